@@ -1,0 +1,3 @@
+from seqvat.cli import main
+
+main(prog_name="seqvat")

@@ -1,0 +1,1 @@
+"""Sentences, tag schemes, tokenizers, vocabularies and readers. Only `batch` imports torch."""

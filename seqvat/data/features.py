@@ -1,0 +1,124 @@
+"""Words as arrays of numbers. NumPy only, so that an exported model can use the same code."""
+
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqvat.data.sentence import Sentence
+from seqvat.errors import DataError
+
+Arrays = dict[str, NDArray[Any]]
+
+UNKNOWN = 0
+_DIGIT = re.compile(r"\d")
+
+
+def words_of(sentences: Sequence[Sentence]) -> Iterable[str]:
+    return chain.from_iterable(sentence.words for sentence in sentences)
+
+
+@lru_cache(maxsize=50_000)
+def fold(word: str) -> str:
+    """Lower case, with every digit a zero."""
+    return _DIGIT.sub("0", word.lower())
+
+
+@lru_cache(maxsize=50_000)
+def shape(word: str) -> str:
+    """`Xxx-dd` for `Boeing-747`: character classes, with runs cut to two, or four for digits."""
+    classes = "".join("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word[:40])
+    return re.sub(r"([^d])\1\1+", r"\1\1", re.sub("ddddd+", "ddddd", classes))
+
+
+@dataclass(frozen=True)
+class WordFeatures:
+    """`ids` (W,): a word's place in `words`, counted from 1; failing that, its folded form's; or 0."""
+
+    words: Sequence[str]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words, start=1)}
+
+    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
+        find = self.index.get
+        ids = [find(word) or find(word.lower()) or find(fold(word), UNKNOWN) for word in words_of(sentences)]
+        return {"ids": np.array(ids, np.int64)}
+
+
+@dataclass(frozen=True)
+class ColumnFeatures:
+    """`ids` (W,): the place in `values`, counted from 1, of each word's entry in an extra column."""
+
+    column: str
+    values: Sequence[str]
+
+    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
+        for sentence in sentences:
+            if self.column not in sentence.columns:
+                raise DataError(sentence.where(), f"the model needs the column {self.column!r} beside the words")
+        index = {value: number for number, value in enumerate(self.values, start=1)}
+        ids = [index.get(value, UNKNOWN) for sentence in sentences for value in sentence.columns[self.column]]
+        return {"ids": np.array(ids, np.int64)}
+
+
+@dataclass(frozen=True)
+class SpellingFeatures:
+    """`ids` (W, 4): hashes of each word's shape, first two letters, and last two and three."""
+
+    buckets: int
+
+    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
+        return {"ids": np.array([_spelling_hashes(word) for word in words_of(sentences)], np.int64) % self.buckets}
+
+
+@lru_cache(maxsize=50_000)
+def _spelling_hashes(word: str) -> list[int]:
+    folded = fold(word)
+    parts = (shape(word), folded[:2], folded[-2:], folded[-3:])
+    return [zlib.crc32(f"{kind}{part}".encode(errors="replace")) for kind, part in enumerate(parts)]
+
+
+@dataclass(frozen=True)
+class CharacterFeatures:
+    """The characters of each *distinct* word, end to end, each word between a start and an end mark.
+
+    `characters` (C,), `lengths` (D,) of the distinct words, and `spelling` (W,): which of them each word
+    is. Short words get further end marks up to `min_length`; very long ones lose their middle.
+    """
+
+    characters: Sequence[str]
+    min_length: int
+
+    START = 1
+    END = 2
+    RESERVED = 3
+    MAX_LENGTH = 40
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {character: number for number, character in enumerate(self.characters, start=self.RESERVED)}
+
+    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
+        distinct: dict[str, int] = {}
+        spelling = [distinct.setdefault(word, len(distinct)) for word in words_of(sentences)]
+        spelled = [self._spell(word) for word in distinct]
+        return {
+            "characters": np.fromiter(chain.from_iterable(spelled), np.int64),
+            "lengths": np.fromiter(map(len, spelled), np.int64),
+            "spelling": np.array(spelling, np.int64),
+        }
+
+    def _spell(self, word: str) -> list[int]:
+        if len(word) > self.MAX_LENGTH:
+            word = word[: self.MAX_LENGTH // 2] + word[-self.MAX_LENGTH // 2 :]
+        find = self.index.get
+        ends = max(1, self.min_length - len(word) - 1)
+        return [self.START, *[find(character, UNKNOWN) for character in word], *[self.END] * ends]

@@ -1,0 +1,38 @@
+"""Things wrong with data that do not stop it from being read."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+logger = logging.getLogger(__name__)
+
+
+class Finding(NamedTuple):
+    kind: str
+    where: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.kind}: {self.detail}"
+
+
+class Findings(list[Finding]):
+    def add(self, kind: str, where: object, detail: str) -> None:
+        self.append(Finding(kind, str(where), detail))
+
+    def by_kind(self) -> dict[str, list[Finding]]:
+        kinds: dict[str, list[Finding]] = {}
+        for finding in self:
+            kinds.setdefault(finding.kind, []).append(finding)
+        return kinds
+
+
+@contextmanager
+def summarised() -> Iterator[Findings]:
+    """Collect findings, then warn once of each kind. The log record carries them all as `findings`."""
+    findings = Findings()
+    yield findings
+    for first, *others in findings.by_kind().values():
+        more = f" ({len(others) + 1:,} in all; `seqvat data check` lists them)" if others else ""
+        logger.warning("%s%s", first, more, extra={"findings": [first, *others]})

@@ -1,0 +1,79 @@
+"""Span tags in any scheme (IOB1, IOB2, IOE, BIOES, BILOU, BMES), and their translation to spans."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+Tags = Sequence[str | None]
+
+OUTSIDE = "O"
+UNTYPED = "span"
+"""The type given to bare B and I tags."""
+
+_SPAN_TAG = re.compile(r"([BIMELSU])[-_](.+)|([BI])", re.IGNORECASE | re.DOTALL)
+_TO_BIOES = {"M": "I", "L": "E", "U": "S"}
+
+
+class Span(NamedTuple):
+    start: int
+    end: int  # exclusive
+    label: str
+
+
+@lru_cache(maxsize=4096)
+def split_tag(tag: str) -> tuple[str, str] | None:
+    """("B", "PER") for `b-PER`, with the prefix in BIOES terms. None for a tag with no span prefix."""
+    if tag.upper() == OUTSIDE:
+        return OUTSIDE, ""
+    if match := _SPAN_TAG.fullmatch(tag):
+        prefix = (match[1] or match[3]).upper()
+        return _TO_BIOES.get(prefix, prefix), match[2] or UNTYPED
+    return None
+
+
+def to_spans(tags: Tags) -> list[Span]:
+    """Read span tags as conlleval does: any tag that cannot continue a span opens one."""
+    spans: list[Span] = []
+    is_open = False
+    for position, tag in enumerate(tags):
+        prefix, label = split_tag(tag or OUTSIDE) or (OUTSIDE, "")
+        if is_open and prefix in "IE" and label == spans[-1].label:
+            spans[-1] = spans[-1]._replace(end=position + 1)
+        elif prefix != OUTSIDE:
+            spans.append(Span(position, position + 1, label))
+        is_open = prefix in "BI"
+    return spans
+
+
+def from_spans(spans: Iterable[Span], length: int, *, mark_ends: bool = False) -> list[str]:
+    """IOB2 tags, or BIOES with `mark_ends`."""
+    tags = [OUTSIDE] * length
+    for start, end, label in spans:
+        tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
+        if mark_ends:
+            tags[end - 1] = f"{'S' if end - start == 1 else 'E'}-{label}"
+    return tags
+
+
+def to_iob2(tags: Tags) -> list[str | None]:
+    """Unknown tags stay unknown, and a span that comes out of one may have begun inside it."""
+    converted: list[str | None] = [*from_spans(to_spans(tags), len(tags))]
+    for position, tag in enumerate(tags):
+        if tag is None:
+            converted[position] = None
+        elif position and tags[position - 1] is None and (parts := split_tag(tag)) and parts[0] in "IE":
+            converted[position] = f"I-{parts[1]}"
+    return converted
+
+
+def name_scheme(sentences: Sequence[Tags]) -> str:
+    """The usual name of the scheme that these span tags are written in."""
+    prefixes = {tag[0].upper() for tags in sentences for tag in tags if tag}
+    for letters, name in (("LU", "BILOU"), ("M", "BMES"), ("S", "BIOES")):
+        if prefixes.intersection(letters):
+            return name
+    if "E" in prefixes:
+        return "BIOES" if "B" in prefixes else "IOE"
+    openers = [(tags[span.start] or "")[0].upper() for tags in sentences for span in to_spans(tags)]
+    return "IOB1" if openers.count("I") > openers.count("B") else "IOB2"

@@ -1,0 +1,65 @@
+"""The unit of data."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from seqvat.errors import DataError
+
+MAX_WORDS = 10_000
+"""The longest sentence that is read or tagged."""
+
+
+class Location(NamedTuple):
+    """Where a sentence starts."""
+
+    file: str
+    line: int
+    one_word_a_line: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """Words, and a tag for each if the sentence is labelled.
+
+    A reader may give tags in any scheme, and `None` for a word whose tag is unknown.
+    """
+
+    words: Sequence[str]
+    tags: Sequence[str | None] | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Further inputs by name, one value a word, such as a predicate marker."""
+    location: Location | None = field(default=None, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def where(self, word: int = 0) -> str:
+        """The file and line of a word, for messages."""
+        if self.location is None:
+            return ""
+        file, line, one_word_a_line = self.location
+        return f"{file}:{line + word * one_word_a_line}"
+
+
+def checked(sentence: Sentence) -> Sentence:
+    """The sentence with its accents composed, if it is well formed and within the limit."""
+    if len(sentence) > MAX_WORDS:
+        raise DataError(sentence.where(), f"the sentence has {len(sentence):,} words; the limit is {MAX_WORDS:,}")
+    for name, values in {"tags": sentence.tags, **sentence.columns}.items():
+        if values is not None and len(values) != len(sentence):
+            raise DataError(sentence.where(), f"{len(sentence)} words but {len(values)} {name}")
+    try:
+        text = "".join(sentence.words) + "".join(tag for tag in sentence.tags or () if tag is not None)
+    except TypeError:
+        raise DataError(sentence.where(), "words and tags must be strings") from None
+    if sentence.tags and "" in sentence.tags:
+        raise DataError(sentence.where(sentence.tags.index("")), "a word has no tag")
+    if unicodedata.is_normalized("NFC", text):
+        return sentence
+    tags = sentence.tags and [tag and unicodedata.normalize("NFC", tag) for tag in sentence.tags]
+    return replace(sentence, words=[unicodedata.normalize("NFC", word) for word in sentence.words], tags=tags)

@@ -1,0 +1,80 @@
+"""The tags that a model can predict, and their numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqvat.data.schemes import OUTSIDE, Tags, from_spans, split_tag, to_spans
+
+Scheme = Literal["IOB2", "BIOES", "plain"]
+_PREFIXES = {"IOB2": "BI", "BIOES": "BIES"}
+
+
+@dataclass(frozen=True)
+class TagSet:
+    """Every span type with every prefix of the scheme, seen or not; or plain tags such as parts of speech.
+
+    Outside this class, span tags are always IOB2.
+    """
+
+    labels: Sequence[str]
+    scheme: Scheme
+
+    @classmethod
+    def covering(cls, tags: Iterable[str | None], scheme: Scheme) -> "TagSet":
+        known = {tag for tag in tags if tag is not None}
+        return cls(sorted(known if scheme == "plain" else {tag[2:] for tag in known - {OUTSIDE}}), scheme)
+
+    @property
+    def has_spans(self) -> bool:
+        return self.scheme != "plain"
+
+    @cached_property
+    def names(self) -> list[str]:
+        if not self.has_spans:
+            return list(self.labels)
+        return [OUTSIDE, *(f"{prefix}-{label}" for label in self.labels for prefix in _PREFIXES[self.scheme])]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def encode(self, tags: Tags) -> list[int]:
+        if self.scheme == "BIOES":
+            tags = from_spans(to_spans(tags), len(tags), mark_ends=True)
+        return [self.index[tag] if tag else 0 for tag in tags]
+
+    def decode(self, numbers: Iterable[int]) -> list[str]:
+        return [self._outward_names[number] for number in numbers]
+
+    def compatible(self, tags: Tags) -> NDArray[np.bool_]:
+        """(T, L) Which of the model's tags each word may have, when some tags are unknown."""
+        outward = np.array(self._outward_names)
+        return np.array([np.full(len(self), True) if tag is None else outward == tag for tag in tags])
+
+    def legal_moves(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which transitions (L, L), first tags (L,) and last tags (L,) the scheme allows."""
+        parts = [(split_tag(name) if self.has_spans else None) or (OUTSIDE, "") for name in self.names]
+        prefix, label = np.array(parts).T
+        continues = np.isin(prefix, ["I", "E"])
+        is_open = np.isin(prefix, ["B", "I"])
+        may_close = ~is_open if self.scheme == "BIOES" else np.full(len(self), True)
+        within_span = is_open[:, None] & continues & (label[:, None] == label)
+        return within_span | (may_close[:, None] & ~continues), ~continues, may_close
+
+    def continuation(self, label: str) -> list[int]:
+        """The tags that would make a span of this type longer."""
+        return [self.index[f"{prefix}-{label}"] for prefix in "IE" if prefix in _PREFIXES[self.scheme]]
+
+    @cached_property
+    def _outward_names(self) -> list[str]:
+        if self.scheme != "BIOES":
+            return self.names
+        return [{"S": "B", "E": "I"}.get(name[0], name[0]) + name[1:] for name in self.names]

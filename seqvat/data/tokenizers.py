@@ -1,0 +1,162 @@
+"""Splitting text into words the way the labelled data was split."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import Any, Literal
+
+from seqvat.errors import ConfigError
+
+Offsets = list[tuple[int, int]]
+Style = Literal["spacy", "whitespace", "characters"]
+
+_CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be chosen
+_NO_BREAK = "\u00a0\u202f"
+_CHUNK = re.compile(r"\S+")
+_UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{_NO_BREAK}]\S+)*")
+_LONGEST_SPACY_CHUNK = 200  # spaCy's affix search is quadratic in the length of a chunk
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Splits at whitespace, and then splits each chunk as `style` says.
+
+    `keep` lists labelled words that stay whole whatever the style would do. `marks` is punctuation
+    that the labelled data sets apart, which the whitespace style then peels off untokenised text.
+    """
+
+    style: Style = "spacy"
+    language: str = "en"
+    keep: Sequence[str] = ()
+    marks: str = ""
+
+    def split(self, text: str) -> list[str]:
+        return [text[start:end] for start, end in self.offsets(text)]
+
+    def offsets(self, text: str) -> Offsets:
+        chunks = [match.span() for match in self._chunk_pattern.finditer(text)]
+        if self.style == "whitespace" and self._is_tokenised(text):
+            return chunks
+        offsets = []
+        for start, end in chunks:
+            for length in self._piece_lengths(text[start:end], is_last=end == chunks[-1][1]):
+                offsets.append((start, start + length))
+                start += length
+        return offsets
+
+    def _is_tokenised(self, text: str) -> bool:
+        return not self.marks or any(chunk in self.marks for chunk in text.split() if chunk in ".,?!")
+
+    def _piece_lengths(self, chunk: str, *, is_last: bool) -> list[int]:
+        if chunk in self._kept:
+            return [len(chunk)]
+        if self.style == "characters":
+            return _character_lengths(chunk)
+        if self.style == "spacy":
+            return _spacy_lengths(self.language, chunk)
+        # A full stop may belong to an abbreviation, so only the one that ends the text is peeled.
+        marks = self.marks if is_last and chunk.count(".") == 1 else self.marks.replace(".", "")
+        leading = len(chunk) - len(chunk.lstrip(marks.replace(".", "")))
+        core = len(chunk[leading:].rstrip(marks))
+        return [1] * leading + [core] + [1] * (len(chunk) - leading - core) if core else [len(chunk)]
+
+    @cached_property
+    def _kept(self) -> frozenset[str]:
+        return frozenset(self.keep)
+
+    @cached_property
+    def _chunk_pattern(self) -> re.Pattern[str]:
+        joins_words = any(space in word for word in self.keep for space in _NO_BREAK)
+        return _UNBROKEN_CHUNK if joins_words else _CHUNK
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerSettings:
+    """How raw and live text is split. `auto` follows the labelled data."""
+
+    type: Literal["auto", "spacy", "whitespace", "characters"] = "auto"
+    language: str = "en"
+
+    def __post_init__(self) -> None:
+        if self.language != "en":
+            _spacy_tokenizer(self.language)
+
+    def before_data(self) -> Tokenizer | None:
+        """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
+        if self.type == "auto" and self.language == "en":
+            return None
+        return Tokenizer("spacy" if self.type == "auto" else self.type, self.language)
+
+    def fit(self, words: Counter[str], raw_sample: Sequence[str] = ()) -> Tokenizer:
+        """Choose from the labelled words and some lines of raw text."""
+        if self.type != "auto":
+            return Tokenizer(self.type, self.language)
+        if is_unspaced_script("".join(words.elements())) and _share(words, lambda word: len(word) == 1) > 0.9:
+            return Tokenizer("characters", keep=sorted(word for word in words if len(word) > 1))
+
+        def is_cut(word: str) -> bool:
+            return len(_spacy_lengths(self.language, word)) > 1
+
+        raw = Counter(chunk for line in raw_sample for chunk in line.split())
+        raw_is_tokenised = bool(_detached_marks(raw).strip("-&/"))  # these stand alone in plain prose too
+        if _share(words, is_cut) <= _CUT_TOLERANCE and not (raw_is_tokenised and _share(raw, is_cut) > _CUT_TOLERANCE):
+            return Tokenizer("spacy", self.language, keep=sorted(filter(is_cut, words)))
+        marks = _detached_marks(words)
+        at_risk = (word for word in words if len(word) > 1 and (word.strip(marks) != word or len(word.split()) > 1))
+        return Tokenizer("whitespace", keep=sorted(at_risk), marks=marks)
+
+
+def default_tokenizer(text: str, style: Style = "spacy") -> Tokenizer:
+    """For text that is read before a tokenizer has been chosen."""
+    return Tokenizer("characters" if not text.isascii() and is_unspaced_script(text) else style)
+
+
+def is_unspaced_script(text: str) -> bool:
+    """Whether most letters are Chinese, Japanese, Thai, Lao, Khmer or Burmese."""
+    unspaced = len(re.findall("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]", text))
+    return unspaced > sum(map(str.isalpha, text)) / 2
+
+
+def _share(words: Counter[str], holds: Callable[[str], bool]) -> float:
+    return sum(count for word, count in words.items() if holds(word)) / max(words.total(), 1)
+
+
+def _detached_marks(words: Counter[str]) -> str:
+    """Punctuation that stands alone far more often than it clings to the edge of a word."""
+    clinging: Counter[str] = Counter()
+    for word, count in words.items():
+        if len(word) > 1:
+            clinging.update(dict.fromkeys({word[0], word[-1]}, count))
+    marks = (word for word in words if len(word) == 1 and unicodedata.category(word)[0] == "P" and word not in "#@")
+    return "".join(sorted(mark for mark in marks if words[mark] > 2 * clinging[mark]))
+
+
+def _character_lengths(chunk: str) -> list[int]:
+    lengths: list[int] = []
+    for character in chunk:
+        if lengths and unicodedata.combining(character):
+            lengths[-1] += 1
+        else:
+            lengths.append(1)
+    return lengths
+
+
+@lru_cache(maxsize=50_000)
+def _spacy_lengths(language: str, chunk: str) -> list[int]:
+    if len(chunk) > _LONGEST_SPACY_CHUNK:
+        return [len(chunk)]
+    # A lone surrogate, which JSON can carry, would crash spaCy's hashing.
+    return [len(token) for token in _spacy_tokenizer(language)(chunk.encode(errors="replace").decode())]
+
+
+@cache
+def _spacy_tokenizer(language: str) -> Any:
+    import spacy
+
+    try:
+        return spacy.blank(language).tokenizer
+    except ImportError as error:
+        raise ConfigError(f"spaCy cannot split {language!r}: {error}", key="language") from None

@@ -1,0 +1,65 @@
+"""What a model learns about its data before training. It never sees dev or test."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from seqvat.data.sentence import Sentence
+from seqvat.data.tagset import TagSet
+from seqvat.errors import SeqvatError
+from seqvat.schema import Count, PositiveInt
+
+T = TypeVar("T")
+
+
+@dataclass
+class Vocabulary:
+    tags: TagSet
+    words: list[str]
+    """The labelled words, then the frequent raw words; each part from most to least frequent."""
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    memory: dict[str, Any] = field(default_factory=dict)
+    is_archived: bool = False
+
+    def remember(self, key: str, derive: Callable[[], T]) -> T:
+        """Run `derive` when a model is first built, and replay its JSON result when it is loaded.
+
+        This is how a constructor may depend on a file or a download that will be gone later.
+        """
+        if key not in self.memory:
+            if self.is_archived:
+                raise SeqvatError(f"the model lacks its record of {key!r}")
+            self.memory[key] = derive()
+        remembered: T = self.memory[key]
+        return remembered
+
+    def to_json(self) -> dict[str, Any]:
+        tags = {"labels": list(self.tags.labels), "scheme": self.tags.scheme}
+        return {"tags": tags, "words": self.words, "columns": self.columns, "memory": self.memory}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Vocabulary":
+        return cls(TagSet(**stored["tags"]), stored["words"], stored["columns"], stored["memory"], is_archived=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VocabularySettings:
+    """Which words and tags the model knows. Every labelled word is kept."""
+
+    scheme: Literal["IOB2", "BIOES"] = "IOB2"
+    max_raw_words: Count = 30_000
+    min_raw_count: PositiveInt = 2
+
+    def collect(self, labelled: Sequence[Sentence], raw_counts: Counter[str], *, has_spans: bool) -> Vocabulary:
+        counts = Counter(word for sentence in labelled for word in sentence.words)
+        raw = [word for word, count in raw_counts.most_common() if count >= self.min_raw_count and word not in counts]
+        tags = (tag for sentence in labelled for tag in sentence.tags or ())
+        return Vocabulary(
+            TagSet.covering(tags, self.scheme if has_spans else "plain"),
+            [word for word, _ in counts.most_common()] + raw[: self.max_raw_words],
+            {
+                name: sorted({value for sentence in labelled for value in sentence.columns.get(name, ())})
+                for name in labelled[0].columns
+            },
+        )

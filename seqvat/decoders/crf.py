@@ -1,0 +1,24 @@
+import torch
+from torch import Tensor, nn
+
+from seqvat.data.batch import Batch
+from seqvat.data.tagset import TagSet
+from seqvat.decoders.base import Decoder
+from seqvat.decoders.constraints import SchemeConstraints
+from seqvat.structures import LinearChain
+
+
+@Decoder.register("crf")
+class Crf(Decoder):
+    """A linear-chain CRF with start and end scores. What the tag scheme forbids has probability zero."""
+
+    def __init__(self, *, input_dim: int, tagset: TagSet) -> None:
+        super().__init__()
+        self.projection = nn.Linear(input_dim, len(tagset))
+        self.transitions = nn.Parameter(torch.zeros(len(tagset), len(tagset)))  # [from, to]
+        self.start = nn.Parameter(torch.zeros(len(tagset)))
+        self.end = nn.Parameter(torch.zeros(len(tagset)))
+        self.constrain = SchemeConstraints(tagset)
+
+    def forward(self, states: Tensor, batch: Batch) -> LinearChain:
+        return self.constrain(self.projection(states), batch.mask, self.transitions, self.start, self.end)

@@ -1,0 +1,45 @@
+"""Errors that a user can mend. The command line prints them as one message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class SeqvatError(Exception):
+    """A mistake in a config, a data file, an archive or a run folder."""
+
+
+class ConfigError(SeqvatError):
+    """A mistake in a config. `key` is its dotted path, which grows as the error travels outwards."""
+
+    def __init__(self, problem: str, *, key: str = "") -> None:
+        super().__init__(f"{key}: {problem}" if key else problem)
+        self.problem = problem
+        self.key = key
+
+
+class DataError(SeqvatError):
+    """A mistake in a data file. `where` is the file, or `file:line`."""
+
+    def __init__(self, where: object, problem: str) -> None:
+        super().__init__(f"{where}: {problem}" if where else problem)
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the nearest choice, or lists them all."""
+    choices = sorted(choices)
+    if nearest := get_close_matches(name, choices, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There is nothing to choose here."
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SeqvatError(
+            f"{error.name} is not installed. Install seqvat with its {extra!r} extra: "
+            f"pip install '.[{extra}]' in a clone."
+        ) from error

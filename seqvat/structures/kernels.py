@@ -1,0 +1,182 @@
+"""Numba kernels for linear chains, compiled on first use and cached on disk. All in float64."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Factors within e^±100 and state weights above 1e-120 cannot underflow or overflow in one step. A
+# weight of zero therefore means "forbidden", never "rounded away", and the result is exact.
+_MAX_EXPONENT = 100.0
+_MIN_WEIGHT = 1e-120
+
+# Reordering sums lets loops vectorise. Infinities must stay meaningful: they mark what is forbidden.
+_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
+@_kernel
+def fits_linear_space(exponents: Array) -> bool:
+    outliers = 0
+    for i in range(len(exponents)):
+        outliers += (exponents[i] != -np.inf) & (not abs(exponents[i]) <= _MAX_EXPONENT)
+    return outliers == 0
+
+
+@_kernel
+def forward_backward(
+    emitted: Array, moves: Array, start: Array, end: Array, peaks: Array, lengths: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    """Forward-backward over exponentiated scores, rescaled at every position (Rabiner 1989).
+
+    `emitted` is exp(scores - peaks). log Z is NaN for a sentence that needs log space.
+    """
+    size, _, num_tags = emitted.shape
+    log_z = np.zeros(size)
+    marginals, alpha = np.zeros(emitted.shape), np.zeros(emitted.shape)
+    beta, onwards = np.zeros(emitted.shape), np.zeros(emitted.shape)
+    backwards = np.ascontiguousarray(moves.T)
+    for b in range(size):
+        last = lengths[b] - 1
+        for t in range(last + 1):
+            if t:
+                _add_product(alpha[b, t], alpha[b, t - 1], moves)
+            for j in range(num_tags):
+                alpha[b, t, j] = (alpha[b, t, j] if t else start[j]) * emitted[b, t, j]
+            log_z[b] += np.log(_normalise(alpha[b, t])) + peaks[b, t]
+
+        for j in range(num_tags):
+            beta[b, last, j] = end[j]
+        for t in range(last, -1, -1):
+            beta_total = _normalise(beta[b, t])
+            overlap = 0.0
+            for j in range(num_tags):
+                marginals[b, t, j] = alpha[b, t, j] * beta[b, t, j]
+                overlap += marginals[b, t, j]
+            to_marginal = 1 / overlap
+            to_edge = to_marginal / beta_total
+            for j in range(num_tags):
+                marginals[b, t, j] *= to_marginal
+                onwards[b, t, j] *= to_edge
+            if t == last:
+                log_z[b] += np.log(overlap * beta_total)
+            if not to_edge < 1 / _MIN_WEIGHT**2:
+                log_z[b] = np.nan
+            if t:
+                for j in range(num_tags):
+                    onwards[b, t - 1, j] = emitted[b, t, j] * beta[b, t, j]
+                _add_product(beta[b, t - 1], onwards[b, t - 1], backwards)
+    return log_z, marginals, alpha, beta, onwards
+
+
+@njit(inline="always")
+def _add_product(out: Array, vector: Array, matrix: Array) -> None:
+    """out += vector @ matrix, four rows at a time so that `out` is stored a quarter as often."""
+    size = len(vector)
+    for i in range(0, size - 3, 4):
+        v0, v1, v2, v3 = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        for j in range(size):
+            out[j] += v0 * matrix[i, j] + v1 * matrix[i + 1, j] + v2 * matrix[i + 2, j] + v3 * matrix[i + 3, j]
+    for i in range(size - size % 4, size):
+        v0 = vector[i]
+        for j in range(size):
+            out[j] += v0 * matrix[i, j]
+
+
+@njit(inline="always")
+def _normalise(weights: Array) -> float:
+    """Scale to a sum of 1 and return the old sum, or NaN if a weight is about to underflow."""
+    total = 0.0
+    for j in range(len(weights)):
+        total += weights[j]
+    scale, fading = 1 / total, 0
+    for j in range(len(weights)):
+        weights[j] *= scale
+        fading += (weights[j] > 0) & (weights[j] < _MIN_WEIGHT)
+    return np.nan if fading else total
+
+
+@_kernel
+def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, k: int) -> tuple[Array, Array]:
+    """The k best paths (B, K, T), and which of them exist (B, K).
+
+    One Viterbi pass, O(T L²), then O(T L) a path: every further path keeps the suffix of an earlier
+    one, deviates from it at one position, and takes the best prefix before that. Deviations wait in a
+    sorted list of k, so that none is expanded unless it is needed.
+    """
+    size, steps, num_tags = scores.shape
+    paths, exists = np.zeros((size, k, steps), np.int64), np.zeros((size, k), np.bool_)
+    prefix = np.empty((steps, num_tags))
+    arrivals = np.ascontiguousarray(transitions.T)
+    losses = np.empty(k)  # how far each waiting path is behind the best
+    deviations = np.empty((k, 3), np.int64)  # its parent path, the position, and its tag there
+    for b in range(size):
+        length = lengths[b]
+        _best_prefixes(prefix, scores[b], transitions, start, length)
+        losses[:] = np.inf
+        losses[0] = 0
+        for rank in range(k):
+            if losses[rank] == np.inf:
+                break
+            path, position = paths[b, rank], length
+            if rank:
+                parent, position, tag = deviations[rank]
+                for t in range(position + 1, length):
+                    path[t] = paths[b, parent, t]
+                path[position] = tag
+            for t in range(position - 1, -1, -1):
+                leaving = end if t == length - 1 else arrivals[path[t + 1]]
+                best, best_tag = -np.inf, 0
+                for j in range(num_tags):
+                    if prefix[t, j] + leaving[j] > best:
+                        best, best_tag = prefix[t, j] + leaving[j], j
+                path[t] = best_tag
+                if rank + 1 < k:
+                    for j in range(num_tags):
+                        loss = losses[rank] + max(best - (prefix[t, j] + leaving[j]), 0.0)
+                        if loss < losses[k - 1] and j != best_tag:
+                            _enqueue(losses, deviations, loss, rank, t, j)
+            exists[b, rank] = True
+    return paths, exists
+
+
+@njit(inline="always")
+def _best_prefixes(prefix: Array, scores: Array, transitions: Array, start: Array, length: int) -> None:
+    """prefix[t, j] = the score of the best path over words 0..t that ends in tag j."""
+    num_tags = len(start)
+    for j in range(num_tags):
+        prefix[0, j] = start[j] + scores[0, j]
+    for t in range(1, length):
+        before, here = prefix[t - 1], prefix[t]
+        here[:] = -np.inf
+        for i in range(0, num_tags - 3, 4):
+            p0, p1, p2, p3 = before[i], before[i + 1], before[i + 2], before[i + 3]
+            for j in range(num_tags):
+                first = _larger(p0 + transitions[i, j], p1 + transitions[i + 1, j])
+                second = _larger(p2 + transitions[i + 2, j], p3 + transitions[i + 3, j])
+                here[j] = _larger(here[j], _larger(first, second))
+        for i in range(num_tags - num_tags % 4, num_tags):
+            p0 = before[i]
+            for j in range(num_tags):
+                here[j] = _larger(here[j], p0 + transitions[i, j])
+        for j in range(num_tags):
+            here[j] += scores[t, j]
+
+
+@njit(inline="always")
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b  # noqa: FURB136 - one instruction, where `max` also looks for NaN
+
+
+@njit(inline="always")
+def _enqueue(losses: Array, deviations: Array, loss: float, parent: int, position: int, tag: int) -> None:
+    slot = len(losses) - 1
+    while slot > parent + 1 and losses[slot - 1] > loss:
+        losses[slot] = losses[slot - 1]
+        for field in range(3):
+            deviations[slot, field] = deviations[slot - 1, field]
+        slot -= 1
+    losses[slot] = loss
+    deviations[slot, 0], deviations[slot, 1], deviations[slot, 2] = parent, position, tag
