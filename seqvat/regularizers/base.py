@@ -1,0 +1,45 @@
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+
+from torch import Tensor, nn
+
+from seqvat.errors import ConfigError
+from seqvat.registry import Registrable
+from seqvat.schema import Count, NonNegative
+from seqvat.tagger import Pass
+
+Target = Literal["labeled", "unlabeled", "both"]
+
+
+class Regularizer(nn.Module, Registrable, ABC):
+    """Receives the clean pass over a batch and returns one loss a sentence.
+
+    Its weight is zero until `start_step`, then rises linearly to `weight` over `ramp_up_steps`.
+    `apply_to` picks its batches; with no raw text, "unlabeled" means the labelled sentences.
+
+    A constructor may name `tagger` and `average` (the trainer's moving average of it, or None), but
+    must not keep either as a submodule. Parameters of its own are trained, and never archived.
+    """
+
+    supplied = ("tagger", "average")
+    needs_tags: ClassVar[bool] = False
+
+    def __init__(
+        self, *, weight: NonNegative = 1.0, start_step: Count = 0, ramp_up_steps: Count = 0, apply_to: Target = "both"
+    ) -> None:
+        super().__init__()
+        if self.needs_tags and apply_to != "labeled":
+            raise ConfigError("this loss needs gold tags, so it must be 'labeled'", key="apply_to")
+        self.weight = weight
+        self.start_step = start_step
+        self.ramp_up_steps = ramp_up_steps
+        self.apply_to = apply_to
+
+    @abstractmethod
+    def forward(self, clean: Pass) -> Tensor:
+        """(B,)"""
+
+    def weight_at(self, step: int) -> float:
+        if step < self.start_step:
+            return 0.0
+        return self.weight * min(1.0, (step - self.start_step + 1) / max(self.ramp_up_steps, 1))

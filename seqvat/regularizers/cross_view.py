@@ -1,0 +1,65 @@
+"""Cross-view training (Clark et al. 2018)."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import kl_div, pad
+
+from seqvat.encoders import Encoding
+from seqvat.errors import ConfigError
+from seqvat.regularizers.base import Regularizer, Target
+from seqvat.schema import PositiveInt
+from seqvat.tagger import Pass, Tagger
+
+logger = logging.getLogger(__name__)
+
+
+@Regularizer.register("cvt")
+class CrossView(Regularizer):
+    """Heads that each see only part of the sentence learn the whole model's tag marginals, dropout off.
+
+    The loss is each view's KL, summed over words and averaged over the five views.
+    """
+
+    def __init__(
+        self, *, tagger: Tagger, hidden_size: PositiveInt = 128, apply_to: Target = "unlabeled", **schedule: Any
+    ) -> None:
+        super().__init__(apply_to=apply_to, **schedule)
+        encoder, num_tags = tagger.backbone.encoder, len(tagger.vocabulary.tags)
+        if encoder.direction_dim is None:
+            raise ConfigError(
+                "cross-view training needs an encoder with one-way states: make model.encoder lstm or gru"
+            )
+        if any(embedder.sees_context for embedder in tagger.backbone.embedders.values()):
+            logger.warning("A transformer sees the whole sentence, so the views of cross-view training are not blind.")
+        heads = {
+            f"{view}_view": nn.Sequential(
+                nn.Linear(encoder.direction_dim, hidden_size), nn.ReLU(), nn.Linear(hidden_size, num_tags)
+            )
+            for view in ("forward", "backward", "future", "past")
+        }
+        self.heads = nn.ModuleDict(heads | {"full_view": nn.Linear(encoder.output_dim, num_tags)})
+
+    def forward(self, clean: Pass) -> Tensor:
+        with torch.no_grad():
+            target = clean.rerun(dropout="off").distribution.marginals().float()  # zero at padding
+        losses = [
+            kl_div(self.heads[f"{name}_view"](states).float().log_softmax(-1), target, reduction="none").sum((1, 2))
+            for name, states in views(clean.encoding, clean.batch.mask).items()
+        ]
+        return torch.stack(losses).mean(0)
+
+
+def views(encoding: Encoding, mask: Tensor) -> dict[str, Tensor]:
+    """What each head reads to tag word t. Beyond the sentence it reads zeros."""
+    assert encoding.directions is not None
+    from_left, from_right = (states * mask[..., None] for states in encoding.directions)
+    return {
+        "forward": from_left,  # words up to t
+        "backward": from_right,  # words from t
+        "future": pad(from_left[:, :-1], (0, 0, 1, 0)),  # words before t
+        "past": pad(from_right[:, 1:], (0, 0, 0, 1)),  # words after t
+        "full": encoding.states,
+    }

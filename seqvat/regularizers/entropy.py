@@ -1,0 +1,17 @@
+from typing import Any
+
+from torch import Tensor
+
+from seqvat.regularizers.base import Regularizer, Target
+from seqvat.tagger import Pass
+
+
+@Regularizer.register("entropy")
+class EntropyMinimization(Regularizer):
+    """The exact entropy of the distribution over tag sequences."""
+
+    def __init__(self, *, apply_to: Target = "unlabeled", **schedule: Any) -> None:
+        super().__init__(apply_to=apply_to, **schedule)
+
+    def forward(self, clean: Pass) -> Tensor:
+        return clean.distribution.entropy()

@@ -1,0 +1,39 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seqvat.errors import ConfigError
+from seqvat.regularizers.base import Regularizer, Target
+from seqvat.schema import Positive, Rate
+from seqvat.tagger import Pass, Tagger
+
+
+@Regularizer.register("mean_teacher")
+class MeanTeacher(Regularizer):
+    """The exact KL from the moving average's reading of the clean sentence to the model's of a damaged one.
+
+    The teacher's scores are multiplied by `sharpen`. The student has dropout and a share `hide_words` of
+    its words unknown.
+    """
+
+    def __init__(
+        self,
+        *,
+        average: Tagger | None,
+        hide_words: Rate = 0.3,
+        sharpen: Positive = 1.5,
+        apply_to: Target = "unlabeled",
+        **schedule: Any,
+    ) -> None:
+        super().__init__(apply_to=apply_to, **schedule)
+        if average is None:
+            raise ConfigError("the teacher is the moving average of the weights: set trainer.moving_average")
+        self._teach = average.forward
+        self.hide_words = hide_words
+        self.sharpen = sharpen
+
+    def forward(self, clean: Pass) -> Tensor:
+        with torch.no_grad():
+            target = self._teach(clean.batch).distribution.sharpen(self.sharpen)
+        return target.kl(clean.rerun(dropout="fresh", hide_words=self.hide_words).distribution)
