@@ -1,0 +1,39 @@
+"""The `seqvat` command. Each subcommand imports what is heavy inside itself, so `--help` is instant."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from seqvat.cli import components, data, evaluate, init, predict, score, train
+from seqvat.cli.console import log_to_stderr
+from seqvat.errors import SeqvatError
+from seqvat.version import VERSION
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake ends in one message. Anything else is a bug, and keeps its traceback."""
+        try:
+            with log_to_stderr():
+                return super().invoke(ctx)
+        except SeqvatError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            ) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="seqvat")
+def main() -> None:
+    """Train sequence taggers from few labels and much raw text."""
+
+
+for _module in (init, train, evaluate, predict, score, components, data):
+    main.add_command(_module.command)

@@ -1,0 +1,35 @@
+import textwrap
+
+import click
+
+from seqvat.cli import options
+
+
+@click.command("components")
+@click.argument("kind", required=False)
+@click.argument("name", required=False)
+@options.include_package
+def command(kind: str | None, name: str | None, include_package: tuple[str, ...]) -> None:
+    """List what is registered, with arguments and defaults: all of it, one KIND, or one NAME in full."""
+    from seqvat import catalogue
+    from seqvat.plugins import import_plugins
+
+    import_plugins(include_package)
+    for key in [catalogue.find_kind(kind)] if kind else catalogue.KINDS:
+        base = catalogue.KINDS[key]
+        components = {each: base.by_name(each) for each in ([name] if name else base.list_available())}
+        click.secho(f"{key} ({base.__name__})", bold=True)
+        for each, cls in components.items():
+            click.echo(f"  {click.style(each, bold=True)}: {catalogue.summary(cls)}")
+            if name:
+                for paragraph in catalogue.documentation(cls)[1:]:
+                    click.echo(_indent(paragraph) + "\n")
+                for argument, hint, default in catalogue.arguments(cls):
+                    click.echo(f"      {argument} = {default}  ({hint})")
+            elif listed := ", ".join(f"{argument}={default}" for argument, _, default in catalogue.arguments(cls)):
+                click.echo(_indent(listed))
+        click.echo()
+
+
+def _indent(text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)

@@ -1,0 +1,99 @@
+import logging
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from seqvat.cli import options
+from seqvat.cli.console import json_line, output
+from seqvat.errors import DataError, SeqvatError
+
+if TYPE_CHECKING:
+    from seqvat.data.audit import FileAudit
+
+logger = logging.getLogger(__name__)
+
+
+@click.group("data")
+def command() -> None:
+    """Check and convert data files."""
+
+
+@command.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@options.reader
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Findings listed of each kind.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if anything is found.")
+@options.include_package
+def check(
+    files: tuple[str, ...], reader: str | None, limit: int, strict: bool, include_package: tuple[str, ...]
+) -> None:
+    """Describe each FILE and say what is wrong with it. Name the training file first."""
+    from seqvat.data.audit import audit_labelled, audit_raw, compare
+    from seqvat.data.tokenizers import Tokenizer
+    from seqvat.plugins import import_plugins
+
+    import_plugins(include_package)
+    audits, errors = {}, []
+    for file in files:
+        try:
+            audits[file] = audit_labelled(options.build_reader(reader), file)
+        except DataError as error:
+            errors.append(str(error))
+    labelled = [audit for audit in audits.values() if audit]
+    compare(labelled)
+    raw_reader = options.build_reader(reader, tokenizer=Tokenizer("whitespace"))
+    results = [audit or audit_raw(raw_reader, file, labelled) for file, audit in audits.items()]
+    with output(None) as write:
+        write("\n".join(_describe(audit, limit) for audit in results))
+    if errors:
+        raise SeqvatError("\n".join(errors))
+    if strict and any(audit.findings for audit in results):
+        raise SystemExit(1)
+
+
+@command.command()
+@click.argument("file")
+@click.option("--to", type=click.Choice(["jsonl", "conll", "spacy"]), default="jsonl", show_default=True)
+@options.reader
+@options.output_file
+@options.include_package
+def convert(file: str, to: str, reader: str | None, output_file: Path | None, include_package: tuple[str, ...]) -> None:
+    """Write FILE in another format, with span tags in IOB2."""
+    from seqvat.data import writers
+    from seqvat.data.loading import read_labelled
+    from seqvat.plugins import import_plugins
+
+    import_plugins(include_package)
+    data = read_labelled(options.build_reader(reader), file)
+    with output(output_file) as write:
+        if to == "spacy":
+            write(writers.spacy_docs(data.sentences, has_spans=data.has_spans))
+        elif to == "conll":
+            if not all(data.sentences):
+                logger.warning("CoNLL cannot hold a sentence with no words: each becomes a blank line.")
+            write("".join(writers.conll_block(s.words, *s.columns.values(), s.tags or ()) for s in data.sentences))
+        else:
+            write("".join(json_line(writers.json_record(sentence)) for sentence in data.sentences))
+
+
+def _describe(audit: "FileAudit", limit: int) -> str:
+    lines = [audit.path, f"  format: {audit.format}"]
+    counts = f"  counts: {audit.num_sentences} sentences, {audit.num_words} words"
+    if audit.scheme is None:
+        lines.append(counts)
+    else:
+        spans = "" if audit.scheme == "plain" else f", {audit.labels.total()} spans"
+        inventory = ", ".join(f"{label}:{count}" for label, count in audit.labels.most_common())
+        lines += [f"  scheme: {audit.scheme}", f"{counts}{spans}, {len(audit.labels)} labels"]
+        lines.append(
+            textwrap.fill(
+                inventory, 100, initial_indent="  labels: ", subsequent_indent=" " * 10, break_on_hyphens=False
+            )
+        )
+    for kind, findings in audit.findings.by_kind().items():
+        lines += [f"  {kind} ({len(findings)})", *(f"    {where}: {detail}" for _, where, detail in findings[:limit])]
+        if len(findings) > limit:
+            lines.append(f"    ... and {len(findings) - limit} more (--limit)")
+    return "\n".join(lines if audit.findings else [*lines, "  nothing to report"]) + "\n"

@@ -1,0 +1,22 @@
+import shutil
+from pathlib import Path
+
+import click
+
+from seqvat.cli import options
+from seqvat.config import LIBRARY
+from seqvat.errors import SeqvatError
+
+
+@click.command("init")
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
+def command(folder: Path) -> None:
+    """Write a starter config and sample data into DIR."""
+    copies = {folder / "config.jsonnet": LIBRARY / "starter.jsonnet"}
+    copies |= {folder / "data" / source.name: source for source in sorted((LIBRARY / "cooking").iterdir())}
+    if taken := [target for target in copies if target.exists()]:
+        raise SeqvatError(f"{taken[0]} exists already, so nothing was written")
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    for target, source in copies.items():
+        shutil.copyfile(source, target)
+    click.echo(f"Wrote {folder}. Next: seqvat train {folder / 'config.jsonnet'} -s out", err=True)

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from seqvat.data.readers import DatasetReader
+    from seqvat.data.tokenizers import Tokenizer
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+include_package = click.option(
+    "--include-package", multiple=True, metavar="MODULE", help="A module, package or .py file of plugins."
+)
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+output_file = click.option("--output-file", type=NEW_FILE, help="Write here and not to stdout.")
+reader = click.option("--reader", metavar="JSONNET", help="A reader's name, or a patch such as '{tag_column: 1}'.")
+
+
+def build_reader(patch: str | None, base: Any = "auto", tokenizer: "Tokenizer | None" = None) -> "DatasetReader":
+    """The reader of the config node `base`, as `--reader` changes it."""
+    from seqvat.config import apply_overrides, evaluate_jsonnet
+    from seqvat.data.readers import DatasetReader
+    from seqvat.schema import check
+
+    if patch:
+        change = evaluate_jsonnet(patch, name="--reader") if "{" in patch else {"type": patch}
+        base = apply_overrides({"reader": base}, {"reader": change})["reader"]
+    built: DatasetReader = check(base, DatasetReader, "dataset_reader").build(tokenizer=tokenizer)
+    return built

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from seqvat.cli import options
+from seqvat.cli.console import json_line, output
+
+
+@click.command("predict")
+@click.argument("model")
+@click.argument("file")
+@click.option("--pretokenized", is_flag=True, help="Split text at spaces and tabs alone.")
+@click.option("--top-k", type=click.IntRange(1, 100), help="Add the K most probable tag sequences.")
+@click.option("--min-probability", type=click.FloatRange(0, 1), default=0.0, help="Turn less probable spans into O.")
+@click.option(
+    "--input-format",
+    type=click.Choice(["auto", "text", "jsonl"]),
+    default="auto",
+    help="By default each line is recognised.",
+)
+@click.option("--output-format", type=click.Choice(["jsonl", "conll"]), default="jsonl", show_default=True)
+@options.output_file
+@options.device
+@options.include_package
+def command(
+    model: str,
+    file: str,
+    pretokenized: bool,
+    top_k: int | None,
+    min_probability: float,
+    input_format: str,
+    output_format: str,
+    output_file: Path | None,
+    device: str,
+    include_package: tuple[str, ...],
+) -> None:
+    """Tag each line of FILE (- is stdin): text, or JSON with `text`, `sentence` or `words`."""
+    from seqvat.data.queries import read_queries
+    from seqvat.data.writers import conll_block
+    from seqvat.devices import choose_device
+    from seqvat.prediction import Prediction, Prepared, windows
+    from seqvat.predictor import load
+    from seqvat.world import World
+
+    with World.join(choose_device(device)) as world, output(output_file) as write:
+        predictor = load(model, device=str(world.device), include_package=include_package)
+
+        def tag(window: list[Prepared]) -> list[Prediction]:
+            return list(predictor.stream(window, top_k=top_k or 0, min_probability=min_probability))
+
+        queries = read_queries(file, input_format=input_format, pretokenized=pretokenized)
+        prepared = (predictor.prepare(query, location) for location, query in queries)
+        at_keyboard = file == "-" and click.get_text_stream("stdin").isatty()
+        for window in ([query] for query in prepared) if at_keyboard else windows(prepared):
+            write(
+                "".join(
+                    json_line(each) if output_format == "jsonl" else conll_block(each["words"], each["tags"])
+                    for each in world.map(tag, window)
+                )
+            )

@@ -1,0 +1,40 @@
+"""Fitting the temperature that makes span probabilities honest."""
+
+import math
+from collections.abc import Sequence
+
+from seqvat.data.schemes import Span, to_spans
+from seqvat.data.sentence import Sentence
+from seqvat.predictor import read_distribution
+from seqvat.tagger import Tagger
+
+_MAX_SENTENCES = 1_000
+_MIN_SPANS = 20
+
+
+def fit_temperature(tagger: Tagger, dev: Sequence[Sentence]) -> float:
+    """Minimise the squared error of the predicted spans' probabilities. The best tags do not change."""
+    from scipy.optimize import minimize_scalar
+
+    dev = [sentence for sentence in dev if None not in (sentence.tags or ())][:_MAX_SENTENCES]
+    tagset = tagger.vocabulary.tags
+    gold = [
+        set(to_spans(tags) if tagset.has_spans else (Span(t, t + 1, tag or "") for t, tag in enumerate(tags)))
+        for tags in (sentence.tags or () for sentence in dev)
+    ]
+    groups = list(tagger.predict_distributions(dev))
+
+    def errors(log_temperature: float) -> list[float]:
+        return [
+            (probability - (span in gold[place])) ** 2
+            for places, distribution in groups
+            for place, reading in zip(
+                places, read_distribution(distribution.sharpen(math.exp(-log_temperature)), tagset), strict=True
+            )
+            for span, probability in reading.spans.items()
+        ]
+
+    if len(errors(0)) < _MIN_SPANS:
+        return 1.0
+    best = minimize_scalar(lambda x: sum(errors(x)), bounds=(math.log(0.5), math.log(8)), options={"xatol": 0.01})
+    return math.exp(best.x)

@@ -1,0 +1,96 @@
+"""Watching a run. Callbacks run in the writing process only, and cannot change the result."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+from seqvat.atomic import replacing
+from seqvat.config import Config
+from seqvat.metrics import ACCURACY, F1, Metrics
+from seqvat.registry import Registrable
+from seqvat.training.state import TrainerState
+
+logger = logging.getLogger(__name__)
+
+
+class Callback(Registrable):
+    """A constructor may name `folder`, the run's. After a recovery, `on_start` sees the restored state."""
+
+    supplied = ("folder",)
+
+    def on_start(self, state: TrainerState, config: Config) -> None: ...
+
+    def on_step(self, state: TrainerState) -> None: ...
+
+    def on_validation(self, state: TrainerState) -> None:
+        """`state.history[-1]` is the new record."""
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        """`metrics` is None if the run was cut short."""
+
+
+class Progress(Callback):
+    """A bar with losses, dev score and time left on a terminal, and a log line for each validation."""
+
+    def on_start(self, state: TrainerState, config: Config) -> None:
+        self._bar = tqdm(
+            total=state.total_steps, initial=state.step, unit="step", file=sys.stderr, disable=None, leave=False
+        )
+        self._dev = ""
+
+    def on_step(self, state: TrainerState) -> None:
+        if not self._bar.disable:
+            self._bar.set_postfix_str(_show(state.mean_losses()) + self._dev, refresh=False)
+            self._bar.update()
+
+    def on_validation(self, state: TrainerState) -> None:
+        record = state.history[-1]
+        name, score = (
+            ("F1", record[f"validation_{F1}"])
+            if f"validation_{F1}" in record
+            else (ACCURACY, record[f"validation_{ACCURACY}"])
+        )
+        self._dev = f", dev {name} {score:.4f} (best {state.best_score:.4f})"
+        losses = {
+            key.removeprefix("training_loss_"): value
+            for key, value in record.items()
+            if key.startswith("training_loss_")
+        }
+        left = tqdm.format_interval(state.seconds / state.step * max(0, state.total_steps - state.step))
+        logger.info(
+            "step %d/%d, epoch %d: %s%s, up to %s left",
+            state.step,
+            state.total_steps,
+            state.epoch,
+            _show(losses),
+            self._dev,
+            left,
+        )
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        self._bar.close()
+
+
+class MetricsLog(Callback):
+    """Keeps `metrics.jsonl`, and draws it as `learning_curve.png`."""
+
+    def __init__(self, *, folder: Path) -> None:
+        self.folder = folder
+
+    def on_validation(self, state: TrainerState) -> None:
+        # Written whole, so that a recovered run holds no line twice.
+        with replacing(self.folder / "metrics.jsonl") as stream:
+            stream.writelines(json.dumps(record).encode() + b"\n" for record in state.history)
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        if metrics is not None:
+            from seqvat.charts import learning_curve
+
+            learning_curve(state.history).savefig(self.folder / "learning_curve.png", dpi=100)
+
+
+def _show(losses: Metrics) -> str:
+    return ", ".join(f"{name} {loss:.3g}" for name, loss in losses.items())

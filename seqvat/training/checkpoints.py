@@ -1,0 +1,57 @@
+"""Checkpoints: atomic, checksummed, and loaded without running code."""
+
+import logging
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from seqvat.atomic import replacing
+from seqvat.errors import SeqvatError
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_KEPT = 2
+
+Checkpoint = dict[str, Any]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, step: int, checkpoint: Checkpoint) -> None:
+        path = self.folder / f"step_{step:09d}.pt"
+        try:
+            with replacing(path) as stream:
+                torch.save({"format_version": FORMAT_VERSION, **checkpoint}, stream)
+        except (OSError, RuntimeError) as error:  # torch reports a failed write as either
+            cause = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None) or error
+            raise SeqvatError(f"cannot write {path}: {cause}. Earlier checkpoints are whole; go on with -r.") from error
+        for old in self._oldest_first()[:-_KEPT]:
+            old.unlink()
+
+    def load_newest(self) -> Checkpoint | None:
+        """The newest that is whole. A damaged one is set aside, so that it cannot outlive a good one."""
+        for path in reversed(self._oldest_first()):
+            try:
+                with zipfile.ZipFile(path) as archive:
+                    if damaged := archive.testzip():  # torch.load does not verify checksums
+                        raise zipfile.BadZipFile(f"bad checksum in {damaged}")
+                checkpoint: Checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError, ValueError, OSError) as error:
+                logger.warning(
+                    "%s is damaged (%s); falling back to the one before.", path, str(error).partition("\n")[0]
+                )
+                path.replace(path.with_suffix(".damaged"))
+                continue
+            if checkpoint["format_version"] > FORMAT_VERSION:
+                raise SeqvatError(f"{path} was written by a newer seqvat. Upgrade seqvat.")
+            return checkpoint
+        return None
+
+    def _oldest_first(self) -> list[Path]:
+        return sorted(self.folder.glob("step_*.pt"))

@@ -1,0 +1,74 @@
+"""Starting from a trained model, with more words and tags than it had."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from seqvat.archive import Archive
+from seqvat.data.features import CharacterFeatures, ColumnFeatures, WordFeatures
+from seqvat.data.tagset import TagSet
+from seqvat.data.vocabulary import Vocabulary
+from seqvat.errors import ConfigError, SeqvatError
+from seqvat.tagger import Tagger
+from seqvat.training.experiment import Experiment
+
+_KEY = "initial_model_path"
+
+
+def load_initial_model(experiment: Experiment) -> Archive | None:
+    try:
+        return Archive.load(experiment.initial_model_path) if experiment.initial_model_path else None
+    except SeqvatError as error:
+        raise ConfigError(str(error), key=_KEY) from None
+
+
+def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:
+    """Everything old keeps its number, so old weights are the leading corner of the new ones."""
+    if old.tags.has_spans != new.tags.has_spans:
+        raise ConfigError("one of the model and the data has span tags, and the other plain tags", key=_KEY)
+    return replace(
+        new,
+        tags=TagSet(_extend(old.tags.labels, new.tags.labels), old.tags.scheme),
+        words=_extend(old.words, new.words),
+        columns={name: _extend(old.columns.get(name, []), values) for name, values in new.columns.items()},
+        memory=dict(old.memory),
+    )
+
+
+@torch.no_grad()
+def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
+    """A new word starts as the unknown word, which is what the old model took it for."""
+    old, new = initial.state_dict(), tagger.state_dict()
+    if difference := sorted(old.keys() ^ new.keys()):
+        raise ConfigError(
+            f"its model differs from this config's, which only one of them has: {difference[0]}", key=_KEY
+        )
+    tables = {
+        name
+        for prefix, module in tagger.named_modules()
+        if isinstance(getattr(module, "features", None), WordFeatures | CharacterFeatures | ColumnFeatures)
+        for name in (f"{prefix}.weight", f"{prefix}.table.weight")
+    }
+    more_tags = len(tagger.vocabulary.tags) - len(initial.vocabulary.tags)
+    for name, weight in new.items():
+        if not _fits(old[name], weight, is_table=name in tables, more_tags=more_tags):
+            raise ConfigError(
+                f"{name} is {list(old[name].shape)} there and {list(weight.shape)} in this config", key=_KEY
+            )
+        if name in tables:
+            weight[:] = old[name][0]
+        if name != "temperature":
+            weight[tuple(map(slice, old[name].shape))] = old[name]
+
+
+def _fits(old: Tensor, new: Tensor, *, is_table: bool, more_tags: int) -> bool:
+    if old.dim() != new.dim():
+        return False
+    growth = [after - before for before, after in zip(old.shape, new.shape, strict=True)]
+    return growth[0] >= 0 and not any(growth[1:]) if is_table else set(growth) <= {0, more_tags}
+
+
+def _extend(old: Sequence[str], new: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*old, *new]))

@@ -1,0 +1,112 @@
+"""The top level of a config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import Ge, Gt, Lt
+
+from seqvat.config import Config, anchor_paths, apply_overrides, read_config
+from seqvat.data.readers import DatasetReader
+from seqvat.data.readers.auto import Auto
+from seqvat.data.tagset import TagSet
+from seqvat.data.tokenizers import TokenizerSettings
+from seqvat.data.vocabulary import Vocabulary, VocabularySettings
+from seqvat.errors import ConfigError
+from seqvat.regularizers import Regularizer
+from seqvat.schema import Count, Lazy, PositiveInt, Probability, check, dump
+from seqvat.tagger import Tagger
+from seqvat.training.objective import MAIN
+from seqvat.training.settings import TrainerSettings
+from seqvat.training.streams import DataLoader
+
+DATA_PATH_KEYS = ("train_data_path", "validation_data_path", "test_data_path", "unlabeled_data_path")
+
+Overrides = str | Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Which of the data is used. `seed` is apart from `random_seed`, so that methods can share a subset.
+
+    `validation_share` is held out of the training file when there is no dev file. `test_noise` and
+    `train_noise` are the shares of words replaced by an unknown word, characters and all; dev follows train.
+    """
+
+    labeled: PositiveInt | None = None
+    unlabeled: Count | None = None
+    validation_share: Annotated[float, Gt(0), Lt(1)] = 0.1
+    train_noise: Probability = 0.0
+    test_noise: Probability = 0.0
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """The keys of a config. Dev and test are read like train unless they have a reader of their own."""
+
+    train_data_path: str
+    validation_data_path: str | None = None
+    test_data_path: str | None = None
+    unlabeled_data_path: str | None = None
+    dataset_reader: Lazy[DatasetReader] = Lazy(Auto)
+    validation_dataset_reader: Lazy[DatasetReader] | None = None
+    test_dataset_reader: Lazy[DatasetReader] | None = None
+    unlabeled_dataset_reader: Lazy[DatasetReader] = Lazy(Auto)
+    sampling: Sampling = Sampling()
+    tokenizer: TokenizerSettings = TokenizerSettings()
+    vocabulary: VocabularySettings = VocabularySettings()
+    model: Lazy[Tagger]
+    initial_model_path: Path | None = None
+    regularizers: Mapping[str, Lazy[Regularizer]] = field(default_factory=dict)
+    data_loader: DataLoader = DataLoader()
+    trainer: TrainerSettings = TrainerSettings()
+    random_seed: Annotated[int, Ge(0), Lt(2**63)] = 0
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Experiment":
+        """Check all of `config`, without reading its data."""
+        if isinstance(config.get("tokenizer"), str):
+            config = config | {"tokenizer": {"type": config["tokenizer"]}}
+        experiment: Experiment = check(config, cls).build()
+        experiment._rehearse()
+        return experiment
+
+    def to_config(self) -> Config:
+        config: Config = dump(self)
+        return config
+
+    def build_regularizers(self, tagger: Tagger, average: Tagger | None) -> dict[str, Regularizer]:
+        return {name: lazy.build(tagger=tagger, average=average) for name, lazy in self.regularizers.items()}
+
+    @property
+    def uses_raw_text(self) -> bool:
+        regularizes = any(lazy.arguments.get("apply_to") != "labeled" for lazy in self.regularizers.values())
+        return regularizes or any(getattr(part.cls, "uses_raw_text", False) for part in self.model.components())
+
+    def _rehearse(self) -> None:
+        """Build everything on a toy vocabulary, so that a constructor's objection comes before the data loads."""
+        for reader in (
+            self.dataset_reader,
+            self.validation_dataset_reader,
+            self.test_dataset_reader,
+            self.unlabeled_dataset_reader,
+        ):
+            if reader:
+                reader.build(tokenizer=None)
+        for callback in self.trainer.callbacks.values():
+            callback.build(folder=Path())
+        tagger = self.model.build(vocabulary=Vocabulary(TagSet(["thing"], self.vocabulary.scheme), ["a", "b"]))
+        self.build_regularizers(tagger, tagger if self.trainer.moving_average is not None else None)
+        for name in self.regularizers.keys() & {MAIN, *tagger.decoder.opponents()}:
+            raise ConfigError("the model logs its own loss under this name; choose another", key=f"regularizers.{name}")
+
+
+def assemble_config(source: str | Path | Mapping[str, Any], *overrides: Overrides) -> Config:
+    """Read a config and patch it. Paths in a patch are relative to the working directory."""
+    config = read_config(source)
+    for patch in filter(None, overrides):
+        config = apply_overrides(config, patch)
+    anchored: Config = anchor_paths(config, Path.cwd())
+    return anchored

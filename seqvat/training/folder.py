@@ -1,0 +1,144 @@
+"""A run's folder: who may write there, and what `-f` and `-r` may do to it."""
+
+import json
+import logging
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from seqvat.archive import ARCHIVE_NAME
+from seqvat.atomic import write_json
+from seqvat.config import Config, differences
+from seqvat.errors import SeqvatError
+from seqvat.training.experiment import DATA_PATH_KEYS
+from seqvat.training.interrupts import Interrupted
+from seqvat.version import VERSION
+
+
+FORMAT_VERSION = 1
+
+_MARKER = ".seqvat"  # says that seqvat made the folder, and holds its lock
+_REPLACED = "replaced"
+_OUTPUTS = (
+    *("config.json", "run.json", "metrics.json", "metrics.jsonl", "learning_curve.png", "train.log"),
+    *(ARCHIVE_NAME, "checkpoints", "teacher", "tensorboard"),
+)
+_LIMITS = ("max_steps", "num_epochs", "max_minutes", "patience", "checkpoint_every_steps", "checkpoint_every_minutes")
+_MAY_CHANGE = (*(f"trainer.{name}" for name in (*_LIMITS, "callbacks")), *DATA_PATH_KEYS)  # data is compared by content
+
+
+def refuse_if_taken(folder: Path, *, recover: bool, force: bool) -> None:
+    if recover and force:
+        raise SeqvatError("-r goes on with a run and -f replaces it: choose one")
+    if folder.exists() and not folder.is_dir():
+        raise SeqvatError(f"{folder} is a file, not a folder")
+    if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+        raise SeqvatError(f"{folder} holds files that seqvat did not write. Choose an empty or new folder.")
+    if (folder / "run.json").exists() and not (recover or force):
+        raise SeqvatError(f"{folder} holds an earlier run. Add -r to go on with it, or -f to replace it.")
+
+
+@contextmanager
+def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, force: bool) -> Iterator[None]:
+    """Hold the folder for one run. What `-f` replaces is put back if the new run fails."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).mkdir(exist_ok=True)
+    lock = FileLock(folder / _MARKER / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise SeqvatError(f"another run is using {folder}") from None
+    try:
+        refuse_if_taken(folder, recover=recover, force=force)
+        if recover and (folder / "run.json").exists():
+            _refuse_if_changed(folder, config, data)
+        with _replacing_outputs(folder, force=force), _log_file(folder / "train.log"):
+            write_json(folder / "config.json", config)
+            write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "versions": _versions(), "data": data})
+            yield
+    finally:
+        lock.release()
+
+
+def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> None:
+    try:
+        old_config, old_run = (json.loads((folder / name).read_bytes()) for name in ("config.json", "run.json"))
+    except (OSError, ValueError) as error:
+        raise SeqvatError(f"cannot go on in {folder}: its config.json or run.json is damaged ({error})") from None
+    if old_run["format_version"] > FORMAT_VERSION:
+        raise SeqvatError(f"{folder} was written by a newer seqvat. Upgrade seqvat.")
+    changed = [key for key in differences(old_config, config) if not key.startswith(_MAY_CHANGE)]
+    changed = changed or [
+        f"the data in {config[key] or 'the held-out share'} ({key})"
+        for key in data
+        if data[key] != old_run["data"][key]
+    ]
+    if changed:
+        raise SeqvatError(
+            f"cannot go on in {folder}: this has changed: {', '.join(changed)}. Undo that, or start again with -f."
+        )
+
+
+@contextmanager
+def _replacing_outputs(folder: Path, *, force: bool) -> Iterator[None]:
+    replaced = folder / _MARKER / _REPLACED
+    if force:
+        if replaced.exists() and not (folder / "metrics.json").exists():
+            _remove_outputs(folder)  # an unfinished replacement: the run worth keeping is already set aside
+        else:
+            shutil.rmtree(replaced, ignore_errors=True)
+            _move_outputs(folder, replaced)
+    try:
+        yield
+    except Interrupted:
+        raise
+    except Exception:
+        if force and any(replaced.iterdir()):
+            _remove_outputs(folder)
+            _move_outputs(replaced, folder)
+            replaced.rmdir()
+        raise
+    shutil.rmtree(replaced, ignore_errors=True)
+
+
+def _move_outputs(source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for name in _OUTPUTS:
+        with suppress(FileNotFoundError):
+            (source / name).rename(target / name)
+
+
+def _remove_outputs(folder: Path) -> None:
+    bin_ = folder / _MARKER / "bin"
+    shutil.rmtree(bin_, ignore_errors=True)
+    _move_outputs(folder, bin_)
+    shutil.rmtree(bin_)
+
+
+@contextmanager
+def _log_file(path: Path) -> Iterator[None]:
+    root = logging.getLogger("seqvat")
+    handler, level = logging.FileHandler(path, encoding="utf-8", errors="replace"), root.level
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    root.addHandler(handler)
+    root.setLevel(min(root.getEffectiveLevel(), logging.INFO))
+    try:
+        yield
+    finally:
+        root.setLevel(level)
+        root.removeHandler(handler)
+        handler.close()
+
+
+def _versions() -> dict[str, str]:
+    versions = {"seqvat": VERSION, "python": platform.python_version()}
+    for package in ("torch", "numpy", "numba", "spacy", "transformers"):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions

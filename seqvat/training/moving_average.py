@@ -1,0 +1,26 @@
+import copy
+
+import torch
+
+from seqvat.tagger import Tagger
+
+
+class MovingAverage:
+    """A copy of a tagger whose weights trail the original's."""
+
+    def __init__(self, tagger: Tagger, decay: float) -> None:
+        self.tagger = copy.deepcopy(tagger, {id(tagger.vocabulary): tagger.vocabulary}).eval()
+        self.decay = decay
+        pairs = [
+            pair for pair in zip(self.tagger.parameters(), tagger.parameters(), strict=True) if pair[1].requires_grad
+        ]
+        self._averages, self._sources = map(list, zip(*pairs, strict=True))
+        self._buffers = list(zip(self.tagger.buffers(), tagger.buffers(), strict=True))
+        self.tagger.requires_grad_(False)
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        decay = min(self.decay, (1 + step) / (10 + step))  # forget the random start quickly
+        torch._foreach_lerp_(self._averages, self._sources, 1 - decay)
+        for mine, theirs in self._buffers:
+            mine.copy_(theirs)

@@ -1,0 +1,70 @@
+"""Every loss of a training step, as one module, which is what DistributedDataParallel must wrap."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from seqvat.data.batch import Batch
+from seqvat.regularizers import Regularizer
+from seqvat.tagger import Pass, Tagger
+
+MAIN = "supervised"
+"""The player that owns all that no opponent does, and the name of its loss on gold tags."""
+
+
+class Share(NamedTuple):
+    """This process's part of a batch, and what one of its sentences counts for."""
+
+    batch: Batch
+    weight: float
+
+
+class Objective(nn.Module):
+    """supervised loss + Σ weight * (a regularizer's mean over labelled + its mean over raw sentences)"""
+
+    def __init__(self, tagger: Tagger, regularizers: Mapping[str, Regularizer]) -> None:
+        super().__init__()
+        self.tagger = tagger
+        self.regularizers = dict(regularizers)
+        self.opponents = tagger.decoder.opponents()
+        self._registered = nn.ModuleList(regularizers.values())
+
+    def forward(self, player: str, step: int, labelled: Share, raw: Share | None) -> tuple[Tensor, dict[str, float]]:
+        """The loss that `player` minimises, and its unweighted parts for the log."""
+        if player != MAIN:
+            with torch.no_grad():
+                run = self.tagger(labelled.batch)
+            loss = self.opponents[player].loss(run.distribution, run.encoding.states, run.batch).sum() * labelled.weight
+            return loss, {player: loss.item()}
+
+        on_labelled = (self.tagger(labelled.batch), labelled.weight)
+        on_raw = (self.tagger(raw.batch), raw.weight) if raw else on_labelled
+        targets: dict[str, list[tuple[Pass, float]]] = {
+            "labeled": [on_labelled],
+            "unlabeled": [on_raw],
+            "both": [on_labelled, on_raw] if raw else [on_labelled],
+        }
+        total = on_labelled[0].loss().sum() * labelled.weight
+        parts = {MAIN: total.item()}
+        for name, regularizer in self.regularizers.items():
+            parts[name] = 0.0
+            if weight := regularizer.weight_at(step):
+                loss = sum(regularizer(clean).sum() * share for clean, share in targets[regularizer.apply_to])
+                total = total + weight * loss
+                parts[name] = loss.item()
+        return total, parts
+
+    def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
+        """Each player's trainable parameters, grouped by learning rate."""
+        player_of = {p: name for name, opponent in self.opponents.items() for p in opponent.module.parameters()}
+        rate_of = {p: embedder.lr for embedder in self.tagger.all_embedders() for p in embedder.parameters()}
+        players: dict[str, dict[float | None, list[nn.Parameter]]] = {name: {} for name in (MAIN, *self.opponents)}
+        for parameter in self.parameters():
+            if parameter.requires_grad:
+                players[player_of.get(parameter, MAIN)].setdefault(rate_of.get(parameter), []).append(parameter)
+        return {
+            name: [{"params": members} | ({"lr": rate} if rate else {}) for rate, members in groups.items()]
+            for name, groups in players.items()
+        }

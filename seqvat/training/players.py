@@ -1,0 +1,89 @@
+"""One update of every player."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from seqvat.data.sentence import Sentence
+from seqvat.errors import SeqvatError
+from seqvat.metrics import Metrics
+from seqvat.training.objective import MAIN, Objective, Share
+from seqvat.training.settings import TrainerSettings
+from seqvat.world import World
+
+Feed = tuple[Sequence[Sentence], Sequence[Sentence]]
+"""A labelled batch and a raw one, which may be empty."""
+
+
+class Players:
+    """A player is a set of parameters with its own optimizer and loss. A CRF has one; an energy adds one."""
+
+    def __init__(self, objective: Objective, settings: TrainerSettings, world: World) -> None:
+        self.objective = objective
+        self.settings = settings
+        self.world = world
+        self.optimizers = {
+            name: settings.optimizer.create(groups) for name, groups in objective.parameter_groups().items()
+        }
+        self._rates = {name: [group["lr"] for group in each.param_groups] for name, each in self.optimizers.items()}
+        self._parallel = None
+        if world.size > 1:
+            self._parallel = DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
+
+    def update(self, step: int, feeds: Sequence[Feed], rate_factor: float = 1.0) -> Metrics:
+        """Step each player whose turn it is on the mean gradient over `feeds`, and return the losses."""
+        shares = [
+            (self._share(labelled, len(feeds)), self._share(raw, len(feeds)) if raw else None)
+            for labelled, raw in feeds
+        ]
+        losses: Metrics = {}
+        for name, optimizer in self.optimizers.items():
+            if name == MAIN or (step + 1) % self.objective.opponents[name].every == 0:
+                losses |= self._backward(name, step, shares)
+                self._clip(optimizer, step, losses)
+                for group, rate in zip(optimizer.param_groups, self._rates[name], strict=True):
+                    group["lr"] = rate * rate_factor
+                optimizer.step()
+        return losses
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
+
+    def load_state_dict(self, states: dict[str, Any]) -> None:
+        for name, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(states[name])
+
+    def _share(self, sentences: Sequence[Sentence], num_feeds: int) -> Share:
+        # A process with no sentence must still take part, so it runs one that counts for nothing.
+        mine = sentences[self.world.rank :: self.world.size]
+        weight = self.world.size / (len(sentences) * num_feeds) if mine else 0.0
+        return Share(self.objective.tagger.batch(mine or sentences[:1]), weight)
+
+    def _backward(self, player: str, step: int, shares: Sequence[tuple[Share, Share | None]]) -> Metrics:
+        for optimizer in self.optimizers.values():
+            optimizer.zero_grad()
+        losses: Any = Counter()
+        for number, share in enumerate(shares, start=1):
+            with self._parallel.no_sync() if self._parallel and number < len(shares) else nullcontext():
+                with torch.autocast(self.world.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
+                    loss, parts = (self._parallel or self.objective)(player, step, *share)
+                loss.backward()
+            losses.update(parts)
+        everyone = self.world.gather(losses)
+        return {name: sum(each[name] for each in everyone) / len(everyone) for name in losses}
+
+    def _clip(self, optimizer: torch.optim.Optimizer, step: int, losses: Metrics) -> None:
+        parameters = [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
+        norm = torch.nn.utils.get_total_norm([parameter.grad for parameter in parameters], foreach=None)
+        for name, value in (
+            {f"{name} loss": loss for name, loss in losses.items()} | {"gradient": norm.item()}
+        ).items():
+            if not math.isfinite(value):
+                raise SeqvatError(f"the {name} is {value} at step {step + 1}. Try a lower trainer.optimizer.lr.")
+        if self.settings.grad_norm and norm > self.settings.grad_norm:
+            torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.grad_norm, norm)

@@ -1,0 +1,192 @@
+"""`seqvat.train`: check the config, read the data, train, test and archive."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from seqvat.archive import ARCHIVE_NAME, Archive
+from seqvat.atomic import write_json
+from seqvat.config import apply_overrides
+from seqvat.data.loading import warn_of_unseen_tags
+from seqvat.data.vocabulary import Vocabulary
+from seqvat.devices import choose_device, seeded
+from seqvat.errors import ConfigError
+from seqvat.metrics import Metrics
+from seqvat.plugins import import_plugins
+from seqvat.regularizers.teachers import SelfTraining, Taught
+from seqvat.tagger import Tagger
+from seqvat.training import folder as run_folder
+from seqvat.training.calibration import fit_temperature
+from seqvat.training.callbacks import Callback, MetricsLog, Progress
+from seqvat.training.checkpoints import Checkpoints
+from seqvat.training.continuation import adopt_weights, extend_vocabulary, load_initial_model
+from seqvat.training.corpus import Corpus
+from seqvat.training.experiment import Experiment, Overrides, assemble_config
+from seqvat.training.moving_average import MovingAverage
+from seqvat.training.objective import Objective
+from seqvat.training.trainer import Trainer
+from seqvat.world import World
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    config: str | Path | Mapping[str, Any],
+    serialization_dir: str | Path,
+    *,
+    overrides: Overrides = "",
+    recover: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    device: str = "auto",
+    include_package: str | Iterable[str] = (),
+) -> Metrics:
+    """Train the model of a Jsonnet file or a mapping, and return what `metrics.json` holds.
+
+    `dry_run` checks the config and the data, builds the model, and writes nothing.
+    """
+    import_plugins(include_package)
+    experiment = Experiment.from_config(assemble_config(config, overrides))
+    with World.join(choose_device(device)) as world:
+        return Run(experiment, Path(serialization_dir), world).execute(recover=recover, force=force, dry_run=dry_run)
+
+
+class Run:
+    def __init__(self, experiment: Experiment, folder: Path, world: World) -> None:
+        self.experiment = experiment
+        self.config = experiment.to_config()
+        self.folder = folder
+        self.world = world
+
+    def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
+        experiment, world = self.experiment, self.world
+        if not dry_run:
+            world.from_writer(lambda: run_folder.refuse_if_taken(self.folder, recover=recover, force=force))
+        initial = load_initial_model(experiment)
+        corpus = Corpus.read(experiment, initial.tokenizer if initial else None)
+        trainer = self.build_trainer(corpus, initial.tagger if initial else None)
+        self._attach_teachers(trainer, given=True)
+        if dry_run:
+            return _describe(corpus, trainer.tagger)
+        with ExitStack() as stack:
+            claim = run_folder.claim(self.folder, self.config, corpus.fingerprints(), recover=recover, force=force)
+            world.from_writer(lambda: stack.enter_context(claim))
+            sizes = _describe(corpus, trainer.tagger)
+            self._attach_teachers(trainer, given=False)
+            if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
+                trainer.restore(checkpoint)
+                logger.info("Going on from step %d.", trainer.state.step)
+            return self._train_and_save(trainer, corpus, sizes)
+
+    def build_trainer(self, corpus: Corpus, initial: Tagger | None = None) -> Trainer:
+        experiment, device = self.experiment, self.world.device
+        settings, loader, seed = experiment.trainer, experiment.data_loader, experiment.random_seed
+        with seeded(seed, device):
+            tagger = experiment.model.build(vocabulary=self._vocabulary(corpus, initial))
+            if initial:
+                adopt_weights(tagger, initial)
+            else:
+                for embedder in tagger.all_embedders():
+                    embedder.initialize(corpus.train, corpus.pool)
+            tagger.to(device)
+            average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
+            regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
+        reads_raw = corpus.pool and any(regularizer.apply_to != "labeled" for regularizer in regularizers.values())
+        return Trainer(
+            settings,
+            Objective(tagger, regularizers).to(device),
+            average,
+            labelled=loader.labelled(corpus.train, seed),
+            raw=loader.raw(corpus.pool, seed) if reads_raw else None,
+            dev=corpus.dev,
+            checkpoints=Checkpoints(self.folder / "checkpoints"),
+            world=self.world,
+            seed=seed,
+        )
+
+    def _vocabulary(self, corpus: Corpus, initial: Tagger | None) -> Vocabulary:
+        vocabulary = self.experiment.vocabulary.collect(
+            corpus.train, corpus.pool.word_counts, has_spans=corpus.has_spans
+        )
+        return extend_vocabulary(initial.vocabulary, vocabulary) if initial else vocabulary
+
+    def _attach_teachers(self, trainer: Trainer, *, given: bool) -> None:
+        """Attach the teachers that the config gives as archives, or else those that have to be trained."""
+        for name, regularizer in trainer.objective.regularizers.items():
+            if not isinstance(regularizer, Taught):
+                continue
+            rounds = regularizer.rounds if isinstance(regularizer, SelfTraining) else 1
+            archive = regularizer.teacher_path if rounds == 1 else None
+            if given != bool(archive):
+                continue
+            try:
+                regularizer.attach(archive or self._train_teacher(name, rounds), trainer.tagger)
+            except ConfigError as error:
+                raise ConfigError(error.problem, key=f"regularizers.{name}.teacher_path") from None
+
+    def _train_teacher(self, name: str, rounds: int) -> Path:
+        """A teacher is this run with one round fewer, in a folder of its own."""
+        earlier = {f"regularizers.{name}": {"rounds": rounds - 1} if rounds > 1 else None, "test_data_path": None}
+        experiment = Experiment.from_config(apply_overrides(self.config, earlier))
+        if not experiment.uses_raw_text:
+            experiment = Experiment.from_config(experiment.to_config() | {"unlabeled_data_path": None})
+        folder = self.folder / "teacher"
+        if not self.world.from_writer((folder / "metrics.json").exists):
+            logger.info("Training the teacher of %s in %s.", name, folder)
+            Run(experiment, folder, self.world).execute(recover=True)
+        return folder
+
+    def _train_and_save(self, trainer: Trainer, corpus: Corpus, sizes: Metrics) -> Metrics:
+        callbacks: Sequence[Callback] = []
+        if self.world.is_writer:
+            extra = (lazy.build(folder=self.folder) for lazy in self.experiment.trainer.callbacks.values())
+            callbacks = [Progress(), MetricsLog(folder=self.folder), *extra]
+        for callback in callbacks:
+            callback.on_start(trainer.state, self.config)
+        metrics = None
+        try:
+            trainer.train(callbacks)
+            if self.experiment.trainer.calibrate:
+                trainer.tagger.temperature.fill_(fit_temperature(trainer.tagger, corpus.dev))
+            metrics = sizes | _results(trainer, corpus)
+            self.world.from_writer(lambda: self._save(trainer.tagger, corpus, metrics))
+            return metrics
+        finally:
+            for callback in callbacks:
+                callback.on_end(trainer.state, metrics)
+
+    def _save(self, tagger: Tagger, corpus: Corpus, metrics: Metrics | None) -> None:
+        Archive(tagger, corpus.tokenizer, self.config).save(self.folder / ARCHIVE_NAME)
+        write_json(self.folder / "metrics.json", metrics)  # last: it marks the run as finished
+        logger.info("The model is %s.", self.folder / ARCHIVE_NAME)
+
+
+def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:
+    tagset, parameters = tagger.vocabulary.tags, sum(parameter.numel() for parameter in tagger.parameters())
+    sizes = {
+        "train": len(corpus.train),
+        "validation": len(corpus.dev),
+        "test": len(corpus.test),
+        "unlabeled": len(corpus.pool),
+    }
+    logger.info("Sentences: %s.", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
+    logger.info(
+        "The model has %d tags, %s words and %s parameters. Text is split by %s (the `tokenizer` key).",
+        *(len(tagset), f"{len(tagger.vocabulary.words):,}", f"{parameters:,}", corpus.tokenizer.style),
+    )
+    for sentences in (corpus.dev, corpus.test):
+        warn_of_unseen_tags(sentences, tagset)
+    return {f"{name}_sentences": size for name, size in sizes.items()} | {"parameters": parameters}
+
+
+def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
+    state = trainer.state
+    return (
+        {"steps": state.step, "epochs": state.epoch, "best_step": state.best_step, "training_seconds": state.seconds}
+        | {"unlabeled_sentences_seen": state.raw_sentences_seen, "temperature": float(trainer.tagger.temperature)}
+        | {key: value for record in state.history for key, value in record.items() if key.startswith("training_loss_")}
+        | {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
+        | {f"test_{name}": value for name, value in (trainer.evaluate(corpus.test) if corpus.test else {}).items()}
+    )

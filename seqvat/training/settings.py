@@ -1,0 +1,39 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from seqvat.errors import ConfigError
+from seqvat.schema import Lazy, Positive, PositiveInt, Rate
+from seqvat.training.callbacks import Callback
+from seqvat.training.optimizers import Adam, Optimizer
+from seqvat.training.schedulers import LearningRateScheduler
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainerSettings:
+    """Training stops at the first limit it meets. An epoch is one pass over the labelled data.
+
+    `validation_interval` is in steps (null: each epoch) and `patience` in validations. With a
+    `moving_average` decay, the average is what gets validated and archived. `calibrate` fits a
+    temperature on dev.
+    """
+
+    optimizer: Optimizer = Adam()
+    learning_rate_scheduler: LearningRateScheduler | None = None
+    num_epochs: PositiveInt | None = 100
+    max_steps: PositiveInt | None = None
+    max_minutes: Positive | None = None
+    patience: PositiveInt | None = 10
+    validation_interval: PositiveInt | None = None
+    grad_norm: Positive | None = 5.0
+    num_gradient_accumulation_steps: PositiveInt = 1
+    moving_average: Rate | None = None
+    calibrate: bool = False
+    precision: Literal["float32", "bf16"] = "float32"
+    checkpoint_every_steps: PositiveInt | None = None
+    checkpoint_every_minutes: Positive | None = 2.0
+    callbacks: Mapping[str, Lazy[Callback]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.num_epochs is None and self.max_steps is None:
+            raise ConfigError("set num_epochs or max_steps, so that training ends")

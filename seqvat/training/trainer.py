@@ -1,0 +1,170 @@
+"""The one training loop."""
+
+import dataclasses
+import math
+import random
+import time
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from seqvat.data.sentence import Sentence
+from seqvat.devices import seeded
+from seqvat.metrics import Metrics, main_metric, score
+from seqvat.tagger import Tagger
+from seqvat.training.callbacks import Callback
+from seqvat.training.checkpoints import Checkpoint, Checkpoints
+from seqvat.training.interrupts import Interrupted, deferred_interrupts
+from seqvat.training.moving_average import MovingAverage
+from seqvat.training.objective import Objective
+from seqvat.training.players import Players
+from seqvat.training.settings import TrainerSettings
+from seqvat.training.state import TrainerState
+from seqvat.training.streams import Stream
+from seqvat.world import World
+
+
+class Trainer:
+    """Each step's randomness comes from the seed and the step's number, so a recovered run repeats it."""
+
+    def __init__(
+        self,
+        settings: TrainerSettings,
+        objective: Objective,
+        average: MovingAverage | None,
+        *,
+        labelled: Stream,
+        raw: Stream | None,
+        dev: Sequence[Sentence],
+        checkpoints: Checkpoints,
+        world: World,
+        seed: int,
+    ) -> None:
+        self.settings = settings
+        self.objective = objective
+        self.average = average
+        self.labelled = labelled
+        self.raw = raw
+        self.dev = dev
+        self.checkpoints = checkpoints
+        self.world = world
+        self.seed = seed
+        self.players = Players(objective, settings, world)
+        epoch_steps = math.ceil((settings.num_epochs or 0) * len(labelled) / settings.num_gradient_accumulation_steps)
+        self.state = TrainerState(total_steps=min(filter(None, (epoch_steps, settings.max_steps))))
+        self._best_weights: dict[str, Tensor] = {}
+
+    @property
+    def tagger(self) -> Tagger:
+        """The one that is validated and archived."""
+        return self.average.tagger if self.average else self.objective.tagger
+
+    def train(self, callbacks: Sequence[Callback] = ()) -> None:
+        """Train to the first limit, and leave the best weights in `tagger`."""
+        settings, state = self.settings, self.state
+        self.objective.train()
+        started, saved_at = time.monotonic() - state.seconds, state.seconds
+        with deferred_interrupts() as interrupt:
+            while not self._is_finished():
+                epoch = state.epoch
+                self._step()
+                # All processes go by the writer's clock, and stop if any is told to.
+                clocks, interrupts = zip(
+                    *self.world.gather((time.monotonic() - started, interrupt.is_set())), strict=True
+                )
+                state.seconds = clocks[0]
+                for callback in callbacks:
+                    callback.on_step(state)
+                if (
+                    state.step % settings.validation_interval == 0
+                    if settings.validation_interval
+                    else state.epoch > epoch
+                ):
+                    self._validate(callbacks)
+                if any(interrupts) or self._is_finished() or self._checkpoint_is_due(saved_at):
+                    self.world.from_writer(lambda: self.checkpoints.save(state.step, self._checkpoint()))
+                    saved_at = state.seconds
+                if any(interrupts):
+                    raise Interrupted(f"stopped and saved at step {state.step}. To go on, repeat the command with -r.")
+        # This comes after the last checkpoint, so that a run with a raised limit goes on as if it had not stopped.
+        if state.losses:
+            self._validate(callbacks)
+        self.tagger.load_state_dict(self._best_weights)
+
+    def evaluate(self, sentences: Sequence[Sentence]) -> Metrics:
+        predicted = self.world.map(self.tagger.tag, sentences)
+        return score([sentence.tags or () for sentence in sentences], predicted, has_spans=self._has_spans)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.state = TrainerState(**checkpoint["state"] | {"total_steps": self.state.total_steps})
+        self.objective.load_state_dict(checkpoint["weights"])
+        self.players.load_state_dict(checkpoint["optimizers"])
+        self._best_weights = checkpoint["best_weights"]
+        if self.average:
+            self.average.tagger.load_state_dict(checkpoint["average"])
+        for stream, position in zip(self._streams, checkpoint["positions"], strict=True):
+            stream.seek(*position)
+
+    def _checkpoint(self) -> Checkpoint:
+        return {
+            "state": dataclasses.asdict(self.state),
+            "weights": self.objective.state_dict(),
+            "optimizers": self.players.state_dict(),
+            "best_weights": self._best_weights,
+            "average": self.average.tagger.state_dict() if self.average else None,
+            "positions": [(stream.round, stream.index) for stream in self._streams],
+        }
+
+    def _step(self) -> None:
+        settings, state = self.settings, self.state
+        if state.started_epoch < state.epoch:
+            state.started_epoch = state.epoch
+            for embedder in self.objective.tagger.all_embedders():
+                embedder.start_epoch()
+        feeds = [
+            (next(self.labelled), next(self.raw) if self.raw else [])
+            for _ in range(settings.num_gradient_accumulation_steps)
+        ]
+        factor = 1.0
+        if scheduler := settings.learning_rate_scheduler:
+            factor = scheduler.factor(step=state.step, epoch=state.epoch, total_steps=state.total_steps)
+        with seeded(random.Random(f"{self.seed}:{state.step}:{self.world.rank}").getrandbits(62), self.world.device):
+            state.add_losses(self.players.update(state.step, feeds, factor))
+        if self.average:
+            self.average.update(state.step)
+        state.step += 1
+        state.epoch = self.labelled.round
+        state.raw_sentences_seen += sum(len(raw) for _, raw in feeds)
+
+    def _validate(self, callbacks: Sequence[Callback]) -> None:
+        metrics = self.evaluate(self.dev)
+        if self.state.add_validation(metrics, metrics[main_metric(has_spans=self._has_spans)]):
+            self._best_weights = {
+                name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()
+            }
+        for callback in callbacks:
+            callback.on_validation(self.state)
+
+    def _is_finished(self) -> bool:
+        settings, state = self.settings, self.state
+        progress_and_limits = (
+            (state.step, settings.max_steps),
+            (state.epoch, settings.num_epochs),
+            (state.seconds / 60, settings.max_minutes),
+            (state.validations_without_gain, settings.patience),
+        )
+        return any(limit is not None and progress >= limit for progress, limit in progress_and_limits)
+
+    def _checkpoint_is_due(self, saved_at: float) -> bool:
+        steps, minutes = self.settings.checkpoint_every_steps, self.settings.checkpoint_every_minutes
+        return bool(
+            (steps and self.state.step % steps == 0) or (minutes and self.state.seconds - saved_at >= 60 * minutes)
+        )
+
+    @property
+    def _streams(self) -> list[Stream]:
+        return [self.labelled, self.raw] if self.raw else [self.labelled]
+
+    @property
+    def _has_spans(self) -> bool:
+        return self.tagger.vocabulary.tags.has_spans
