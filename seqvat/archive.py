@@ -6,6 +6,7 @@ import io
 import json
 import tarfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import safetensors.torch
 
 from seqvat.atomic import replacing
-from seqvat.config import Config
+from seqvat.config import Config, apply_overrides
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.errors import ConfigError, SeqvatError
@@ -65,13 +66,13 @@ class Archive:
                 tar.addfile(entry, io.BytesIO(content))
 
     @classmethod
-    def load(cls, model: str | Path) -> "Archive":
-        """`model` is an archive, or the folder of the run that wrote it."""
+    def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "") -> "Archive":
+        """`model` is an archive, or the folder of the run that wrote it. `overrides` patch its config."""
         path = Path(model) / ARCHIVE_NAME if Path(model).is_dir() else Path(model)
         if not path.is_file():
             raise SeqvatError(f"{path}: no such model")
         try:
-            return cls._rebuild(_read_members(path))
+            return cls._rebuild(_read_members(path), overrides)
         except SeqvatError as error:
             raise SeqvatError(f"{path}: {error}") from error
         except (OSError, EOFError, zlib.error, tarfile.TarError, safetensors.SafetensorError) as error:
@@ -82,8 +83,8 @@ class Archive:
             ) from error
 
     @classmethod
-    def _rebuild(cls, members: dict[str, Any]) -> "Archive":
-        config = members["config.json"]
+    def _rebuild(cls, members: dict[str, Any], overrides: str | Mapping[str, Any]) -> "Archive":
+        config = apply_overrides(members["config.json"], overrides or {})
         try:
             model = check(config["model"], Lazy[Tagger], "model")
         except ConfigError as error:

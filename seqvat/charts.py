@@ -52,3 +52,8 @@ def learning_curve(history: Sequence[Mapping[str, float]]) -> Figure:
             axes.set(title=title, xlabel="step")
             axes.legend()
     return drawing
+
+
+def line_style(number: int) -> dict[str, Any]:
+    """Distinct for thirty lines."""
+    return {"color": f"C{number % 10}", "linestyle": ("-", "--", ":")[number // 10 % 3], "marker": "."}

@@ -1,8 +1,9 @@
 """A trained model, ready to tag."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from seqvat.archive import Archive
 from seqvat.confidence import span_probabilities
@@ -31,11 +32,17 @@ class Predictor(BasePredictor):
         return readings
 
 
-def load(model: str | Path, *, device: str = "auto", include_package: str | Iterable[str] = ()) -> Predictor:
+def load(
+    model: str | Path,
+    *,
+    device: str = "auto",
+    overrides: str | Mapping[str, Any] = "",
+    include_package: str | Iterable[str] = (),
+) -> Predictor:
     """Load `model.tar.gz`, or the folder of the run that wrote it."""
     import_plugins(include_package)
     target = choose_device(device)
-    archive = Archive.load(model)
+    archive = Archive.load(model, overrides)
     archive.tagger.to(target)
     return Predictor(archive)
 

@@ -11,7 +11,8 @@ from annotated_types import MinLen
 from torch import Tensor, nn
 
 from seqvat.backbone import Backbone, Deltas
-from seqvat.data.batch import Batch, group_by_length
+from seqvat.data.batch import Batch
+from seqvat.data.grouping import tagging_groups
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.decoders import Decoder
@@ -21,8 +22,6 @@ from seqvat.embedders import TokenEmbedder
 from seqvat.encoders import Encoding, Seq2SeqEncoder
 from seqvat.schema import Lazy, Rate
 from seqvat.structures import TagDistribution
-
-_WORDS_A_BATCH = 2_000  # when tagging; larger batches fall out of the CPU's cache
 
 
 class Tagger(nn.Module):
@@ -61,10 +60,8 @@ class Tagger(nn.Module):
 
     def predict_distributions(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], TagDistribution]]:
         """Calibrated distributions for groups of similar length, each with its places in `sentences`."""
-        lengths = [len(sentence) for sentence in sentences]
-        order = sorted(filter(lengths.__getitem__, range(len(lengths))), key=lengths.__getitem__)
         temperature = float(self.temperature)
-        for places in group_by_length(order, lengths, max_sentences=len(order), max_words=_WORDS_A_BATCH):
+        for places in tagging_groups(sentences):
             batch = self.batch([sentences[place] for place in places])
             with torch.no_grad(), _mode(self, training=False):
                 distribution = self.decoder.decode(self(batch).distribution, batch)

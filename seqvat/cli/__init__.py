@@ -6,7 +6,21 @@ from typing import Any
 
 import click
 
-from seqvat.cli import components, data, evaluate, init, predict, score, train
+from seqvat.cli import (
+    components,
+    data,
+    evaluate,
+    export,
+    init,
+    inspect,
+    predict,
+    report,
+    score,
+    select,
+    serve,
+    sweep,
+    train,
+)
 from seqvat.cli.console import log_to_stderr
 from seqvat.errors import SeqvatError
 from seqvat.version import VERSION
@@ -35,5 +49,5 @@ def main() -> None:
     """Train sequence taggers from few labels and much raw text."""
 
 
-for _module in (init, train, evaluate, predict, score, components, data):
+for _module in (components, data, evaluate, export, init, inspect, predict, report, score, select, serve, sweep, train):
     main.add_command(_module.command)

@@ -14,6 +14,7 @@ from seqvat.cli.console import output, print_json
 @click.option(
     "--predictions-output-file", type=options.NEW_FILE, help="Write word, gold and predicted tag, as conlleval reads."
 )
+@options.model_overrides
 @options.device
 @options.include_package
 def command(
@@ -22,6 +23,7 @@ def command(
     reader: str | None,
     report: Path | None,
     predictions_output_file: Path | None,
+    overrides: str,
     device: str,
     include_package: tuple[str, ...],
 ) -> None:
@@ -31,7 +33,7 @@ def command(
     from seqvat.metrics import score
     from seqvat.predictor import load
 
-    predictor = load(model, device=device, include_package=include_package)
+    predictor = load(model, device=device, overrides=overrides, include_package=include_package)
     config, has_spans = predictor.archive.config, predictor.tagset.has_spans
     node = config["test_dataset_reader"] or config["validation_dataset_reader"] or config["dataset_reader"]
     sentences = read_labelled(

@@ -16,8 +16,34 @@ include_package = click.option(
     "--include-package", multiple=True, metavar="MODULE", help="A module, package or .py file of plugins."
 )
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+model_overrides = click.option(
+    "-o", "--overrides", default="", metavar="JSONNET", help="A patch of the model's config."
+)
 output_file = click.option("--output-file", type=NEW_FILE, help="Write here and not to stdout.")
 reader = click.option("--reader", metavar="JSONNET", help="A reader's name, or a patch such as '{tag_column: 1}'.")
+
+
+_DATA_FLAGS = {
+    "train": ("train_data_path", "Labelled data. Drops the config's other data paths."),
+    "dev": ("validation_data_path", "Labelled data for early stopping."),
+    "test": ("test_data_path", "Labelled data to score once, at the end."),
+    "unlabeled": ("unlabeled_data_path", "Raw text, one sentence a line."),
+}
+
+
+def data_paths(function: Any) -> Any:
+    for flag, (key, help_text) in reversed(_DATA_FLAGS.items()):
+        function = click.option(f"--{flag}", key, metavar="FILE", help=help_text)(function)
+    return function
+
+
+def data_patch(paths: dict[str, str | None]) -> dict[str, str | None]:
+    """With `--train`, the paths not given become null, so that sample data never mixes with a user's."""
+    return (
+        paths
+        if paths["train_data_path"] is not None
+        else {key: path for key, path in paths.items() if path is not None}
+    )
 
 
 def build_reader(patch: str | None, base: Any = "auto", tokenizer: "Tokenizer | None" = None) -> "DatasetReader":

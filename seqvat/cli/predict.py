@@ -20,6 +20,7 @@ from seqvat.cli.console import json_line, output
 )
 @click.option("--output-format", type=click.Choice(["jsonl", "conll"]), default="jsonl", show_default=True)
 @options.output_file
+@options.model_overrides
 @options.device
 @options.include_package
 def command(
@@ -31,6 +32,7 @@ def command(
     input_format: str,
     output_format: str,
     output_file: Path | None,
+    overrides: str,
     device: str,
     include_package: tuple[str, ...],
 ) -> None:
@@ -43,7 +45,7 @@ def command(
     from seqvat.world import World
 
     with World.join(choose_device(device)) as world, output(output_file) as write:
-        predictor = load(model, device=str(world.device), include_package=include_package)
+        predictor = load(model, device=str(world.device), overrides=overrides, include_package=include_package)
 
         def tag(window: list[Prepared]) -> list[Prediction]:
             return list(predictor.stream(window, top_k=top_k or 0, min_probability=min_probability))

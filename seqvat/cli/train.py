@@ -14,10 +14,7 @@ from seqvat.cli.console import print_json
 @click.option("-f", "--force", is_flag=True, help="Replace the run in the folder.")
 @click.option("--dry-run", is_flag=True, help="Check the config and the data, and write nothing.")
 @click.option("--seed", type=int, help="Sets random_seed.")
-@click.option("--train", metavar="FILE", help="Labelled data. Drops the config's other data paths.")
-@click.option("--dev", metavar="FILE", help="Labelled data for early stopping.")
-@click.option("--test", metavar="FILE", help="Labelled data to score once, at the end.")
-@click.option("--unlabeled", metavar="FILE", help="Raw text, one sentence a line.")
+@options.data_paths
 @options.device
 @options.include_package
 def command(
@@ -28,22 +25,17 @@ def command(
     force: bool,
     dry_run: bool,
     seed: int | None,
-    train: str | None,
-    dev: str | None,
-    test: str | None,
-    unlabeled: str | None,
     device: str,
     include_package: tuple[str, ...],
+    **paths: str | None,
 ) -> None:
     """Train the model of a Jsonnet CONFIG, and print its metrics."""
     from seqvat.training import run
-    from seqvat.training.experiment import DATA_PATH_KEYS, assemble_config
+    from seqvat.training.experiment import assemble_config
 
-    flags = dict(zip((*DATA_PATH_KEYS, "random_seed"), (train, dev, test, unlabeled, seed), strict=True))
-    dropped = dict.fromkeys(DATA_PATH_KEYS) if train else {}
-    patched = assemble_config(
-        config, dropped, *overrides, {key: flag for key, flag in flags.items() if flag is not None}
-    )
+    data = options.data_patch(paths)
+    flags = {key: value for key, value in (data | {"random_seed": seed}).items() if value is not None}
+    patched = assemble_config(config, data, *overrides, flags)
     print_json(
         run.train(
             patched,

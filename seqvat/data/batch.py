@@ -1,6 +1,6 @@
 """Sentences as tensors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -72,19 +72,3 @@ def pad_rows(rows: Tensor, mask: Tensor) -> Tensor:
     """(W, ...) -> (B, T, ...), zero where `mask` is false."""
     padded = rows.new_zeros(mask.numel(), *rows.shape[1:]).index_copy_(0, mask.flatten().nonzero()[:, 0], rows)
     return padded.view(*mask.shape, *rows.shape[1:])
-
-
-def group_by_length(
-    order: Sequence[int], lengths: Sequence[int], *, max_sentences: int, max_words: int
-) -> Iterator[list[int]]:
-    """Cut `order`, which runs from short to long, into groups of at most `max_words` with padding."""
-    group: list[int] = []
-    longest = 0
-    for index in order:
-        longest = max(longest, lengths[index])
-        if group and (len(group) == max_sentences or (len(group) + 1) * longest > max_words):
-            yield group
-            group, longest = [], lengths[index]
-        group.append(index)
-    if group:
-        yield group

@@ -56,12 +56,15 @@ class Tokenizer:
         if self.style == "characters":
             return _character_lengths(chunk)
         if self.style == "spacy":
-            return _spacy_lengths(self.language, chunk)
+            return [len(chunk)] if len(chunk) > _LONGEST_SPACY_CHUNK else self._split_by_rules(chunk)
         # A full stop may belong to an abbreviation, so only the one that ends the text is peeled.
         marks = self.marks if is_last and chunk.count(".") == 1 else self.marks.replace(".", "")
         leading = len(chunk) - len(chunk.lstrip(marks.replace(".", "")))
         core = len(chunk[leading:].rstrip(marks))
         return [1] * leading + [core] + [1] * (len(chunk) - leading - core) if core else [len(chunk)]
+
+    def _split_by_rules(self, chunk: str) -> list[int]:
+        return _spacy_lengths(self.language, chunk)
 
     @cached_property
     def _kept(self) -> frozenset[str]:
@@ -82,7 +85,7 @@ class TokenizerSettings:
 
     def __post_init__(self) -> None:
         if self.language != "en":
-            _spacy_tokenizer(self.language)
+            spacy_tokenizer(self.language)
 
     def before_data(self) -> Tokenizer | None:
         """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
@@ -98,7 +101,7 @@ class TokenizerSettings:
             return Tokenizer("characters", keep=sorted(word for word in words if len(word) > 1))
 
         def is_cut(word: str) -> bool:
-            return len(_spacy_lengths(self.language, word)) > 1
+            return len(word) > _LONGEST_SPACY_CHUNK or len(_spacy_lengths(self.language, word)) > 1
 
         raw = Counter(chunk for line in raw_sample for chunk in line.split())
         raw_is_tokenised = bool(_detached_marks(raw).strip("-&/"))  # these stand alone in plain prose too
@@ -146,14 +149,12 @@ def _character_lengths(chunk: str) -> list[int]:
 
 @lru_cache(maxsize=50_000)
 def _spacy_lengths(language: str, chunk: str) -> list[int]:
-    if len(chunk) > _LONGEST_SPACY_CHUNK:
-        return [len(chunk)]
     # A lone surrogate, which JSON can carry, would crash spaCy's hashing.
-    return [len(token) for token in _spacy_tokenizer(language)(chunk.encode(errors="replace").decode())]
+    return [len(token) for token in spacy_tokenizer(language)(chunk.encode(errors="replace").decode())]
 
 
 @cache
-def _spacy_tokenizer(language: str) -> Any:
+def spacy_tokenizer(language: str) -> Any:
     import spacy
 
     try:

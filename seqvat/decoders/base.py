@@ -44,6 +44,10 @@ class Decoder(nn.Module, Registrable, ABC):
     def opponents(self) -> dict[str, Opponent]:
         return {}
 
+    def heat_maps(self, tags: list[str], after: str | None) -> dict[str, Tensor]:
+        """(L, L) scores of an earlier tag by a later one, by title, for `seqvat inspect`."""
+        return {}
+
 
 def gold_log_prob(distribution: TagDistribution, batch: Batch) -> Tensor:
     """(B,) log p(gold tags), summing over every tag that is unknown."""

@@ -22,3 +22,6 @@ class Crf(Decoder):
 
     def forward(self, states: Tensor, batch: Batch) -> LinearChain:
         return self.constrain(self.projection(states), batch.mask, self.transitions, self.start, self.end)
+
+    def heat_maps(self, tags: list[str], after: str | None) -> dict[str, Tensor]:
+        return {"transitions": self.transitions + self.constrain.transitions}

@@ -1,6 +1,6 @@
 """Word vectors induced from the user's own text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any
 

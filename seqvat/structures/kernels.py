@@ -167,7 +167,7 @@ def _best_prefixes(prefix: Array, scores: Array, transitions: Array, start: Arra
 
 @njit(inline="always")
 def _larger(a: float, b: float) -> float:
-    return a if a > b else b  # noqa: FURB136 - one instruction, where `max` also looks for NaN
+    return a if a > b else b
 
 
 @njit(inline="always")

@@ -20,14 +20,13 @@ from seqvat.training.experiment import DATA_PATH_KEYS
 from seqvat.training.interrupts import Interrupted
 from seqvat.version import VERSION
 
-
 FORMAT_VERSION = 1
 
 _MARKER = ".seqvat"  # says that seqvat made the folder, and holds its lock
 _REPLACED = "replaced"
 _OUTPUTS = (
     *("config.json", "run.json", "metrics.json", "metrics.jsonl", "learning_curve.png", "train.log"),
-    *(ARCHIVE_NAME, "checkpoints", "teacher", "tensorboard"),
+    *(ARCHIVE_NAME, "checkpoints", "teacher", "tensorboard", "mlflow_run_id"),
 )
 _LIMITS = ("max_steps", "num_epochs", "max_minutes", "patience", "checkpoint_every_steps", "checkpoint_every_minutes")
 _MAY_CHANGE = (*(f"trainer.{name}" for name in (*_LIMITS, "callbacks")), *DATA_PATH_KEYS)  # data is compared by content

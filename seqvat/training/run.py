@@ -19,7 +19,8 @@ from seqvat.regularizers.teachers import SelfTraining, Taught
 from seqvat.tagger import Tagger
 from seqvat.training import folder as run_folder
 from seqvat.training.calibration import fit_temperature
-from seqvat.training.callbacks import Callback, MetricsLog, Progress
+from seqvat.training.callbacks import Callback
+from seqvat.training.callbacks.reporting import MetricsLog, Progress
 from seqvat.training.checkpoints import Checkpoints
 from seqvat.training.continuation import adopt_weights, extend_vocabulary, load_initial_model
 from seqvat.training.corpus import Corpus

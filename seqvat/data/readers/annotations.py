@@ -87,9 +87,8 @@ def parse_span(entry: Any, text: str, location: Location, findings: Findings) ->
 
 def _label_studio(data: Record, task: Record, location: Location, findings: Findings) -> Iterator[Record]:
     try:
-        done = [
-            each for each in task.get("annotations") or task.get("completions") or () if not each.get("was_cancelled")
-        ]
+        key = next(key for key in ("annotations", "completions", "predictions") if key in task)
+        done = [each for each in task[key] if not each.get("was_cancelled")]
         results = (
             [result["value"] for result in done[-1]["result"] if "start" in result.get("value", {})] if done else []
         )
@@ -98,6 +97,8 @@ def _label_studio(data: Record, task: Record, location: Location, findings: Find
     if not done:
         findings.add("record passed over", location, "the task has no annotation")
         return
+    if key == "predictions":
+        findings.add("not reviewed", location, "the task has only a model's predictions, which are read as labels")
     if len(done) > 1:
         findings.add("several annotations", location, "the last is used")
     texts = [value for value in data.values() if isinstance(value, str)]

@@ -1,4 +1,4 @@
-"""Watching a run. Callbacks run in the writing process only, and cannot change the result."""
+"""The callbacks of every run."""
 
 import json
 import logging
@@ -10,26 +10,10 @@ from tqdm import tqdm
 from seqvat.atomic import replacing
 from seqvat.config import Config
 from seqvat.metrics import ACCURACY, F1, Metrics
-from seqvat.registry import Registrable
+from seqvat.training.callbacks.base import Callback
 from seqvat.training.state import TrainerState
 
 logger = logging.getLogger(__name__)
-
-
-class Callback(Registrable):
-    """A constructor may name `folder`, the run's. After a recovery, `on_start` sees the restored state."""
-
-    supplied = ("folder",)
-
-    def on_start(self, state: TrainerState, config: Config) -> None: ...
-
-    def on_step(self, state: TrainerState) -> None: ...
-
-    def on_validation(self, state: TrainerState) -> None:
-        """`state.history[-1]` is the new record."""
-
-    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
-        """`metrics` is None if the run was cut short."""
 
 
 class Progress(Callback):

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from seqvat.cli import options
+
+
+@click.command("export")
+@click.argument("model")
+@click.option("--onnx", "folder", required=True, type=options.FOLDER, help="The folder to write.")
+@click.option("--int8", is_flag=True, help="Quantise the weights, to about a quarter of the size.")
+@options.model_overrides
+@options.include_package
+def command(model: str, folder: Path, int8: bool, overrides: str, include_package: tuple[str, ...]) -> None:
+    """Write MODEL as a folder that tags with onnxruntime and NumPy, and no torch."""
+    from seqvat.deploy.export import export_onnx
+    from seqvat.predictor import load
+
+    export_onnx(
+        load(model, device="cpu", overrides=overrides, include_package=include_package).archive, folder, int8=int8
+    )
+    click.echo(f"Wrote {folder}. Try it: echo 'some text' | python {folder / 'tag.py'}", err=True)

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from seqvat.cli import options
+from seqvat.cli.console import output
+
+
+@click.command("inspect")
+@click.argument("model")
+@click.option("--after", metavar="TAG", help="The first tag of the runs that a vkp term shows.")
+@click.option(
+    "--output-file",
+    type=options.NEW_FILE,
+    default="inspect.html",
+    show_default=True,
+    help="A page, or a .png, .svg or .pdf.",
+)
+@options.include_package
+def command(model: str, after: str | None, output_file: Path, include_package: tuple[str, ...]) -> None:
+    """Draw heat maps of the tag-to-tag scores that MODEL has learned."""
+    from seqvat.charts import data_uri
+    from seqvat.experiments.inspection import draw_heat_maps
+    from seqvat.experiments.pages import render_page
+    from seqvat.predictor import load
+
+    drawing = draw_heat_maps(load(model, device="cpu", include_package=include_package).tagger, after)
+    if output_file.suffix in (".png", ".svg", ".pdf"):
+        drawing.savefig(output_file, dpi=120)
+    else:
+        with output(output_file) as write:
+            write(render_page("inspect", title=model, maps=[("Tag-to-tag scores", data_uri(drawing))]))
+    click.echo(output_file)

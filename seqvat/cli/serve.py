@@ -1,0 +1,85 @@
+import ipaddress
+import logging
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from seqvat.cli import options
+from seqvat.errors import SeqvatError, needs_extra
+
+if TYPE_CHECKING:
+    from seqvat.prediction import BasePredictor
+
+logger = logging.getLogger(__name__)
+
+
+@click.command("serve")
+@click.argument("model")
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
+@click.option("--token", envvar="SEQVAT_TOKEN", show_envvar=True, help="A bearer token that requests must carry.")
+@click.option("--max-body-bytes", type=click.IntRange(1), default=1_000_000, show_default=True)
+@click.option("--max-queue", type=click.IntRange(1), default=256, show_default=True, help="Requests that may wait.")
+@click.option("--threads", type=click.IntRange(1), default=1, show_default=True, help="CPU threads for the model.")
+@options.device
+@options.include_package
+def command(
+    model: str,
+    host: str,
+    port: int,
+    token: str | None,
+    max_body_bytes: int,
+    max_queue: int,
+    threads: int,
+    device: str,
+    include_package: tuple[str, ...],
+) -> None:
+    """Serve MODEL, or an exported ONNX folder, over HTTP, with a page to try it at /."""
+    with needs_extra("serve"):
+        import uvicorn
+
+        from seqvat.deploy.server import create_app
+
+    with _bind(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        if not token and not ipaddress.ip_address(address).is_loopback:
+            logger.warning("Anyone who can reach %s can use this model. Set SEQVAT_TOKEN to require a token.", host)
+        predictor = _load(model, device, threads, include_package)
+        app = create_app(predictor, token=token, max_body_bytes=max_body_bytes, max_queue=max_queue)
+        listener.listen(2048)
+        logger.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=30)).run([listener])
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a taken port fails at once."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise SeqvatError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    return listener
+
+
+def _load(model: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":
+    from seqvat.deploy.runtime.predictor import DESCRIPTION, OnnxPredictor
+
+    predictor: BasePredictor
+    if Path(model, DESCRIPTION).is_file():
+        with needs_extra("onnx"):
+            predictor = OnnxPredictor(model, threads=threads)
+    else:
+        import torch
+
+        from seqvat.predictor import load
+
+        torch.set_num_threads(threads)
+        predictor = load(model, device=device, include_package=include_package)
+    # The first request should not pay for imports and compilation.
+    words = predictor.tokenizer.split("warming up, once.")
+    predictor.predict({"words": words, **dict.fromkeys(predictor.columns, words)}, top_k=2)
+    return predictor

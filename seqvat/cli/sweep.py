@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import click
+
+from seqvat.cli import options
+from seqvat.cli.console import output
+from seqvat.errors import SeqvatError
+
+
+@click.command("sweep")
+@click.argument("sweep_file", metavar="SWEEP")
+@click.option("-s", "--serialization-dir", required=True, type=options.FOLDER, help="The folder of the sweep.")
+@click.option("-o", "--overrides", multiple=True, metavar="JSONNET", help="A patch of the sweep: '{seeds: [0]}'.")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Runs at once. By default, one a core.")
+@click.option("--dry-run", is_flag=True, help="Check every config, count the runs, and write nothing.")
+@options.data_paths
+@options.device
+@options.include_package
+def command(
+    sweep_file: str,
+    serialization_dir: Path,
+    overrides: tuple[str, ...],
+    jobs: int | None,
+    dry_run: bool,
+    device: str,
+    include_package: tuple[str, ...],
+    **paths: str | None,
+) -> None:
+    """Run every cell of a Jsonnet SWEEP, and print the table. Repeat the command to go on after a stop."""
+    from seqvat.experiments.plan import Sweep
+    from seqvat.experiments.runner import available_cores, check_rows, run_sweep
+    from seqvat.experiments.sweep_report import write_report
+    from seqvat.plugins import import_plugins
+    from seqvat.schema import check
+    from seqvat.training.experiment import assemble_config
+
+    import_plugins(include_package)
+    given = options.data_patch(paths)
+    config = assemble_config(sweep_file, *overrides, {"config": given})
+    sweep: Sweep = check(config | ({"datasets": {}} if "train_data_path" in given else {}), Sweep).build()
+    if dry_run:
+        if problems := check_rows(sweep):
+            raise SeqvatError("\n".join(problems))
+        click.echo(f"{sum(len(sweep.trials(row) + sweep.cells(row, {})) for row in sweep.rows())} runs")
+        return
+    flags = ["--device", device, *(f"--include-package={name}" for name in include_package)]
+    folder = run_sweep(sweep, serialization_dir, jobs=jobs or available_cores(), train_flags=flags)
+    with output(None) as write:
+        write(write_report(folder)["report.md"])
+    if failed := sum(outcome.status == "failed" for row in sweep.rows() for outcome in folder.outcomes(row)):
+        raise SeqvatError(f"{failed} runs failed; the table says why. Repeat the command to try them again.")

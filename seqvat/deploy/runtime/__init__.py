@@ -1,0 +1,1 @@
+"""Tagging with an exported folder: onnxruntime and NumPy, and no torch."""

@@ -1,0 +1,1 @@
+"""Many runs at once, and reports on runs and models."""

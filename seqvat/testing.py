@@ -1,0 +1,158 @@
+"""Contract checks for plugin authors. Each takes a component's config and raises `AssertionError`.
+
+```python
+def test_my_encoder():
+    seqvat.testing.check_encoder({"type": "my_encoder", "hidden_size": 8})
+```
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from seqvat.config import LIBRARY, Config, apply_overrides
+from seqvat.data.loading import read_labelled
+from seqvat.data.pool import Pool
+from seqvat.data.readers import DatasetReader
+from seqvat.data.schemes import to_iob2
+from seqvat.data.sentence import Sentence
+from seqvat.metrics import Metrics, score
+from seqvat.predictor import load
+from seqvat.schema import check
+from seqvat.tagger import Tagger
+from seqvat.training.experiment import Experiment
+from seqvat.training.run import train
+
+Node = str | Mapping[str, Any]
+
+SENTENCES = [
+    Sentence(["Boil", "two", "free-range", "eggs", "!"], ["O", "B-quantity", "B-food", "I-food", "O"]),
+    Sentence(["eggs"], ["B-food"]),
+    Sentence(["two", "é\u200b", "two"], ["B-quantity", "O", "B-quantity"]),
+]
+
+
+def tiny_config(patch: Mapping[str, Any] | None = None) -> Config:
+    """A config that trains in a second on the sample data, with `patch` applied as `-o` would."""
+    config = {
+        "train_data_path": str(LIBRARY / "cooking/train.conll"),
+        "validation_data_path": str(LIBRARY / "cooking/dev.conll"),
+        "unlabeled_data_path": str(LIBRARY / "cooking/test.conll"),
+        "tokenizer": {"type": "whitespace"},
+        "model": {
+            "embedders": {
+                "words": {"type": "word", "dim": 12},
+                "characters": {"type": "character_cnn", "dim": 6, "filters": [2, 2, 4]},
+            },
+            "encoder": {"type": "lstm", "hidden_size": 10, "num_layers": 2},
+        },
+        "data_loader": {"batch_size": 8, "unlabeled_batch_size": 8},
+        "trainer": {"max_steps": 4, "optimizer": {"lr": 0.02}},
+    }
+    return apply_overrides(config, patch or {})
+
+
+def tiny_tagger(patch: Mapping[str, Any] | None = None) -> Tagger:
+    """The untrained model of `tiny_config(patch)`, with the vocabulary of `SENTENCES`."""
+    experiment = Experiment.from_config(tiny_config(patch))
+    tagger = experiment.model.build(vocabulary=experiment.vocabulary.collect(SENTENCES, Counter(), has_spans=True))
+    for embedder in tagger.all_embedders():
+        embedder.initialize(SENTENCES, Pool())
+    return tagger
+
+
+def check_reader(reader: Node, path: str | Path) -> list[Sentence]:
+    """It yields well-formed sentences, and the same ones each time. Returns them, in IOB2."""
+    built = check(reader, DatasetReader, "dataset_reader").build(tokenizer=None)
+    first, second = (read_labelled(built, str(path)).sentences for _ in range(2))
+    assert first == second, "reading the file twice gave different sentences"
+    return first
+
+
+def check_embedder(embedder: Node) -> None:
+    """It gives one vector a word, and `compose` after `lookup` is the same as calling it."""
+    tagger = _check_model({"model.embedders": {"words": None, "characters": None, "tested": embedder}})
+    tested, batch = tagger.backbone.embedders["tested"], tagger.batch(SENTENCES)
+    inputs = tested.inputs(batch)
+    vectors, rows, owners = tested(inputs), tested.lookup(inputs, None), tested.row_words(inputs)
+    assert vectors.shape == (len(batch.word_sentence), tested.output_dim), "expected (words in the batch, output_dim)"
+    assert len(rows) == len(vectors if owners is None else owners), "row_words must name a word for each row of lookup"
+    _assert_close(tested(inputs, None, torch.zeros_like(rows)), vectors, "a perturbation of zero changed the result")
+
+
+def check_encoder(encoder: Node) -> None:
+    """Its output has `output_dim`, and padding does not change it."""
+    _check_model({"model.encoder": encoder})
+
+
+def check_decoder(decoder: Node) -> None:
+    """Its predictions obey the tag scheme, and their probabilities agree with each other."""
+    tagger = _check_model({"model.decoder": decoder})
+    assert all(to_iob2(tags) == tags for tags in tagger.tag(SENTENCES)), "a prediction breaks the tag scheme"
+    for _, distribution in tagger.predict_distributions(SENTENCES):
+        best = distribution.log_prob(distribution.best())
+        _assert_close(distribution.topk(3)[1][:, 0], best, "best() is not the first of topk()")
+        _assert_close(distribution.marginals().sum(2), distribution.mask.to(best), "marginals do not sum to 1 at words")
+
+
+def check_regularizer(regularizer: Node) -> None:
+    """It returns one finite loss a sentence, which reaches the model's weights, and a run with it loads."""
+    patch = {"regularizers.tested": regularizer, "trainer.moving_average": 0.9}
+    check_train_save_load(tiny_config(patch))
+    tagger, average = tiny_tagger(patch), tiny_tagger(patch).eval()
+    tested = Experiment.from_config(tiny_config(patch)).build_regularizers(tagger, average)["tested"]
+    loss = tested(tagger(tagger.batch(SENTENCES)))
+    assert loss.shape == (len(SENTENCES),), f"expected one loss a sentence, got the shape {tuple(loss.shape)}"
+    _assert_trains(loss, tagger)
+
+
+def check_train_save_load(config: Mapping[str, Any]) -> Metrics:
+    """The config trains, and its archive scores on dev exactly what the run reported."""
+    with tempfile.TemporaryDirectory() as folder:
+        metrics = train(config, folder, device="cpu")
+        predictor = load(folder, device="cpu")
+    experiment = Experiment.from_config(predictor.archive.config)
+    reader = (experiment.validation_dataset_reader or experiment.dataset_reader).build(tokenizer=predictor.tokenizer)
+    assert experiment.validation_data_path, "the config needs a validation_data_path"
+    dev = read_labelled(reader, experiment.validation_data_path).sentences
+    scores = score(
+        [sentence.tags or () for sentence in dev], predictor.tagger.tag(dev), has_spans=predictor.tagset.has_spans
+    )
+    for name, value in scores.items():
+        assert value == metrics[f"best_validation_{name}"], f"{name} changed when the model was saved and loaded"
+    return metrics
+
+
+def _check_model(patch: Mapping[str, Any]) -> Tagger:
+    tagger = tiny_tagger(patch)
+    clean = tagger(tagger.batch(SENTENCES))
+    assert clean.encoding.states.shape[2] == tagger.backbone.encoder.output_dim, "the encoder's output_dim is wrong"
+    _assert_close(
+        clean.rerun().distribution.scores, clean.distribution.scores, "a rerun must repeat: draw randomness from torch"
+    )
+    _assert_trains(clean.loss(), tagger)
+    together = tagger.eval()(tagger.batch(SENTENCES)).distribution.scores
+    for row, sentence in enumerate(SENTENCES):
+        alone = tagger(tagger.batch([sentence])).distribution.scores[0]
+        _assert_close(
+            together[row, : len(sentence)], alone, "a sentence's scores depend on padding or on its neighbours"
+        )
+    check_train_save_load(tiny_config(patch))
+    return tagger
+
+
+def _assert_trains(loss: torch.Tensor, tagger: Tagger) -> None:
+    assert loss.isfinite().all(), "the loss is not finite"
+    assert loss.requires_grad, "the loss has no gradient"
+    loss.sum().backward()
+    gradients = [parameter.grad for parameter in tagger.parameters() if parameter.grad is not None]
+    assert all(gradient.isfinite().all() for gradient in gradients), "a gradient is not finite"
+    assert any(gradient.any() for gradient in gradients), "no gradient reaches the model"
+
+
+def _assert_close(actual: torch.Tensor, expected: torch.Tensor, problem: str) -> None:
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4, msg=problem)

@@ -1,0 +1,20 @@
+from seqvat.config import Config
+from seqvat.metrics import Metrics
+from seqvat.registry import Registrable
+from seqvat.training.state import TrainerState
+
+
+class Callback(Registrable):
+    """A constructor may name `folder`, the run's. After a recovery, `on_start` sees the restored state."""
+
+    supplied = ("folder",)
+
+    def on_start(self, state: TrainerState, config: Config) -> None: ...
+
+    def on_step(self, state: TrainerState) -> None: ...
+
+    def on_validation(self, state: TrainerState) -> None:
+        """`state.history[-1]` is the new record."""
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        """`metrics` is None if the run was cut short."""

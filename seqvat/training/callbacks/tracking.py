@@ -1,0 +1,100 @@
+"""Callbacks that send a run's metrics to other tools."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seqvat.config import Config
+from seqvat.errors import needs_extra
+from seqvat.metrics import Metrics
+from seqvat.training.callbacks.base import Callback
+from seqvat.training.state import TrainerState
+
+
+@Callback.register("tensorboard")
+class TensorBoard(Callback):
+    """Writes losses and scores into the run's `tensorboard` folder. Needs the `tensorboard` extra."""
+
+    def __init__(self, *, folder: Path) -> None:
+        with needs_extra("tensorboard"):
+            import tensorboard  # noqa: F401 - fail now, not after the data has loaded
+        self.folder = folder / "tensorboard"
+
+    def on_start(self, state: TrainerState, config: Config) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        # What a cut run wrote after its last checkpoint is about to be written again.
+        self._writer = SummaryWriter(self.folder, purge_step=state.step + 1)
+
+    def on_validation(self, state: TrainerState) -> None:
+        self._write(state.history[-1], state.step)
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        self._write({name: value for name, value in (metrics or {}).items() if name.startswith("test_")}, state.step)
+        self._writer.close()
+
+    def _write(self, metrics: Metrics, step: int) -> None:
+        for name, value in metrics.items():
+            self._writer.add_scalar(name.replace("_", "/", 1), value, step)
+
+
+@Callback.register("mlflow")
+class MlFlow(Callback):
+    """Logs the config, losses and scores to MLflow. A recovered run goes on in the same MLflow run.
+
+    Without `tracking_uri`, MLflow's own default applies. Needs the `mlflow` extra.
+    """
+
+    def __init__(self, *, folder: Path, tracking_uri: str | None = None, experiment: str = "seqvat") -> None:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        with needs_extra("mlflow"):
+            import mlflow  # noqa: F401 - fail now, not after the data has loaded
+        self.folder = folder
+        self.tracking_uri = tracking_uri
+        self.experiment = experiment
+
+    def on_start(self, state: TrainerState, config: Config) -> None:
+        from mlflow import MlflowClient
+        from mlflow.entities import Param
+
+        self._client = MlflowClient(self.tracking_uri)
+        record = self.folder / "mlflow_run_id"
+        if not record.exists():
+            known = self._client.get_experiment_by_name(self.experiment)
+            experiment_id = known.experiment_id if known else self._client.create_experiment(self.experiment)
+            run_id = self._client.create_run(experiment_id, run_name=self.folder.resolve().name).info.run_id
+            self._client.log_batch(run_id, params=[Param(_safe(key), str(value)) for key, value in _flatten(config)])
+            record.write_text(run_id)
+        self._run_id = record.read_text()
+        self._client.update_run(self._run_id, status="RUNNING")
+
+    def on_validation(self, state: TrainerState) -> None:
+        self._write(state.history[-1], state.step)
+
+    def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
+        self._write(
+            {name: value for name, value in (metrics or {}).items() if name.startswith(("test_", "best_"))}, state.step
+        )
+        self._client.set_terminated(self._run_id, "KILLED" if metrics is None else "FINISHED")
+
+    def _write(self, metrics: Metrics, step: int) -> None:
+        from mlflow.entities import Metric
+
+        now = round(time.time() * 1000)
+        self._client.log_batch(self._run_id, [Metric(_safe(name), value, now, step) for name, value in metrics.items()])
+
+
+def _flatten(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(node, dict):
+        yield key, node
+        return
+    for name, value in node.items():
+        yield from _flatten(value, f"{key}.{name}".lstrip("."))
+
+
+def _safe(name: str) -> str:
+    """MLflow allows few characters in a name, and a span type may hold any."""
+    return re.sub(r"[^\w. -]", "_", name)
