@@ -12,24 +12,28 @@ FOLDER = Path(__file__).parent.parent / "seqvat/library/cooking"
 SIZES = {"train": 500, "dev": 120, "test": 150, "unlabeled": 3000}
 
 VALUES = {
-    "food": "eggs, rice, potatoes, chicken, salmon, broccoli, carrots, onions, garlic, butter, flour, milk, sugar,"
-    " lentils, mushrooms, spinach, tofu, olive oil, sweet potatoes, chicken thighs, ground beef, brown rice, black beans,"
-    " tomatoes, shrimp, oats, cream cheese, pork chops, green beans, honey, cabbage, quinoa, leeks, cod, coconut milk,"
-    " red peppers, yogurt, lamb chops, asparagus, chickpeas",
-    "dish": "lasagna, pancakes, risotto, banana bread, chili, apple pie, ramen, pad thai, tomato soup, brownies, paella,"
-    " fish tacos, carrot cake, meatballs, french toast, falafel, beef stew, dumplings, goulash, lemon tart, waffles,"
-    " onion soup, biryani, peach cobbler",
+    "food": "eggs, rice, potatoes, chicken, salmon, broccoli, carrots, onions, garlic, butter, flour, milk, "
+    "sugar, lentils, mushrooms, spinach, tofu, olive oil, sweet potatoes, chicken thighs, ground "
+    "beef, brown rice, black beans, tomatoes, shrimp, oats, cream cheese, pork chops, green beans, "
+    "honey, cabbage, quinoa, leeks, cod, coconut milk, red peppers, yogurt, lamb chops, asparagus, "
+    "chickpeas",
+    "dish": "lasagna, pancakes, risotto, banana bread, chili, apple pie, ramen, pad thai, tomato soup, "
+    "brownies, paella, fish tacos, carrot cake, meatballs, french toast, falafel, beef stew, "
+    "dumplings, goulash, lemon tart, waffles, onion soup, biryani, peach cobbler",
     "quantity": "two, three, four, one, six, half a, 2, 3, 200, 500, a dozen, five, eight, 250, 4, ten",
     "unit": "cups, grams, tablespoons, teaspoons, ounces, pounds, cans, slices, milliliters, pints, liters, kilos",
-    "method": "boil, bake, fry, roast, steam, grill, simmer, poach, stir fry, slow cook, braise, sear, blanch, deep fry",
-    "appliance": "oven, microwave, air fryer, slow cooker, skillet, pressure cooker, wok, rice cooker, stove, toaster oven,"
-    " dutch oven, steamer",
+    "method": "boil, bake, fry, roast, steam, grill, simmer, poach, stir fry, slow cook, braise, sear, blanch, "
+    "deep fry",
+    "appliance": "oven, microwave, air fryer, slow cooker, skillet, pressure cooker, wok, rice cooker, stove, "
+    "toaster oven, dutch oven, steamer",
     "duration": "ten minutes, an hour, 20 minutes, half an hour, five minutes, 45 minutes, two hours, 30 seconds,"
     " fifteen minutes, 8 minutes, three hours, 90 seconds",
-    "temperature": "350 degrees, 180 celsius, high heat, 400 degrees, low heat, 200 celsius, medium heat, 425 fahrenheit,"
-    " gas mark 4, 375 degrees, 160 celsius, 300 fahrenheit",
-    "cuisine": "italian, mexican, thai, indian, japanese, french, greek, chinese, middle eastern, korean, moroccan, turkish",
-    "diet": "vegan, vegetarian, gluten free, low carb, dairy free, keto, high protein, low sodium, nut free, paleo, low fat, halal",
+    "temperature": "350 degrees, 180 celsius, high heat, 400 degrees, low heat, 200 celsius, medium heat, 425 "
+    "fahrenheit, gas mark 4, 375 degrees, 160 celsius, 300 fahrenheit",
+    "cuisine": "italian, mexican, thai, indian, japanese, french, greek, chinese, middle eastern, korean, "
+    "moroccan, turkish",
+    "diet": "vegan, vegetarian, gluten free, low carb, dairy free, keto, high protein, low sodium, nut free, "
+    "paleo, low fat, halal",
     "meal": "breakfast, lunch, dinner, brunch, dessert, supper, sunday lunch, christmas dinner",
 }
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from seqvat.data.schemes import OUTSIDE, Span
 from seqvat.data.sentence import Location, Sentence, checked
@@ -96,7 +96,12 @@ class BasePredictor(ABC):
             start, end = offsets[first][0], offsets[last - 1][1]
             place = {"start": start, "end": end, "token_start": first, "token_end": last}
             spans.append({"label": label, "text": text[start:end], **place, "probability": probability})
-        prediction = {"text": text, "words": [text[start:end] for start, end in offsets], "tags": tags, "spans": spans}
+        prediction: Prediction = {
+            "text": text,
+            "words": [text[start:end] for start, end in offsets],
+            "tags": tags,
+            "spans": spans,
+        }
         if not self.tagset.has_spans:
             prediction["tag_probabilities"] = list(reading.spans.values())
         if top_k:
@@ -122,7 +127,7 @@ def windows(queries: Iterable[Prepared]) -> Iterator[list[Prepared]]:
     yield window
 
 
-def _is_strings(values: object) -> bool:
+def _is_strings(values: object) -> TypeGuard[Sequence[str]]:
     return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
 
 

@@ -38,7 +38,7 @@ class Lazy(Generic[T]):
     """A checked piece of config, to be built once its owner knows the rest, such as `input_dim`."""
 
     def __init__(self, cls: type[T], arguments: Mapping[str, Any] | None = None, *, key: str = "") -> None:
-        self.cls = cls
+        self.cls: Any = cls
         self.key = key
         self.arguments = {
             name: (arguments or {}).get(name, argument.default)

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import click
@@ -52,7 +53,7 @@ def command(
 
         queries = read_queries(file, input_format=input_format, pretokenized=pretokenized)
         prepared = (predictor.prepare(query, location) for location, query in queries)
-        at_keyboard = file == "-" and click.get_text_stream("stdin").isatty()
+        at_keyboard = file == "-" and sys.stdin.isatty()
         for window in ([query] for query in prepared) if at_keyboard else windows(prepared):
             write(
                 "".join(

@@ -76,7 +76,7 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
     try:
         with ExitStack() as stack:
             raw: IO[bytes] = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-            stream: Any = raw if hasattr(raw, "peek") else io.BufferedReader(raw)  # type: ignore[type-var]
+            stream: Any = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
             for magic, decompress in _DECOMPRESSORS.items():
                 if stream.peek(8).startswith(magic):
                     stream = stack.enter_context(decompress(stream))
@@ -95,7 +95,7 @@ def shards(path: str | Path) -> list[str]:
     elif path == STDIN or Path(path).exists() or not glob.has_magic(str(path)):
         return [str(path)]
     else:
-        found = glob.glob(str(path), recursive=True)  # noqa: PTH207 - the pattern may be absolute
+        found = glob.glob(str(path), recursive=True)
     if not found:
         raise DataError(path, "no files found")
     return sorted(found)
@@ -109,5 +109,5 @@ def _encoding(head: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if head.startswith(mark):
             return encoding
-    zeros = [byte == 0 for byte in head]
-    return {(False, True) * 2: "utf-16-le", (True, False) * 2: "utf-16-be"}.get(tuple(zeros), "utf-8")
+    pattern = "".join("x" if byte else "0" for byte in head)
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(pattern, "utf-8")

@@ -79,8 +79,9 @@ def normalise_tags(
         sentence, position = _first_use(sentences, strays)
         raise DataError(
             sentence.where(position),
-            f"the tag {(sentence.tags or ())[position]!r} is not O, B-TYPE or I-TYPE, as span tags are. Mend it, or set "
-            "dataset_reader.unknown_tag (it means unknown) or dataset_reader.tags ('plain' or 'classes').",
+            f"the tag {(sentence.tags or ())[position]!r} is not O, B-TYPE or I-TYPE, as span tags are. "
+            "Mend it, or set dataset_reader.unknown_tag (it means unknown) "
+            "or dataset_reader.tags ('plain' or 'classes').",
         )
     scheme = name_scheme([sentence.tags or () for sentence in sentences])
     return LabelledData([replace(sentence, tags=to_iob2(sentence.tags or ())) for sentence in sentences], scheme)

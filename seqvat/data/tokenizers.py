@@ -53,6 +53,8 @@ class Tokenizer:
     def _piece_lengths(self, chunk: str, *, is_last: bool) -> list[int]:
         if chunk in self._kept:
             return [len(chunk)]
+        if self.style == "spacy" and chunk[-1] in ".,;:!?" and chunk[:-1] in self._kept:
+            return [len(chunk) - 1, 1]
         if self.style == "characters":
             return _character_lengths(chunk)
         if self.style == "spacy":

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from seqvat.archive import Archive
 from seqvat.atomic import write_json
 from seqvat.data.batch import Batch, pad_rows
+from seqvat.data.pieces import PieceFeatures
 from seqvat.data.sentence import Sentence
 from seqvat.data.tokenizers import Tokenizer, spacy_tokenizer
 from seqvat.decoders.crf import Crf
@@ -139,7 +140,7 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
         "features": [{"type": type(each).__name__, "settings": dataclasses.asdict(each)} for each in features],
     }
     write_json(folder / DESCRIPTION, description)
-    needs_tokenizers = any(each["type"] == "PieceFeatures" for each in description["features"])  # type: ignore[index, attr-defined]
+    needs_tokenizers = any(isinstance(each, PieceFeatures) for each in features)
     (folder / "requirements.txt").write_text("numpy\nonnxruntime\n" + "tokenizers\n" * needs_tokenizers)
 
 
@@ -167,7 +168,7 @@ def tokenizer_rules(tokenizer: Tokenizer) -> dict[str, Any]:
 
 def _copy_runtime(folder: Path) -> None:
     """Copy `tag.py` and every module it reaches, under a package name that cannot clash with seqvat's."""
-    waiting, copied = [(_PACKAGE / "deploy/runtime/tag.py", folder / "tag.py")], set()
+    waiting, copied = [(_PACKAGE / "deploy/runtime/tag.py", folder / "tag.py")], set[str]()
     while waiting:
         source, target = waiting.pop()
         code = source.read_text(encoding="utf-8")

@@ -24,7 +24,7 @@ def select(
     chosen = _Neighbours()
     for sentence in labelled:
         chosen.add(sentence.words)
-    picks = []
+    picks: list[tuple[float, Prepared]] = []
     for confidence, query in _least_confident(predictor, pool, _CANDIDATES_A_PICK * n + 1_000):
         if len(picks) < n and not chosen.has_one_like(query.sentence.words):
             chosen.add(query.sentence.words)
@@ -46,7 +46,9 @@ def for_label_studio(pick: Prediction) -> dict[str, Any]:
     """For the labelling interface whose `Labels` is named "label" and whose `Text` is named "text"."""
     results = [
         {
-            "from_name": "label", "to_name": "text", "type": "labels",
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
             "value": {"start": start, "end": end, "text": pick["text"][start:end], "labels": [label]},
         }
         for start, end, label in _spans(pick)

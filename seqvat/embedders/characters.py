@@ -109,10 +109,11 @@ def _final_states(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:
 
 
 def _max_over_characters(responses: Tensor, lengths: Tensor) -> Tensor:
-    if torch.jit.is_tracing() or responses.device.type == "mps":  # neither has a segment reduction
+    if torch.onnx.is_in_onnx_export() or responses.device.type == "mps":  # neither has a segment reduction
         return pad_rows(responses, _mask(lengths)).amax(1)
     return torch.segment_reduce(responses, "max", lengths=lengths, unsafe=True)
 
 
 def _mask(lengths: Tensor) -> Tensor:
-    return torch.arange(lengths.max(), device=lengths.device) < lengths[:, None]
+    longest: Any = lengths.max()  # kept as a tensor, so that an export does not fix it
+    return torch.arange(longest, device=lengths.device) < lengths[:, None]

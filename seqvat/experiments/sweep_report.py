@@ -73,8 +73,11 @@ def _summary_record(summary: Summary) -> dict[str, object]:
         **_identity(summary),
         "n": len(summary.scores(summary.split)),
         **dict(zip(("dev_mean", "dev_sd", "test_mean", "test_sd"), spreads, strict=True)),
-        "gain": summary.gain, "p": summary.p_value, "p_holm": summary.holm_p_value,
-        "tuned": show_setting(summary.outcomes[0].cell.tuned), "note": summary.note,
+        "gain": summary.gain,
+        "p": summary.p_value,
+        "p_holm": summary.holm_p_value,
+        "tuned": show_setting(summary.outcomes[0].cell.tuned),
+        "note": summary.note,
     }
 
 
@@ -119,7 +122,7 @@ def _trends(summaries: Sequence[Summary]) -> Iterator[tuple[str, str]]:
 
 def _chart(lines: dict[str, list[Any]], x_label: str, y_label: str) -> str:
     with figure(7.5, 3.6) as drawing:
-        axes, drawn = drawing.subplots(), {}
+        axes, drawn = drawing.subplots(), dict[str, Any]()
         for number, (label, points) in enumerate(lines.items()):
             if points:
                 xs, means, sds = zip(*points, strict=True)
@@ -128,5 +131,5 @@ def _chart(lines: dict[str, list[Any]], x_label: str, y_label: str) -> str:
                     xs, [100 * mean for mean in means], errors, capsize=3, **line_style(number)
                 )
         axes.set(xlabel=x_label, ylabel=y_label)
-        drawing.legend(drawn.values(), drawn.keys(), loc="outside right upper")
+        drawing.legend(list(drawn.values()), list(drawn), loc="outside right upper")
     return data_uri(drawing)

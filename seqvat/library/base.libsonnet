@@ -10,6 +10,9 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
     unlabeled_data_path: here + 'cooking/unlabeled.txt',
   },
 
+  // The recipe to start from on your own data.
+  few_label: import 'few_label.libsonnet',
+
   // The CNN-LSTM-CRF of the SeqVAT paper (sections 3.1 and 4.2).
   paper: {
     model: {
@@ -33,4 +36,42 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
 
   // The paper's perturbation, for `at`, `vat` and `seqvat`.
   paper_perturbation: { word_radius: 0.4, character_radius: 0.2, weight: 0.6 },
+
+  // The BiLSTM setting of the energy paper, with learned word and character vectors in place of GloVe.
+  energy_paper: {
+    model: {
+      embedders: {
+        words: { type: 'word', dim: 100 },
+        characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32] },
+      },
+      encoder: { type: 'lstm', hidden_size: 100, num_layers: 1, dropout: 0.3 },
+      decoder: { type: 'softmax' },
+      word_dropout: 0.2,
+    },
+    regularizers: {},
+    data_loader: { batch_size: 16 },
+    trainer: { optimizer: { type: 'adam', lr: 0.002 }, num_epochs: 40, patience: 8 },
+  },
+
+  // Add this to any config to put an energy with these terms in place of its decoder.
+  energy(terms):: { model+: { decoder: { type: 'energy', terms: terms } } },
+
+  // Plain fine-tuning of a Hugging Face encoder.
+  fine_tuning(model_name):: {
+    model: {
+      embedders: { transformer: { type: 'pretrained_transformer', model_name: model_name, lr: 1e-4 } },
+      encoder: { type: 'pass_through', dropout: 0.1 },
+      decoder: { type: 'softmax' },
+      word_dropout: 0,
+    },
+    regularizers: {},
+    data_loader: { batch_size: 16, unlabeled_batch_size: 16 },
+    trainer: {
+      optimizer: { type: 'adam', lr: 0.002, weight_decay: 0.01 },
+      learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.1 },
+      grad_norm: 1,
+      num_epochs: 15,
+      patience: null,
+    },
+  },
 }

@@ -58,6 +58,7 @@ def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, 
         if recover and (folder / "run.json").exists():
             _refuse_if_changed(folder, config, data)
         with _replacing_outputs(folder, force=force), _log_file(folder / "train.log"):
+            (folder / "metrics.json").unlink(missing_ok=True)  # it says that the run has finished
             write_json(folder / "config.json", config)
             write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "versions": _versions(), "data": data})
             yield

@@ -29,7 +29,7 @@ class Objective(nn.Module):
         self.tagger = tagger
         self.regularizers = dict(regularizers)
         self.opponents = tagger.decoder.opponents()
-        self._registered = nn.ModuleList(regularizers.values())
+        self.regularizer_modules = nn.ModuleList(regularizers.values())
 
     def forward(self, player: str, step: int, labelled: Share, raw: Share | None) -> tuple[Tensor, dict[str, float]]:
         """The loss that `player` minimises, and its unweighted parts for the log."""
@@ -51,7 +51,9 @@ class Objective(nn.Module):
         for name, regularizer in self.regularizers.items():
             parts[name] = 0.0
             if weight := regularizer.weight_at(step):
-                loss = sum(regularizer(clean).sum() * share for clean, share in targets[regularizer.apply_to])
+                loss = torch.stack(
+                    [regularizer(clean).sum() * share for clean, share in targets[regularizer.apply_to]]
+                ).sum()
                 total = total + weight * loss
                 parts[name] = loss.item()
         return total, parts

@@ -8,7 +8,7 @@ from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
 from seqvat.errors import DataError
 
-Record = Mapping[str, Any]
+Record = Mapping[Any, Any]
 
 _LABEL_KEYS = ("label", "labels", "type", "entity_type", "entity_group", "tag", "entity")
 _LIST_KEYS = (
@@ -29,7 +29,7 @@ def unwrap(value: Any, location: Location, findings: Findings) -> Iterator[Recor
     """The flat records inside one JSON value."""
     match value:
         case [str(text), {**annotations}]:  # spaCy's training pairs
-            yield {"text": text, **annotations}
+            yield {**annotations, "text": text}
         case {"answer": "reject" | "ignore" as answer}:  # Prodigy
             findings.add("record passed over", location, f"its answer is {answer!r}")
         case {"data": {**data}, **task} if task.keys() & {"annotations", "completions", "predictions"}:

@@ -40,7 +40,7 @@ class Auto(FileReader):
     def __init__(self, *, where: Filter | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.where = where
-        self.options = options
+        self.options = options | ({"where": where} if where else {})
         self._chosen: FileReader | None = None
 
     def files(self, path: str) -> list[str]:
@@ -65,7 +65,7 @@ class Auto(FileReader):
             raise DataError(
                 path, f"`where` filters records with named fields, but this file is read as {kind.registered_name()!r}"
             )
-        self._chosen = kind(**self.options, **({"where": self.where} if self.where else {}))
+        self._chosen = kind(**self.options)
         return self._chosen
 
 

@@ -10,7 +10,7 @@ from seqvat.errors import DataError, did_you_mean
 
 WORD_FIELDS = ("words", "tokens", "token", "word", "sentence", "text")
 TEXT_FIELDS = ("text", "sentence", "utt", "utterance", "content", "data")
-_MARKED_UP_FIELD = "annot_utt"
+MARKED_UP_FIELD = "annot_utt"
 _TAG_FIELDS = ("ner_tags", "tags", "labels", "ner", "label", "tag", "slots", "slot_labels", "upos")
 _SPAN_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations")
 
@@ -55,14 +55,15 @@ class Fields:
             return next(iter(filled or named), None)
 
         words = self.words or (None if self.text else find("words", WORD_FIELDS, _is_strings, guess=False))
-        usual_texts = (_MARKED_UP_FIELD, *TEXT_FIELDS) if labelled else TEXT_FIELDS
+        usual_texts = (MARKED_UP_FIELD, *TEXT_FIELDS) if labelled else TEXT_FIELDS
         text = self.text or find("text", usual_texts, _is_string, self.tags, guess=not words)
         if not (words or text):
             raise DataError(
                 location,
-                f"no words or text among the fields {', '.join(examples)}; set dataset_reader.words_field or text_field",
+                f"no words or text among the fields {', '.join(examples)}; "
+                "set dataset_reader.words_field or text_field",
             )
-        if not labelled or text == _MARKED_UP_FIELD:
+        if not labelled or text == MARKED_UP_FIELD:
             return Fields(None if labelled else words, None, text, None)
         tags, spans = self.tags, self.spans
         if not (tags or spans) and words:

@@ -73,7 +73,8 @@ class HuggingFaceDatasets(RecordReader):
         if split not in loaded:
             raise DataError(
                 source,
-                f"name a split, as {json.dumps(source + '#train')} or in dataset_reader.split. {did_you_mean(split or '', loaded)}",
+                f"name a split, as {json.dumps(source + '#train')} or in dataset_reader.split. "
+                f"{did_you_mean(split or '', loaded)}",
             )
         return loaded[split]
 

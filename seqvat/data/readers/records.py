@@ -11,7 +11,7 @@ from seqvat.data.findings import Findings
 from seqvat.data.inline import MASSIVE, RASA, parse_markup
 from seqvat.data.readers.annotations import Record, parse_span
 from seqvat.data.readers.base import FileReader
-from seqvat.data.readers.fields import Fields
+from seqvat.data.readers.fields import MARKED_UP_FIELD, Fields
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location, Sentence
 from seqvat.data.tokenizers import Offsets, Style, default_tokenizer
@@ -80,12 +80,9 @@ class RecordReader(SpanReader):
             return
         fields = self.fields.complete([record for _, record in records], records[0][0])
         texts = [text for _, record in records if isinstance(text := record.get(fields.text or ""), str)]
-        is_marked_up = not (fields.tags or fields.spans) and any(
-            MASSIVE.search(text) or RASA.search(text) for text in texts
-        )
-        style: Style = (
-            "whitespace" if is_marked_up and any(map(MASSIVE.search, texts)) else "spacy"
-        )  # MASSIVE comes split
+        is_massive = fields.text == MARKED_UP_FIELD or any(map(MASSIVE.search, texts))
+        is_marked_up = not (fields.tags or fields.spans) and (is_massive or any(map(RASA.search, texts)))
+        style: Style = "whitespace" if is_massive else "spacy"  # MASSIVE comes split
         self.found += f", {fields}" + (" with markup" if is_marked_up else "")
         for location, record in records:
             if fields.tags:
@@ -121,8 +118,8 @@ class RecordReader(SpanReader):
                     if key in record and len(values) < 20:
                         values.add(str(record[key])[:30])
         if self.where and not found_any:
-            values = "; ".join(f"{key}: {', '.join(sorted(values)) or 'no such field'}" for key, values in seen.items())
-            findings.add("no record matches `where`", path, values)
+            hint = "; ".join(f"{key}: {', '.join(sorted(values)) or 'no such field'}" for key, values in seen.items())
+            findings.add("no record matches `where`", path, hint)
 
     def _unlabelled(self, record: Record, fields: Fields, location: Location) -> Sentence:
         if fields.words:

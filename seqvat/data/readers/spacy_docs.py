@@ -11,7 +11,7 @@ from seqvat.errors import DataError
 
 @DatasetReader.register("spacy")
 class SpacyDocs(FileReader):
-    """A `.spacy` file, one sentence a doc. By default: its entities if it marks any, else its tags or parts of speech."""
+    """A `.spacy` file, one sentence a doc. "auto" takes its entities, or failing those its tags."""
 
     def __init__(self, *, attribute: Literal["auto", "ents", "tag", "pos"] = "auto", **options: Any) -> None:
         super().__init__(**options)

@@ -13,7 +13,7 @@ from seqvat.data.inline import MASSIVE, RASA
 from seqvat.data.json_values import parse_json
 from seqvat.data.readers.annotations import Record
 from seqvat.data.readers.base import DatasetReader
-from seqvat.data.readers.fields import TEXT_FIELDS
+from seqvat.data.readers.fields import MARKED_UP_FIELD, TEXT_FIELDS
 from seqvat.data.readers.records import RecordReader
 from seqvat.data.schemes import split_tag
 from seqvat.data.sentence import Location
@@ -64,7 +64,7 @@ def looks_like_table(lines: Sequence[str]) -> bool:
         return False
     columns = list(zip(*(row for row in shape.rows if len(row) == len(shape.names)), strict=False))
     for name, cells in zip(shape.names, columns, strict=False):
-        is_named_text = name.lower() in TEXT_FIELDS or name == "annot_utt"
+        is_named_text = name.lower() in TEXT_FIELDS or name == MARKED_UP_FIELD
         annotated = sum(bool(_LIST.fullmatch(cell)) or _is_tag_string(cell) for cell in cells)
         wordy = sum(len(cell.split()) > 1 and not re.fullmatch(r"(?i)sentence:? \d+", cell) for cell in cells)
         # A sentence's text may also be repeated on the row of each of its words.

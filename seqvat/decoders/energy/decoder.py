@@ -101,7 +101,8 @@ class EnergyDecoder(Softmax):
         return self.constrain(logits, batch.mask)
 
     def heat_maps(self, tags: list[str], after: str | None) -> dict[str, Tensor]:
-        terms = zip(self.energy.names, self.energy.terms, strict=True)
         return {
-            f"{name}: {title}": scores for name, term in terms for title, scores in term.heat_maps(tags, after).items()
-        }  # type: ignore[operator]
+            f"{name}: {title}": scores
+            for name, term in self.energy.terms.items()
+            for title, scores in term.heat_maps(tags, after).items()
+        }

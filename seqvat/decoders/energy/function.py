@@ -32,8 +32,8 @@ class Energy(nn.Module):
             with torch.device("meta"):
                 _refuse_if_too_large(term.build(**sizes), name, num_tags)
         self.unary = nn.Linear(backbone.encoder.output_dim, num_tags)
-        self.names = list(terms)
-        self.terms = nn.ModuleList(term.build(**sizes) for term in terms.values())
+        self.terms = {name: term.build(**sizes) for name, term in terms.items()}
+        self.term_modules = nn.ModuleList(self.terms.values())
 
     def forward(self, batch: Batch) -> Landscape:
         """Encodes the words once, however many labellings are then scored."""
@@ -42,7 +42,7 @@ class Energy(nn.Module):
 
         def energy(labels: Tensor) -> Tensor:
             labels = labels.to(self.unary.weight.dtype) * batch.mask[..., None]
-            return -((labels * unary).sum((1, 2)) + sum(term(labels, batch.mask, states) for term in self.terms))
+            return -((labels * unary).sum((1, 2)) + sum(term(labels, batch.mask, states) for term in self.term_modules))
 
         return energy
 

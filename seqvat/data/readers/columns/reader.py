@@ -136,7 +136,8 @@ def _blocks(rows: Iterator[Row], ids: Sequence[Column], counters: Sequence[Colum
         if len(block) > MAX_WORDS:
             raise DataError(
                 f"{name}:{block[0][0]}",
-                f"the sentence passes the limit of {MAX_WORDS:,} words. Put blank lines between sentences, or set sentence_column.",
+                f"the sentence passes the limit of {MAX_WORDS:,} words. "
+                "Put blank lines between sentences, or set sentence_column.",
             )
     if block:
         yield block

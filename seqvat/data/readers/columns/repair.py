@@ -38,7 +38,8 @@ def repair(line: str, dialect: Dialect, columns: Sequence[Column], word: Column,
     # The word is first and a tag last. What lies between must be neither more word nor another tag.
     between = cells[1:-1]
     if surplus < 0:
-        is_clear = cells[-1] not in columns[len(cells) - 1].distinct
+        in_its_place = columns[len(cells) - 1]
+        is_clear = not in_its_place.holds_span_tags and cells[-1] not in in_its_place.distinct
     elif width == 2:
         is_clear = all(not is_tag(cell) and (delimiter == "\t" or _ANNOTATION.fullmatch(cell)) for cell in between)
     else:

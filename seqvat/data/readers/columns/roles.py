@@ -52,7 +52,7 @@ class Column:
 
     @cached_property
     def holds_span_tags(self) -> bool:
-        tags = [split_tag(value) for value in self.values if value != self.unknown_tag]
+        tags = [value not in ("b", "i") and split_tag(value) for value in self.values if value != self.unknown_tag]
         return 3 * sum(map(bool, tags)) >= 2 * len(tags) > 0
 
     @property

@@ -1,0 +1,25 @@
+// One recipe for a few hundred labelled sentences and some raw text, in any language, with no download.
+{
+  model: {
+    embedders: {
+      words: { type: 'pool_vectors', dim: 128 },
+      characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32] },
+    },
+    encoder: { type: 'lstm', hidden_size: 96, num_layers: 1, dropout: 0.3 },
+    decoder: { type: 'crf' },
+    word_dropout: 0.2,
+  },
+  regularizers: {
+    mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
+  },
+  data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
+  trainer: {
+    optimizer: { type: 'adam', lr: 0.004 },
+    moving_average: 0.99,
+    num_epochs: null,
+    max_steps: 3000,
+    validation_interval: 250,
+    patience: null,
+    calibrate: true,
+  },
+}

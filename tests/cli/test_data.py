@@ -1,0 +1,69 @@
+import json
+import tempfile
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from seqvat.cli import main
+from seqvat.data.schemes import to_iob2
+
+WORD = st.sampled_from(
+    ["a", "The", "#", '"', ",", ";", "1", "2", "é", "😀", "1\u00a01/2", "O", "B-x", "[", "{", "a b", "word"]
+)
+SPAN_TAG = st.sampled_from(["O", "B-x", "I-x", "B-long name", "I-long name"])
+RECORDS = st.lists(st.lists(st.tuples(WORD, SPAN_TAG), min_size=1, max_size=5), min_size=1, max_size=4)
+
+
+@pytest.mark.parametrize("to", ["jsonl", "conll", "spacy"])
+@settings(max_examples=60)
+@given(sentences=RECORDS)
+def test_convert_round_trips(to, sentences):
+    records = [
+        {"words": ["so", "it", "is", *(w for w, _ in s)], "tags": to_iob2(["O"] * 3 + [t for _, t in s])}
+        for s in sentences
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        first, second = Path(folder, "first"), Path(folder, "second")
+        first.write_text("".join(json.dumps(record) + "\n" for record in records))
+        assert (
+            CliRunner()
+            .invoke(main, ["data", "convert", str(first), "--to", to, "--output-file", str(second)])
+            .exit_code
+            == 0
+        )
+        back = CliRunner().invoke(main, ["data", "convert", str(second)])
+    assert list(map(json.loads, back.stdout.splitlines())) == records, back.stderr
+
+
+def test_convert_keeps_an_empty_record(cli, write):
+    result = cli("data", "convert", write('{"text": "", "spans": []}\n{"text": "a", "spans": [[0, 1, "x"]]}\n'))
+    assert result.stdout == '{"words": [], "tags": []}\n{"words": ["a"], "tags": ["B-x"]}\n'
+
+
+def test_check_finds_each_kind_of_fault_with_its_line(cli, write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("in\tO\nOslo\tB-city\n\nin\tO\nOslo\tB-City\n\nto\tO\nRome\tI-city\n\nat\tO\nBern\tB-city\n", "train")
+    write("at\tO\nBern\tB-city\n\nby\tO\nbus\tB-vehicle\n", "dev")
+    write("something new here\nby bus\n", "raw")
+    report = cli("data", "check", "train", "dev", "raw").stdout
+    for expected in (
+        "scheme: IOB2\n  counts: 4 sentences, 8 words, 4 spans, 2 labels\n  labels: city:3, City:1",
+        "labelled two ways (1)\n    train:4: 'in Oslo' has other tags at train:1",
+        "illegal tag sequence (1)\n    train:8: I-city after O",
+        "near-duplicate type (1)\n    train:5: 'City' beside 'city'",
+        "train:5: 'City' has only 1",
+        "unseen type (1)\n    dev:5: 'vehicle' is not in train",
+        "overlap with train (1)\n    dev:1: 'at Bern' is also at train:10",
+        "overlap with dev (1)\n    raw:2: 'by bus' is also at dev:4",
+    ):
+        assert expected in report
+    cli("data", "check", "--strict", "train", fails=True)
+
+
+def test_check_lists_misaligned_spans_and_goes_on_after_a_bad_file(cli, write):
+    result = cli("data", "check", "gone.conll", write('{"text": "abc", "spans": [[0, 2, "x"]]}\n' * 2), fails=True)
+    assert "misaligned span (2)" in result.stdout
+    assert result.stderr == "Error: gone.conll: no such file or directory\n"

@@ -1,0 +1,54 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seqvat.data.tokenizers import Tokenizer, TokenizerSettings
+
+
+def fit(labelled, raw=()):
+    return TokenizerSettings().fit(Counter(labelled.split(" ")), raw)
+
+
+def test_spacy_is_chosen_where_it_agrees_with_the_labelled_words():
+    tokenizer = fit("I do n't boil eggs , ever . " * 50 + "e-mail")
+    assert (tokenizer.style, tokenizer.split("Don't e-mail, ever.")) == (
+        "spacy",
+        ["Do", "n't", "e-mail", ",", "ever", "."],
+    )
+
+
+def test_whitespace_is_chosen_where_spacy_would_cut_them():
+    tokenizer = fit("what's at 7:30pm i'd like")
+    assert (tokenizer.style, tokenizer.split("who's at 8pm, then?")) == ("whitespace", ["who's", "at", "8pm,", "then?"])
+
+
+def test_marks_that_the_labelled_data_sets_apart_are_peeled_off_live_text():
+    tokenizer = fit("A well-known man , in ( U.S. ) town . It is . So . And . More .")
+    assert tokenizer.split("A far-off (U.S.) town, Mt. Ida.") == "A far-off ( U.S. ) town , Mt. Ida .".split()
+    assert tokenizer.split("So , Acme Inc.") == ["So", ",", "Acme", "Inc."]
+
+
+def test_tokenised_raw_text_is_left_alone():
+    assert fit("he does not", ["He doesn 't , as well-off men do ."]).style == "whitespace"
+    assert fit("he does not", ["He doesn't, as well-off men do."]).style == "spacy"
+
+
+def test_text_without_spaces_is_split_into_characters():
+    assert fit("我 在 北 京").split("上海 ok") == ["上", "海", "o", "k"]
+
+
+def test_a_no_break_space_joins_words_only_if_the_labelled_data_has_one():
+    assert fit("1\u00a01/2 cup").split("2\u00a01/4 cups") == ["2\u00a01/4", "cups"]
+    assert fit("one cup").split("two\u00a0cups") == ["two", "cups"]
+
+
+@pytest.mark.parametrize(
+    "tokenizer", [Tokenizer("spacy"), Tokenizer("whitespace", marks='.,("'), Tokenizer("characters")]
+)
+@given(text=st.text("aB1 .,(\"'-\u0301\u00a0\t🍳\ud83c", max_size=20))
+def test_no_character_is_lost_and_no_word_is_empty(tokenizer, text):
+    words = tokenizer.split(text)
+    assert "".join(words) == "".join(text.split())
+    assert all(words)

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+from pytest import approx
+
+import seqvat
+from seqvat.data.schemes import to_spans
+from tests.paths import RAW
+
+
+@pytest.fixture(scope="module")
+def predictor(model):
+    return seqvat.load(model)
+
+
+def test_offsets_count_code_points_of_the_text_as_given(predictor):
+    text = " 🍳 how long do I  boil two eggs, cafe\u0301?"
+    prediction = predictor.predict(text)
+    assert prediction["words"][-4:] == ["eggs", ",", "cafe\u0301", "?"]
+    eggs = next(span for span in prediction["spans"] if span["text"] == "eggs")
+    assert eggs | {"probability": 0} == {
+        "label": "food",
+        "text": "eggs",
+        "start": 27,
+        "end": 31,
+        "token_start": 7,
+        "token_end": 8,
+        "probability": 0,
+    }
+    assert json.loads(json.dumps(prediction)) == prediction
+
+
+def test_predictions_do_not_depend_on_neighbours(predictor):
+    texts = ["", *RAW.read_text().splitlines()[:40], " "]
+    for text, together in zip(texts, predictor.predict_batch(texts), strict=True):
+        alone = predictor.predict(text)
+        assert alone["tags"] == together["tags"]
+        assert [s["probability"] for s in alone["spans"]] == approx(
+            [s["probability"] for s in together["spans"]], abs=1e-5
+        )
+
+
+def test_the_alternatives_of_one_word_are_all_its_readings(predictor):
+    prediction = predictor.predict("eggs", top_k=100)
+    alternatives = prediction["alternatives"]
+    assert len(alternatives) == len({tuple(each["tags"]) for each in alternatives}) == 12  # O and 11 types
+    assert sum(each["probability"] for each in alternatives) == approx(1)
+    assert (alternatives[0]["tags"], alternatives[0]["probability"]) == (
+        prediction["tags"],
+        approx(prediction["spans"][0]["probability"]),
+    )
+
+
+def test_min_probability_drops_spans_from_the_tags_too(predictor):
+    text = "how do I boil two zzz with eggs"
+    chances = sorted(span["probability"] for span in predictor.predict(text)["spans"])
+    kept = predictor.predict(text, min_probability=chances[1])
+    assert len(kept["spans"]) == len(to_spans(kept["tags"])) == len(chances) - 1
+
+
+def test_words_are_placed_in_their_text(predictor):
+    assert predictor.predict({"text": "boil  eggs", "words": ["boil", "eggs"]})["spans"][-1]["start"] == 6
+    assert predictor.predict(["boil", "eggs"])["text"] == "boil eggs"
+
+
+def test_a_long_line_is_tagged_whole_and_a_longer_one_refused(predictor):
+    assert len(predictor.predict("boil two eggs now " * 1250)["tags"]) == 5000
+    with pytest.raises(seqvat.DataError, match="10,001 words; the limit is 10,000"):
+        predictor.predict("a " * 10_001)
+
+
+def test_plain_tags_come_with_a_probability_each(plain_model):
+    prediction = seqvat.load(plain_model).predict("boil two eggs")
+    assert (prediction["spans"], len(prediction["tag_probabilities"])) == ([], 3)

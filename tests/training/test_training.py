@@ -1,0 +1,181 @@
+import json
+from collections import Counter
+
+import pytest
+import torch
+from pytest import approx
+
+import seqvat
+from seqvat import ConfigError, Sentence
+from seqvat.data.pool import Pool
+from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
+from seqvat.training.corpus import NOISE_WORD, Corpus
+from seqvat.training.experiment import Experiment, assemble_config
+from seqvat.training.moving_average import MovingAverage
+from seqvat.training.schedulers import Exponential, LinearWithWarmup
+from seqvat.training.streams import DataLoader
+from tests.paths import CONFIGS, TEST, TRAIN
+
+
+def history(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def corpus(patch):
+    return Corpus.read(Experiment.from_config(tiny_config(patch)))
+
+
+def test_the_model_learns_and_is_calibrated(model):
+    metrics = json.loads((model / "metrics.json").read_text())
+    assert metrics["best_validation_f1-measure-overall"] > 0.6
+    assert metrics["temperature"] != 1
+    assert seqvat.load(model).tagger.temperature.item() == metrics["temperature"]
+
+
+def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path):
+    patch = {"trainer": {"max_steps": 400, "patience": 2, "validation_interval": 5, "optimizer.lr": 0.3}}
+    metrics = seqvat.train(tiny_config(patch), tmp_path)
+    scores = [record["validation_f1-measure-overall"] for record in history(tmp_path)]
+    assert metrics["steps"] == 5 * len(scores) < 400
+    assert scores.index(max(scores)) == len(scores) - 3
+    dev = tiny_config()["validation_data_path"]
+    assert json.loads(cli("evaluate", tmp_path, dev).stdout)["f1-measure-overall"] == max(scores)
+
+
+def test_an_epoch_is_one_pass_over_the_labelled_data_whatever_the_raw_batch(tmp_path):
+    patch = {"sampling.labeled": 24, "data_loader.unlabeled_batch_size": 5, "regularizers.e": "entropy"}
+    metrics = seqvat.train(tiny_config(patch | {"trainer": {"max_steps": None, "num_epochs": 2}}), tmp_path)
+    assert [record["step"] for record in history(tmp_path)] == [3, 6]
+    assert metrics["unlabeled_sentences_seen"] == 30
+
+
+def test_schedules():
+    assert Exponential().factor(step=999, epoch=2, total_steps=1) == approx(0.992**2)
+    factors = [LinearWithWarmup(warmup=0.4).factor(step=step, epoch=0, total_steps=5) for step in range(5)]
+    assert factors == approx([0.5, 1, 1, 2 / 3, 1 / 3])
+
+
+def test_the_moving_average_trails_the_weights():
+    tagger = tiny_tagger()
+    average = MovingAverage(tagger, 0.9)
+    tagger.decoder.start.data += 1
+    average.update(step=1000)
+    assert average.tagger.decoder.start.tolist() == approx([0.1] * 5)
+
+
+def test_each_pass_holds_every_sentence_once_within_the_word_budget():
+    sentences = [Sentence([str(n)] * (1 + n % 30)) for n in range(1000)]
+    loader = DataLoader(batch_size=16, unlabeled_batch_size=16, max_words=200, shuffle_buffer=300)
+    for stream in (loader.labelled(sentences, 0), loader.raw(Pool(sentences), 0)):
+        orders = []
+        for _ in range(2):
+            batches = []
+            while sum(map(len, batches)) < 1000:
+                batches.append(next(stream))
+            padded = [len(batch) * max(map(len, batch)) for batch in batches]
+            assert max(padded) <= 200 and max(map(len, batches)) <= 16
+            assert sum(padded) < 1.15 * sum(map(len, sentences))
+            orders.append([sentence.words[0] for batch in batches for sentence in batch])
+        assert Counter(orders[0]) == Counter(orders[1]) == Counter(map(str, range(1000)))
+        assert orders[0] != orders[1]
+
+
+def test_label_subsets_nest_and_ignore_the_models_seed():
+    small = corpus({"sampling.labeled": 10, "random_seed": 1}).train
+    assert small == corpus({"sampling.labeled": 20, "random_seed": 2}).train[:10]
+    assert small != corpus({"sampling": {"labeled": 10, "seed": 1}}).train
+
+
+def test_noise_is_seeded_and_spares_what_it_is_not_asked_for():
+    patch = {"test_data_path": str(TEST), "sampling.test_noise": 0.3}
+    noisy, words = corpus(patch), Counter()
+    for sentence in noisy.test:
+        words.update(sentence.words)
+    assert words[NOISE_WORD] / words.total() == approx(0.3, abs=0.04)
+    assert noisy.test == corpus(patch | {"random_seed": 9}).test
+    assert noisy.train == corpus({}).train != corpus({"sampling.train_noise": 0.3}).train
+
+
+def test_a_word_of_unknown_tag_adds_nothing_to_a_softmax_loss():
+    tagger = tiny_tagger({"model.decoder": "softmax"}).eval()
+    run = tagger(tagger.batch([Sentence(["two", "eggs"], [None, "B-food"]), SENTENCES[0]]))
+    assert run.loss()[0].item() == approx(-run.distribution.marginals()[0, 1, 1].log().item())
+    assert run.loss()[1].item() == approx(tagger(tagger.batch(SENTENCES[:1])).loss().item())
+
+
+def test_training_goes_on_from_a_model_with_new_words_and_tags(model, write, tmp_path):
+    data = write("stir\tO\nwith\tO\na\tO\nžlice\tB-aaa_tool\n\n" * 2)
+    old = seqvat.load(model)
+    patch = {"model": old.archive.config["model"], "initial_model_path": str(model), "train_data_path": data}
+    config = tiny_config(patch | {"trainer.max_steps": 1, "trainer.optimizer.lr": 1e-6})
+    seqvat.train(config, tmp_path / "run")
+    new = seqvat.load(tmp_path / "run")
+    assert list(new.tagset.labels) == [*old.tagset.labels, "aaa_tool"]
+    assert "žlice" in new.tagger.vocabulary.words
+    assert new.predict("how long do I boil two eggs")["tags"] == old.predict("how long do I boil two eggs")["tags"]
+    with pytest.raises(ConfigError, match=r"initial_model_path: .* there and .* in this config"):
+        seqvat.train(config, tmp_path / "other", overrides={"model.encoder.hidden_size": 30})
+
+
+def test_bf16_trains_with_structures_in_full_precision(tmp_path):
+    patch = {"regularizers": {"v": "seqvat", "c": "cvt"}, "model.encoder.type": "gru"}
+    full, half = (
+        seqvat.train(tiny_config(patch | {"trainer.precision": p}), tmp_path / p) for p in ("float32", "bf16")
+    )
+    assert half["training_loss_supervised"] == approx(full["training_loss_supervised"], rel=0.1)
+    assert half["training_loss_supervised"] != full["training_loss_supervised"]
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_model_trained_on_a_gpu_tags_alike_on_the_cpu(tmp_path, device):
+    if not getattr(torch, device).is_available():
+        pytest.skip(f"no {device} device")
+    patch = {
+        "trainer.moving_average": 0.9,
+        "regularizers": {name: name for name in ("seqvat", "cvt", "entropy", "mean_teacher")},
+    }
+    seqvat.train(tiny_config(patch), tmp_path, device=device)
+    there, here = (seqvat.load(tmp_path, device=each).predict("boil two eggs", top_k=1) for each in (device, "cpu"))
+    assert there["alternatives"][0]["probability"] == approx(here["alternatives"][0]["probability"], rel=1e-2)
+
+
+def test_tracking_writes_to_real_stores(tmp_path):
+    from mlflow import MlflowClient
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    patch = {
+        "trainer": {
+            "validation_interval": 2,
+            "callbacks": {"board": "tensorboard", "flow": {"type": "mlflow", "tracking_uri": uri}},
+        }
+    }
+    seqvat.train(tiny_config(patch), tmp_path / "run")
+    seqvat.train(tiny_config(patch), tmp_path / "run", overrides={"trainer.max_steps": 6}, recover=True)
+    expected = [record["training_loss_supervised"] for record in history(tmp_path / "run")]
+    events = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Scalars("training/loss_supervised")
+    assert [event.value for event in events] == approx(expected)
+    client = MlflowClient(uri)
+    (run,) = client.search_runs([client.get_experiment_by_name("seqvat").experiment_id])
+    assert (run.info.status, run.data.params["model.encoder.type"]) == ("FINISHED", "lstm")
+    assert [
+        metric.value for metric in client.get_metric_history(run.info.run_id, "training_loss_supervised")
+    ] == approx(expected)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [p for p in sorted(CONFIGS.rglob("*.jsonnet")) if p.parent.name != "sweeps"],
+    ids=lambda p: f"{p.parent.name}/{p.stem}",
+)
+def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, monkeypatch, transformer, model):
+    monkeypatch.chdir(tmp_path)
+    config = assemble_config(
+        path, {"trainer.max_steps": 1, "data_loader": {"batch_size": 4, "unlabeled_batch_size": 4}}
+    )
+    if "transformer" in config["model"]["embedders"]:
+        config["model"]["embedders"]["transformer"] = transformer
+    if "distillation" in config["regularizers"]:
+        config["regularizers"]["distillation"]["teacher_path"] = str(model)
+    assert config["train_data_path"] == str(TRAIN)
+    assert "test_f1-measure-overall" in seqvat.train(config, "run")

@@ -1,0 +1,4 @@
+// Filters over windows of three labels.
+local seqvat = import 'seqvat/base.libsonnet';
+
+(import 'local.jsonnet') + seqvat.energy({ cnn: { type: 'cnn', order: 2 } })

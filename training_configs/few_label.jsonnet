@@ -1,0 +1,5 @@
+// The recommended recipe: word vectors from your own raw text, and a mean teacher.
+// Give it data with --train, --dev, --test and --unlabeled. Its settings are in seqvat/library/few_label.libsonnet.
+local seqvat = import 'seqvat/base.libsonnet';
+
+seqvat.sample_data + seqvat.few_label

@@ -1,0 +1,13 @@
+// A task that benchmarks/few_label_tasks.py wrote under $FEW_LABEL.
+{
+  names: ['snips', 'massive', 'restaurant', 'conll2003', 'conll2000'],
+
+  paths(task, split=0)::
+    local folder = '%s/%d/%s/' % [std.extVar('FEW_LABEL'), split, task];
+    {
+      train_data_path: folder + 'train.conll',
+      validation_data_path: folder + 'dev.conll',
+      test_data_path: folder + 'test.conll',
+      unlabeled_data_path: folder + 'unlabeled.txt',
+    },
+}
