@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -49,6 +50,27 @@ def k_best(
 ) -> tuple[Tensor, Tensor]:
     paths, exists = kernels.k_best(*_arrays(scores, transitions, start, end, lengths), k)
     return torch.from_numpy(paths), torch.from_numpy(exists)
+
+
+class LogProb(torch.autograd.Function):
+    """log p of `paths` (B, K, T) as one node of the graph: at small sizes, the nodes cost more than the arithmetic."""
+
+    @staticmethod
+    def forward(ctx: Any, posterior: Posterior, paths: Tensor, *potentials: Tensor) -> Tensor:
+        arrays = _arrays(*potentials, posterior.lengths, paths)
+        size, steps, num_tags = potentials[0].shape
+        if paths.shape[::2] != (size, steps) or not 0 <= arrays[-1].min() <= arrays[-1].max() < num_tags:
+            raise ValueError(f"expected tags below {num_tags} for {size} sentences of {steps} positions")  # no kernel checks bounds
+        ctx.posterior, ctx.paths = posterior, paths
+        return torch.from_numpy(kernels.path_scores(*arrays)) - posterior.log_partition[:, None]
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
+        posterior: Posterior = ctx.posterior
+        moves = posterior.summed_transition_counts(weights.sum(1))
+        arrays = _arrays(posterior.marginals, moves, posterior.lengths, ctx.paths, weights)
+        return None, None, *map(torch.from_numpy, kernels.log_prob_gradients(*arrays))
 
 
 def _arrays(*tensors: Tensor) -> list[kernels.Array]:

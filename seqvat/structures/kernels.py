@@ -99,10 +99,47 @@ def _normalise(weights: Array) -> float:
 
 
 @_kernel
+def path_scores(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, paths: Array) -> Array:
+    """(B, K) from `paths` (B, K, T)."""
+    totals = np.empty(paths.shape[:2])
+    for b in range(paths.shape[0]):
+        for rank in range(paths.shape[1]):
+            total = end[paths[b, rank, lengths[b] - 1]]
+            for t in range(lengths[b]):
+                tag = paths[b, rank, t]
+                total += scores[b, t, tag] + (transitions[paths[b, rank, t - 1], tag] if t else start[tag])
+            totals[b, rank] = total
+    return totals
+
+
+@_kernel
+def log_prob_gradients(
+    marginals: Array, expected_moves: Array, lengths: Array, paths: Array, weights: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Of Σ weights * log p(paths), for scores, transitions, start and end: counts on the paths less expected counts."""
+    size, _, num_tags = marginals.shape
+    scores, transitions = np.zeros(marginals.shape), -expected_moves
+    start, end = np.zeros(num_tags), np.zeros(num_tags)
+    for b in range(size):
+        total = weights[b].sum()
+        for t in range(lengths[b]):
+            for j in range(num_tags):
+                scores[b, t, j] = -total * marginals[b, t, j]
+            for rank in range(paths.shape[1]):
+                scores[b, t, paths[b, rank, t]] += weights[b, rank]
+                if t:
+                    transitions[paths[b, rank, t - 1], paths[b, rank, t]] += weights[b, rank]
+        for j in range(num_tags):
+            start[j] += scores[b, 0, j]
+            end[j] += scores[b, lengths[b] - 1, j]
+    return scores, transitions, start, end
+
+
+@_kernel
 def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, k: int) -> tuple[Array, Array]:
     """The k best paths (B, K, T), and which of them exist (B, K).
 
-    One Viterbi pass, O(T L²), then O(T L) a path: every further path keeps the suffix of an earlier
+    One Viterbi pass, at worst O(T L²), then O(T L) a path: every further path keeps the suffix of an earlier
     one, deviates from it at one position, and takes the best prefix before that. Deviations wait in a
     sorted list of k, so that none is expanded unless it is needed.
     """
@@ -110,11 +147,12 @@ def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths:
     paths, exists = np.zeros((size, k, steps), np.int64), np.zeros((size, k), np.bool_)
     prefix = np.empty((steps, num_tags))
     arrivals = np.ascontiguousarray(transitions.T)
+    spread, sources = _legal_moves(transitions)
     losses = np.empty(k)  # how far each waiting path is behind the best
     deviations = np.empty((k, 3), np.int64)  # its parent path, the position, and its tag there
     for b in range(size):
         length = lengths[b]
-        _best_prefixes(prefix, scores[b], transitions, start, length)
+        _best_prefixes(prefix, scores[b], transitions, start, length, spread, sources)
         losses[:] = np.inf
         losses[0] = 0
         for rank in range(k):
@@ -143,31 +181,52 @@ def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths:
 
 
 @njit(inline="always")
-def _best_prefixes(prefix: Array, scores: Array, transitions: Array, start: Array, length: int) -> None:
-    """prefix[t, j] = the score of the best path over words 0..t that ends in tag j."""
+def _best_prefixes(
+    prefix: Array, scores: Array, transitions: Array, start: Array, length: int, spread: float, sources: Array
+) -> None:
+    """prefix[t, j] = the score of the best path over words 0..t that ends in tag j.
+
+    A tag more than `spread` behind the leader cannot overtake it in one move, so it matters only for
+    tags that the leader may not move to. Those are reached through `sources`.
+    """
     num_tags = len(start)
     for j in range(num_tags):
         prefix[0, j] = start[j] + scores[0, j]
     for t in range(1, length):
-        before, here = prefix[t - 1], prefix[t]
-        here[:] = -np.inf
-        for i in range(0, num_tags - 3, 4):
-            p0, p1, p2, p3 = before[i], before[i + 1], before[i + 2], before[i + 3]
-            for j in range(num_tags):
-                first = _larger(p0 + transitions[i, j], p1 + transitions[i + 1, j])
-                second = _larger(p2 + transitions[i + 2, j], p3 + transitions[i + 3, j])
-                here[j] = _larger(here[j], _larger(first, second))
-        for i in range(num_tags - num_tags % 4, num_tags):
-            p0 = before[i]
-            for j in range(num_tags):
-                here[j] = _larger(here[j], p0 + transitions[i, j])
+        leader = 0
         for j in range(num_tags):
-            here[j] += scores[t, j]
+            prefix[t, j] = -np.inf
+            leader = j if prefix[t - 1, j] > prefix[t - 1, leader] else leader
+        for i in range(num_tags):
+            before = prefix[t - 1, i]
+            if before >= prefix[t - 1, leader] - spread:
+                for j in range(num_tags):
+                    prefix[t, j] = _larger(prefix[t, j], before + transitions[i, j])
+        for j in range(num_tags):
+            if transitions[leader, j] == -np.inf:
+                for place in range(sources[j, num_tags]):
+                    i = sources[j, place]
+                    prefix[t, j] = _larger(prefix[t, j], prefix[t - 1, i] + transitions[i, j])
+            prefix[t, j] += scores[t, j]
+
+
+@njit(inline="always")
+def _legal_moves(transitions: Array) -> tuple[float, Array]:
+    """The range of their scores; and in row j the tags that may precede j, with their number last."""
+    num_tags = len(transitions)
+    sources, lowest, highest = np.zeros((num_tags, num_tags + 1), np.int32), np.inf, -np.inf
+    for i in range(num_tags):
+        for j in range(num_tags):
+            if transitions[i, j] > -np.inf:
+                sources[j, sources[j, num_tags]] = i
+                sources[j, num_tags] += 1
+                lowest, highest = min(lowest, transitions[i, j]), max(highest, transitions[i, j])
+    return highest - lowest, sources
 
 
 @njit(inline="always")
 def _larger(a: float, b: float) -> float:
-    return a if a > b else b
+    return a if a > b else b  # one instruction, where `max` also looks for NaN
 
 
 @njit(inline="always")

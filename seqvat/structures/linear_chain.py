@@ -55,7 +55,11 @@ class LinearChain(TagDistribution):
         return _take(self.start, tags[..., 0]) + emitted.sum(2) + moved.sum(2) + _take(self.end, last)
 
     def log_prob(self, tags: Tensor) -> Tensor:
-        return self.score(tags) - (self.log_partition if tags.dim() == 2 else self.log_partition[:, None])
+        if tags.dim() == 2:
+            return self.log_prob(tags.unsqueeze(1)).squeeze(1)
+        if self.compiled:
+            return self._algorithms().LogProb.apply(self._posterior, tags, *self._potentials)
+        return self.score(tags) - self.log_partition[:, None]
 
     def log_prob_within(self, allowed: Tensor) -> Tensor:
         scores = self.scores.masked_fill(~allowed & self.mask[..., None], -math.inf)
