@@ -24,7 +24,7 @@ from seqvat.training.experiment import Experiment
         ({"model.embedders": {"words": None, "characters": None}}, "model.embedders: needs 1 or more"),
         ({"trainer.patience": 0}, "trainer.patience: must be at least 1"),
         ({"trainer.optimizer.lr": -1}, "trainer.optimizer.lr: must be above 0"),
-        ({"trainer": {"max_steps": None, "num_epochs": None}}, "trainer: set num_epochs or max_steps"),
+        ({"trainer": {"max_steps": None, "num_epochs": None}}, "trainer: set num_epochs, max_steps or min_steps"),
         ({"vocabulary.scheme": "BIOE"}, "vocabulary.scheme: \"BIOE\" is not allowed. Did you mean 'BIOES'?"),
         ({"tokenizer.language": "klingon"}, "tokenizer.language: spaCy cannot split 'klingon'"),
         ({"regularizers.x": {"weight": 1}}, "regularizers.x: needs a `type`"),

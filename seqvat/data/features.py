@@ -1,7 +1,6 @@
 """Words as arrays of numbers. NumPy only, so that an exported model can use the same code."""
 
 import re
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -67,23 +66,6 @@ class ColumnFeatures:
         index = {value: number for number, value in enumerate(self.values, start=1)}
         ids = [index.get(value, UNKNOWN) for sentence in sentences for value in sentence.columns[self.column]]
         return {"ids": np.array(ids, np.int64)}
-
-
-@dataclass(frozen=True)
-class SpellingFeatures:
-    """`ids` (W, 4): hashes of each word's shape, first two letters, and last two and three."""
-
-    buckets: int
-
-    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
-        return {"ids": np.array([_spelling_hashes(word) for word in words_of(sentences)], np.int64) % self.buckets}
-
-
-@lru_cache(maxsize=50_000)
-def _spelling_hashes(word: str) -> list[int]:
-    folded = fold(word)
-    parts = (shape(word), folded[:2], folded[-2:], folded[-3:])
-    return [zlib.crc32(f"{kind}{part}".encode(errors="replace")) for kind, part in enumerate(parts)]
 
 
 @dataclass(frozen=True)

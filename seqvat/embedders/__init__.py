@@ -1,6 +1,6 @@
 """From words to vectors."""
 
-from seqvat.embedders import characters, columns, pool_vectors, pretrained_vectors, spelling, transformer, words
+from seqvat.embedders import characters, columns, pool_vectors, pretrained_vectors, transformer, words
 from seqvat.embedders.base import TokenEmbedder
 
 __all__ = ["TokenEmbedder"]

@@ -1,30 +1,35 @@
 """Word vectors induced from the user's own text."""
 
-from collections.abc import Iterable, Sequence
+import math
+import zlib
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from seqvat.data.features import fold, shape
+from seqvat.data.features import fold, shape, words_of
 from seqvat.data.pool import Pool
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.embedders.base import TokenEmbedder, standardize
+from seqvat.embedders.base import TokenEmbedder
 from seqvat.embedders.words import WordTable
 from seqvat.schema import NonNegative, Positive, PositiveInt
 
 _SENTENCES_AT_ONCE = 5_000
-_SHAPES = 64
+_SHAPES = 4096
+_NGRAM_BUCKETS = 2**15
+_SMOOTHING = 40  # added to every total, so that rare contexts do not decide the axes
 
 
 @TokenEmbedder.register("pool_vectors")
 class PoolVectors(WordTable):
     """Word vectors from an SVD of neighbour counts in the raw and labelled text. No download, no tags.
 
-    Counts are kept apart for each offset within `window`, square-rooted, and scaled by their row and
-    column totals. Only the first `max_words_counted` words of the pool are read, to bound memory.
+    A word is described by its neighbours at each offset within `window`, by how it is capitalised
+    (`shape_weight`) and by its character n-grams (`ngram_weight`). Counts are square-rooted and scaled
+    by their row and column totals. At most about `max_words_counted` raw words are read, to bound memory.
     """
 
     uses_raw_text = True
@@ -33,76 +38,73 @@ class PoolVectors(WordTable):
         self,
         *,
         vocabulary: Vocabulary,
-        dim: PositiveInt = 64,
-        window: PositiveInt = 2,
-        shape_weight: NonNegative = 1.0,
-        affix_weight: NonNegative = 0.0,
-        smoothing: NonNegative = 0.0,
-        power: NonNegative = 0.0,
-        max_words_counted: PositiveInt = 5_000_000,
+        dim: PositiveInt = 128,
+        window: PositiveInt = 3,
+        shape_weight: NonNegative = 3.0,
+        ngram_weight: NonNegative = 0.1,
+        max_words_counted: PositiveInt = 4_000_000,
         trainable: bool = True,
         lr: Positive | None = None,
     ) -> None:
         super().__init__(map(fold, vocabulary.words), dim=dim, trainable=trainable, lr=lr)
         self.window = window
         self.shape_weight = shape_weight
-        self.affix_weight = affix_weight
-        self.smoothing = smoothing
-        self.power = power
+        self.ngram_weight = ngram_weight
         self.max_words_counted = max_words_counted
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
         from scipy import sparse
         from sklearn.utils.extmath import randomized_svd
 
-        counts = self._count(chain(labelled, pool)).sqrt()
-        if self.affix_weight:
-            from sklearn.feature_extraction.text import CountVectorizer
-
-            grams = CountVectorizer(analyzer="char_wb", ngram_range=(3, 4), min_df=3).fit_transform(
-                ["", *self.features.words]
-            )
-            counts = sparse.hstack([counts, sparse.csr_array(grams) * self.affix_weight]).tocsr()
-        rows, columns = (sparse.diags_array((counts.sum(axis) + self.smoothing + 1e-9) ** -0.5) for axis in (1, 0))
+        stride = max(1, math.ceil(pool.word_counts.total() / self.max_words_counted))
+        raw = chain.from_iterable(map(pool.chunk, range(0, pool.num_chunks, stride)))
+        counts = self._describe_words(chain(labelled, raw))
+        rows, columns = (sparse.diags_array((counts.sum(axis) + _SMOOTHING) ** -0.5) for axis in (1, 0))
         rank = min(self.output_dim, *counts.shape)
-        vectors, strengths, _ = randomized_svd(
+        axes, strengths, _ = randomized_svd(
             (rows @ counts @ columns).astype(np.float32), rank, n_iter=5, random_state=0
         )
-        vectors = vectors * strengths**self.power
-        table = torch.nn.functional.normalize(torch.from_numpy(vectors), dim=1)
-        if self.power:
-            table -= table.mean(0)
-            table /= table.std()
-        else:
-            standardize(table)
+        table = torch.nn.functional.normalize(torch.from_numpy(axes * strengths), dim=1)
+        table -= table.mean(0)
+        table /= table.std().clamp(min=1e-6)
         table[0] = 0
-        self.weight.data[:, :rank] = table
+        self.weight.data.zero_()[:, :rank] = table
 
-    def _count(self, sentences: Iterable[Sentence]) -> Any:
-        """A sparse (word, context) matrix. A context is a neighbour at one offset, or the word's own shape."""
+    def _describe_words(self, sentences: Iterator[Sentence]) -> Any:
+        """A sparse matrix with a row for each word."""
+        from scipy import sparse
+        from sklearn.feature_extraction.text import HashingVectorizer
+
+        counts: Any = 0
+        while group := list(islice(sentences, _SENTENCES_AT_ONCE)):
+            counts = counts + self._count(group)
+        ngrams = HashingVectorizer(
+            analyzer="char_wb", ngram_range=(3, 4), n_features=_NGRAM_BUCKETS, alternate_sign=False, norm=None
+        )
+        spellings = ["", *(word.encode(errors="replace").decode() for word in self.features.words)]
+        matrix = sparse.hstack(
+            [counts.sqrt(), self.ngram_weight * sparse.csr_array(ngrams.transform(spellings))], "csr"
+        )
+        return matrix[:, np.unique(matrix.indices)]
+
+    def _count(self, sentences: Sequence[Sentence]) -> Any:
+        """One block of columns for shapes, and one for the neighbours at each offset."""
         from scipy import sparse
 
-        index = self.features.index
-        edge = len(index) + 1  # the neighbour beyond either end of a sentence
-        offsets = [offset for offset in range(-self.window, self.window + 1) if offset]
-        size = (edge, _SHAPES + len(offsets) * (edge + 1))
-        counts = sparse.csr_array(size, dtype=np.float32)
-        shapes: dict[str, int] = {}
-        remaining, budget = iter(sentences), self.max_words_counted
-        while budget > 0 and (group := list(islice(remaining, _SENTENCES_AT_ONCE))):
-            ids = np.array(
-                [n for s in group for n in chain([edge] * self.window, (index.get(fold(w), 0) for w in s.words))]
-                + [edge] * self.window
+        size = len(self.weight)
+        ids = self.features(sentences)["ids"]
+        lengths = np.array([len(sentence) for sentence in sentences])
+        # Lay the words out with `size`, the id of an edge, filling a window between sentences.
+        places = np.arange(len(ids)) + self.window * np.repeat(np.arange(1, len(lengths) + 1), lengths)
+        line = np.full(places[-1] + self.window + 1, size)
+        line[places] = ids
+
+        def block(contexts: Any, width: int, weights: Any = 1.0) -> Any:
+            return sparse.csr_array(
+                (np.ones(len(ids), np.float32) * weights, (ids, contexts)), (size, width), np.float32
             )
-            positions = np.flatnonzero(ids != edge)
-            own = [shapes.setdefault(shape(w)[:2], len(shapes)) % _SHAPES for s in group for w in s.words]
-            contexts = [own] + [
-                _SHAPES + slot * (edge + 1) + ids[positions + offset] for slot, offset in enumerate(offsets)
-            ]
-            weights = np.ones((len(contexts), len(positions)), np.float32)
-            weights[0] = self.shape_weight * (ids[positions - 1] != edge)  # a first word's capital says nothing
-            counts += sparse.csr_array(
-                (weights.ravel(), (np.tile(ids[positions], len(contexts)), np.concatenate(contexts))), size
-            )
-            budget -= len(positions)
-        return counts
+
+        shapes = [zlib.crc32(shape(word)[:2].encode(errors="replace")) % _SHAPES for word in words_of(sentences)]
+        is_inside = line[places - 1] != size  # a first word's capital says nothing
+        neighbours = (block(line[places + step], size + 1) for step in range(-self.window, self.window + 1) if step)
+        return sparse.hstack([block(shapes, _SHAPES, self.shape_weight**2 * is_inside), *neighbours], "csr")

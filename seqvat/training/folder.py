@@ -28,7 +28,16 @@ _OUTPUTS = (
     *("config.json", "run.json", "metrics.json", "metrics.jsonl", "learning_curve.png", "train.log"),
     *(ARCHIVE_NAME, "checkpoints", "teacher", "tensorboard", "mlflow_run_id"),
 )
-_LIMITS = ("max_steps", "num_epochs", "max_minutes", "patience", "checkpoint_every_steps", "checkpoint_every_minutes")
+_LIMITS = (
+    "max_steps",
+    "num_epochs",
+    "min_steps",
+    "min_epochs",
+    "max_minutes",
+    "patience",
+    "checkpoint_every_steps",
+    "checkpoint_every_minutes",
+)
 _MAY_CHANGE = (*(f"trainer.{name}" for name in (*_LIMITS, "callbacks")), *DATA_PATH_KEYS)  # data is compared by content
 
 

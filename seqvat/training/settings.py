@@ -1,3 +1,4 @@
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -13,6 +14,9 @@ from seqvat.training.schedulers import LearningRateScheduler
 class TrainerSettings:
     """Training stops at the first limit it meets. An epoch is one pass over the labelled data.
 
+    With neither `num_epochs` nor `max_steps`, it runs until it has made both `min_steps` and `min_epochs`,
+    which lets one config serve any amount of data.
+
     `validation_interval` is in steps (null: each epoch) and `patience` in validations. With a
     `moving_average` decay, the average is what gets validated and archived. `calibrate` fits a
     temperature on dev.
@@ -22,6 +26,8 @@ class TrainerSettings:
     learning_rate_scheduler: LearningRateScheduler | None = None
     num_epochs: PositiveInt | None = 100
     max_steps: PositiveInt | None = None
+    min_epochs: PositiveInt = 1
+    min_steps: PositiveInt | None = None
     max_minutes: Positive | None = None
     patience: PositiveInt | None = 10
     validation_interval: PositiveInt | None = None
@@ -35,5 +41,12 @@ class TrainerSettings:
     callbacks: Mapping[str, Lazy[Callback]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.num_epochs is None and self.max_steps is None:
-            raise ConfigError("set num_epochs or max_steps, so that training ends")
+        if self.num_epochs is None and self.max_steps is None and self.min_steps is None:
+            raise ConfigError("set num_epochs, max_steps or min_steps, so that training ends")
+
+    def total_steps(self, batches_an_epoch: int) -> int:
+        def steps_in(epochs: int) -> int:
+            return math.ceil(epochs * batches_an_epoch / self.num_gradient_accumulation_steps)
+
+        limits = [limit for limit in (steps_in(self.num_epochs or 0), self.max_steps) if limit]
+        return min(limits) if limits else max(steps_in(self.min_epochs), self.min_steps or 0)

@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import dataclasses
-import math
 import random
 import time
 from collections.abc import Sequence
@@ -50,8 +49,7 @@ class Trainer:
         self.world = world
         self.seed = seed
         self.players = Players(objective, settings, world)
-        epoch_steps = math.ceil((settings.num_epochs or 0) * len(labelled) / settings.num_gradient_accumulation_steps)
-        self.state = TrainerState(total_steps=min(filter(None, (epoch_steps, settings.max_steps))))
+        self.state = TrainerState(total_steps=settings.total_steps(len(labelled)))
         self._best_weights: dict[str, Tensor] = {}
 
     @property
@@ -148,7 +146,7 @@ class Trainer:
     def _is_finished(self) -> bool:
         settings, state = self.settings, self.state
         progress_and_limits = (
-            (state.step, settings.max_steps),
+            (state.step, settings.max_steps if settings.num_epochs else state.total_steps),
             (state.epoch, settings.num_epochs),
             (state.seconds / 60, settings.max_minutes),
             (state.validations_without_gain, settings.patience),

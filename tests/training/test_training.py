@@ -13,6 +13,7 @@ from seqvat.training.corpus import NOISE_WORD, Corpus
 from seqvat.training.experiment import Experiment, assemble_config
 from seqvat.training.moving_average import MovingAverage
 from seqvat.training.schedulers import Exponential, LinearWithWarmup
+from seqvat.training.settings import TrainerSettings
 from seqvat.training.streams import DataLoader
 from tests.paths import CONFIGS, TEST, TRAIN
 
@@ -47,6 +48,16 @@ def test_an_epoch_is_one_pass_over_the_labelled_data_whatever_the_raw_batch(tmp_
     metrics = seqvat.train(tiny_config(patch | {"trainer": {"max_steps": None, "num_epochs": 2}}), tmp_path)
     assert [record["step"] for record in history(tmp_path)] == [3, 6]
     assert metrics["unlabeled_sentences_seen"] == 30
+
+
+@pytest.mark.parametrize(
+    ("limits", "batches", "steps"), [({}, 2, 100), ({}, 50, 500), ({"max_steps": 7}, 50, 7), ({"num_epochs": 1}, 2, 2)]
+)
+def test_the_least_amount_of_training_grows_with_the_data_and_yields_to_limits(limits, batches, steps):
+    assert (
+        TrainerSettings(**{"num_epochs": None, "min_steps": 100, "min_epochs": 10} | limits).total_steps(batches)
+        == steps
+    )
 
 
 def test_schedules():
