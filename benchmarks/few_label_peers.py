@@ -8,13 +8,13 @@ from pathlib import Path
 import sklearn_crfsuite
 import spacy
 import torch
+from spacy.lang.lex_attrs import word_shape
 from spacy.tokens import Doc
 from spacy.training import Example
 
 import seqvat
 from seqvat import Sentence
 from seqvat.confidence import expected_calibration_error
-from seqvat.data.features import shape
 from seqvat.data.schemes import Span, from_spans, to_spans
 
 from corpora import f1, read
@@ -29,7 +29,7 @@ def features(words: Sequence[str]) -> list[dict[str, str]]:
         word = words[t].lower()
         return (
             {f"word{offset}": each.lower() for offset, each in near.items()}
-            | {f"shape{offset}": shape(near[offset]) for offset in (-1, 0, 1)}
+            | {f"shape{offset}": word_shape(near[offset]) for offset in (-1, 0, 1)}
             | {"bias": "", "prefix2": word[:2], "prefix3": word[:3], "suffix2": word[-2:], "suffix3": word[-3:]}
         )
 

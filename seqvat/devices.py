@@ -27,9 +27,9 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Draw the random numbers of `seed` inside the block, and leave the stream outside it as it was."""
     generators = [torch.default_generator]
     if device.type == "cuda":
-        generators.append(
-            torch.cuda.default_generators[torch.cuda.current_device() if device.index is None else device.index]
-        )
+        torch.cuda.init()  # there are no generators before this
+        index = torch.cuda.current_device() if device.index is None else device.index
+        generators.append(torch.cuda.default_generators[index])
     elif device.type == "mps":
         generators.append(torch.mps._get_default_mps_generator())
     states = [generator.get_state() for generator in generators]

@@ -75,7 +75,7 @@ class BasePredictor(ABC):
             offsets = self.tokenizer.offsets(text)
             words = [text[start:end] for start, end in offsets]
         elif _is_strings(words):
-            text, offsets = _align(words, text if isinstance(text, str) else None)
+            text, offsets = place_words(words, text if isinstance(text, str) else None)
         else:
             raise DataError(location, "expected `text` or `sentence` (a string), or `words` (a list of strings)")
         columns = {name: record.get(name) for name in self.columns if words}
@@ -131,7 +131,7 @@ def _is_strings(values: object) -> TypeGuard[Sequence[str]]:
     return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
 
 
-def _align(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
+def place_words(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
     """Find the words in `text`; where there is none that holds them, join them with spaces."""
     if text is not None:
         offsets: Offsets = []

@@ -57,6 +57,10 @@ class Lazy(Generic[T]):
             if not isinstance(error, _Located):
                 raise _Located(error.problem, key=_join(self.key, error.key)) from error
             raise
+        except RuntimeError as error:
+            if "allocate memory" in str(error):
+                raise _Located("this is too large for the machine's memory", key=self.key) from error
+            raise
 
     def components(self) -> Iterator["Lazy[Any]"]:
         """This piece and every piece inside it."""

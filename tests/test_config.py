@@ -22,6 +22,7 @@ from seqvat.training.experiment import Experiment
         ({"model.embedders.characters.filters.1": -2}, "model.embedders.characters.filters.1: must be at least 0"),
         ({"model.embedders.characters.filters": [0]}, "model.embedders.characters.filters: needs at least one"),
         ({"model.embedders": {"words": None, "characters": None}}, "model.embedders: needs 1 or more"),
+        ({"model.embedders.words.dim": 1e15}, "model.embedders.words: this is too large"),
         ({"trainer.patience": 0}, "trainer.patience: must be at least 1"),
         ({"trainer.optimizer.lr": -1}, "trainer.optimizer.lr: must be above 0"),
         ({"trainer": {"max_steps": None, "num_epochs": None}}, "trainer: set num_epochs, max_steps or min_steps"),

@@ -46,6 +46,8 @@ def command(
     from seqvat.world import World
 
     with World.join(choose_device(device)) as world, output(output_file) as write:
+        if file == "-" and world.size > 1:
+            raise click.UsageError("several processes cannot share standard input; name a file")
         predictor = load(model, device=str(world.device), overrides=overrides, include_package=include_package)
 
         def tag(window: list[Prepared]) -> list[Prediction]:

@@ -71,7 +71,11 @@ def _load(model: str, device: str, threads: int, include_package: tuple[str, ...
     predictor: BasePredictor
     if Path(model, DESCRIPTION).is_file():
         with needs_extra("onnx"):
+            import onnxruntime  # noqa: F401
+        try:
             predictor = OnnxPredictor(model, threads=threads)
+        except Exception as error:  # JSON, NumPy and onnxruntime each have their own
+            raise SeqvatError(f"{model}: cannot load this export: {error}") from None
     else:
         import torch
 

@@ -35,9 +35,12 @@ def command(
     from seqvat.training.experiment import assemble_config
 
     import_plugins(include_package)
-    given = options.data_patch(paths)
-    config = assemble_config(sweep_file, *overrides, {"config": given})
-    sweep: Sweep = check(config | ({"datasets": {}} if "train_data_path" in given else {}), Sweep).build()
+    given, config = options.data_patch(paths), assemble_config(sweep_file, *overrides)
+    if "train_data_path" in given:
+        config["datasets"] = {}
+    elif given and config.get("datasets"):
+        raise click.UsageError("this sweep names its own data sets; give --train too, to replace them")
+    sweep: Sweep = check(assemble_config(config, {"config": given}), Sweep).build()
     if dry_run:
         if problems := check_rows(sweep):
             raise SeqvatError("\n".join(problems))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -23,17 +23,9 @@ def words_of(sentences: Sequence[Sentence]) -> Iterable[str]:
     return chain.from_iterable(sentence.words for sentence in sentences)
 
 
-@lru_cache(maxsize=50_000)
 def fold(word: str) -> str:
     """Lower case, with every digit a zero."""
-    return _DIGIT.sub("0", word.lower())
-
-
-@lru_cache(maxsize=50_000)
-def shape(word: str) -> str:
-    """`Xxx-dd` for `Boeing-747`: character classes, with runs cut to two, or four for digits."""
-    classes = "".join("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word[:40])
-    return re.sub(r"([^d])\1\1+", r"\1\1", re.sub("ddddd+", "ddddd", classes))
+    return word.lower() if word.isalpha() else _DIGIT.sub("0", word.lower())
 
 
 @dataclass(frozen=True)

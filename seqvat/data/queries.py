@@ -17,17 +17,16 @@ def read_queries(
 ) -> Iterator[tuple[Location, dict[str, Any]]]:
     """Text and JSON lines may mix. Broken JSON is an error if the file began with an object, and text otherwise."""
 
-    is_json = {"text": False, "jsonl": True}.get(input_format)
+    must_be_json = input_format == "jsonl"
+    is_first = True
     for number, line in read_lines(path):
         location = Location(display_name(path), number)
-        opens_object = bool(_OBJECT_START.match(line))
-        if is_json is None and line.strip():
-            is_json = opens_object
         query: dict[str, Any] = {"text": line}
-        if is_json and line.strip() and (opens_object or input_format == "jsonl" or line.lstrip().startswith("{")):
-            query = _parse(line, location)
-        elif opens_object and input_format == "auto":
-            query = _query_or_text(line, location)
+        opens_object = input_format == "auto" and bool(_OBJECT_START.match(line))
+        if line.strip() and (opens_object or input_format == "jsonl"):
+            must_be_json |= is_first
+            query = _parse(line, location) if must_be_json else _query_or_text(line, location)
+        is_first &= not line.strip()
         text = query.get("text", query.get("sentence"))
         if pretokenized and "words" not in query and isinstance(text, str):
             query = {**query, "words": re.findall(r"[^ \t\r\n]+", text)}

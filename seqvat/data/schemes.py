@@ -46,6 +46,11 @@ def to_spans(tags: Tags) -> list[Span]:
     return spans
 
 
+def to_units(tags: Tags, *, has_spans: bool) -> list[Span]:
+    """What a prediction is right or wrong about: spans, or with plain tags single words."""
+    return to_spans(tags) if has_spans else [Span(t, t + 1, tag) for t, tag in enumerate(tags) if tag]
+
+
 def from_spans(spans: Iterable[Span], length: int, *, mark_ends: bool = False) -> list[str]:
     """IOB2 tags, or BIOES with `mark_ends`."""
     tags = [OUTSIDE] * length

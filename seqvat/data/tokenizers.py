@@ -14,9 +14,11 @@ Offsets = list[tuple[int, int]]
 Style = Literal["spacy", "whitespace", "characters"]
 
 _CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be chosen
+_STOPS = frozenset(".,?!")
 _NO_BREAK = "\u00a0\u202f"
 _CHUNK = re.compile(r"\S+")
 _UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{_NO_BREAK}]\S+)*")
+_MAX_SPACY_WORDS = 50_000
 _LONGEST_SPACY_CHUNK = 200  # spaCy's affix search is quadratic in the length of a chunk
 
 
@@ -38,7 +40,7 @@ class Tokenizer:
 
     def offsets(self, text: str) -> Offsets:
         chunks = [match.span() for match in self._chunk_pattern.finditer(text)]
-        if self.style == "whitespace" and self._is_tokenised(text):
+        if self.style == "whitespace" and (not self.marks or _looks_tokenised(text)):
             return chunks
         offsets = []
         for start, end in chunks:
@@ -47,23 +49,25 @@ class Tokenizer:
                 start += length
         return offsets
 
-    def _is_tokenised(self, text: str) -> bool:
-        return not self.marks or any(chunk in self.marks for chunk in text.split() if chunk in ".,?!")
-
     def _piece_lengths(self, chunk: str, *, is_last: bool) -> list[int]:
         if chunk in self._kept:
             return [len(chunk)]
-        if self.style == "spacy" and chunk[-1] in ".,;:!?" and chunk[:-1] in self._kept:
-            return [len(chunk) - 1, 1]
         if self.style == "characters":
             return _character_lengths(chunk)
-        if self.style == "spacy":
-            return [len(chunk)] if len(chunk) > _LONGEST_SPACY_CHUNK else self._split_by_rules(chunk)
+        if self.style == "whitespace":
+            return self._peel_marks(chunk, is_last=is_last)
+        if chunk[-1] in _STOPS and chunk[:-1] in self._kept:
+            return [len(chunk) - 1, 1]
+        return [len(chunk)] if len(chunk) > _LONGEST_SPACY_CHUNK else self._split_by_rules(chunk)
+
+    def _peel_marks(self, chunk: str, *, is_last: bool) -> list[int]:
         # A full stop may belong to an abbreviation, so only the one that ends the text is peeled.
-        marks = self.marks if is_last and chunk.count(".") == 1 else self.marks.replace(".", "")
-        leading = len(chunk) - len(chunk.lstrip(marks.replace(".", "")))
-        core = len(chunk[leading:].rstrip(marks))
-        return [1] * leading + [core] + [1] * (len(chunk) - leading - core) if core else [len(chunk)]
+        other_marks = self.marks.replace(".", "")
+        rest = chunk.lstrip(other_marks)
+        core = rest.rstrip(self.marks if is_last and chunk.count(".") == 1 else other_marks)
+        if not core:
+            return [len(chunk)]
+        return [1] * (len(chunk) - len(rest)) + [len(core)] + [1] * (len(rest) - len(core))
 
     def _split_by_rules(self, chunk: str) -> list[int]:
         return _spacy_lengths(self.language, chunk)
@@ -106,7 +110,7 @@ class TokenizerSettings:
             return len(word) > _LONGEST_SPACY_CHUNK or len(_spacy_lengths(self.language, word)) > 1
 
         raw = Counter(chunk for line in raw_sample for chunk in line.split())
-        raw_is_tokenised = bool(_detached_marks(raw).strip("-&/"))  # these stand alone in plain prose too
+        raw_is_tokenised = 2 * sum(map(_looks_tokenised, raw_sample)) > len(raw_sample)
         if _share(words, is_cut) <= _CUT_TOLERANCE and not (raw_is_tokenised and _share(raw, is_cut) > _CUT_TOLERANCE):
             return Tokenizer("spacy", self.language, keep=sorted(filter(is_cut, words)))
         marks = _detached_marks(words)
@@ -123,6 +127,10 @@ def is_unspaced_script(text: str) -> bool:
     """Whether most letters are Chinese, Japanese, Thai, Lao, Khmer or Burmese."""
     unspaced = len(re.findall("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]", text))
     return unspaced > sum(map(str.isalpha, text)) / 2
+
+
+def _looks_tokenised(text: str) -> bool:
+    return not _STOPS.isdisjoint(text.split())
 
 
 def _share(words: Counter[str], holds: Callable[[str], bool]) -> float:
@@ -151,6 +159,8 @@ def _character_lengths(chunk: str) -> list[int]:
 
 @lru_cache(maxsize=50_000)
 def _spacy_lengths(language: str, chunk: str) -> list[int]:
+    if len(spacy_tokenizer(language).vocab) > _MAX_SPACY_WORDS:  # spaCy never forgets a word
+        spacy_tokenizer.cache_clear()
     # A lone surrogate, which JSON can carry, would crash spaCy's hashing.
     return [len(token) for token in spacy_tokenizer(language)(chunk.encode(errors="replace").decode())]
 

@@ -33,10 +33,10 @@ _IMPORT = re.compile(r"^from seqvat\.([\w.]+) import", re.MULTILINE)
 
 
 def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
-    """The folder appears only when it is whole. An earlier export there is replaced."""
+    """Nothing is written until all is ready. An earlier export in the folder is replaced."""
     with needs_extra("onnx"):
         import onnx  # noqa: F401 - torch's exporter needs it
-    if folder.exists() and any(folder.iterdir()) and not (folder / DESCRIPTION).exists():
+    if folder.exists() and any(folder.iterdir()) and not (folder / _RUNTIME_PACKAGE).is_dir():
         raise SeqvatError(f"{folder} holds files that are not an export. Choose an empty or new folder.")
     tagger = archive.tagger.cpu().eval()
     _refuse_if_unsupported(tagger)

@@ -8,7 +8,7 @@ from typing import Any
 
 from seqvat.data.features import fold
 from seqvat.data.sentence import Sentence
-from seqvat.prediction import BasePredictor, Prediction, Prepared, windows
+from seqvat.prediction import BasePredictor, Prediction, Prepared, place_words, windows
 
 _CANDIDATES_A_PICK = 20
 _NEAR_DUPLICATE = 0.5  # Jaccard overlap of words and word pairs
@@ -70,11 +70,8 @@ def _spans(pick: Prediction) -> Iterator[tuple[int, int, str]]:
     if "tag_probabilities" not in pick:
         yield from ((span["start"], span["end"], span["label"]) for span in pick["spans"])
         return
-    end = 0
-    for word, tag in zip(pick["words"], pick["tags"], strict=True):
-        start = pick["text"].index(word, end)
-        end = start + len(word)
-        yield start, end, tag
+    _, offsets = place_words(pick["words"], pick["text"])
+    yield from ((start, end, tag) for (start, end), tag in zip(offsets, pick["tags"], strict=True))
 
 
 class _Neighbours:

@@ -103,10 +103,9 @@ def _entities(sentence: Span, prediction: "Prediction") -> Iterator[Span]:
 
 def _set_tags(sentence: Span, prediction: "Prediction") -> None:
     """Each token takes the tag of the model's word in which it starts."""
-    starts, end = [], 0
-    for word in prediction["words"]:
-        starts.append(prediction["text"].index(word, end))
-        end = starts[-1] + len(word)
+    from seqvat.prediction import place_words
+
+    starts = [start for start, _ in place_words(prediction["words"], prediction["text"])[1]]
     for token in sentence:
         if not token.is_space:
             word = bisect_right(starts, token.idx - sentence.start_char) - 1

@@ -1,7 +1,6 @@
 """Word vectors induced from the user's own text."""
 
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from seqvat.data.features import fold, shape, words_of
+from seqvat.data.features import fold, words_of
 from seqvat.data.pool import Pool
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
@@ -18,7 +17,7 @@ from seqvat.embedders.words import WordTable
 from seqvat.schema import NonNegative, Positive, PositiveInt
 
 _SENTENCES_AT_ONCE = 5_000
-_SHAPES = 4096
+_SHAPES = 16
 _NGRAM_BUCKETS = 2**15
 _SMOOTHING = 40  # added to every total, so that rare contexts do not decide the axes
 
@@ -43,7 +42,7 @@ class PoolVectors(WordTable):
         shape_weight: NonNegative = 3.0,
         ngram_weight: NonNegative = 0.1,
         max_words_counted: PositiveInt = 4_000_000,
-        trainable: bool = True,
+        trainable: bool = False,
         lr: Positive | None = None,
     ) -> None:
         super().__init__(map(fold, vocabulary.words), dim=dim, trainable=trainable, lr=lr)
@@ -104,7 +103,11 @@ class PoolVectors(WordTable):
                 (np.ones(len(ids), np.float32) * weights, (ids, contexts)), (size, width), np.float32
             )
 
-        shapes = [zlib.crc32(shape(word)[:2].encode(errors="replace")) % _SHAPES for word in words_of(sentences)]
+        shapes = [4 * _character_class(word[:1]) + _character_class(word[1:2]) for word in words_of(sentences)]
         is_inside = line[places - 1] != size  # a first word's capital says nothing
         neighbours = (block(line[places + step], size + 1) for step in range(-self.window, self.window + 1) if step)
         return sparse.hstack([block(shapes, _SHAPES, self.shape_weight**2 * is_inside), *neighbours], "csr")
+
+
+def _character_class(character: str) -> int:
+    return 0 if character.isupper() else 1 if character.isalpha() else 2 if character.isdigit() else 3

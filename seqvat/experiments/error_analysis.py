@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from seqvat.data.schemes import Span
+from seqvat.data.schemes import Span, to_units
 from seqvat.data.sentence import Sentence
 from seqvat.metrics import scored_spans
 from seqvat.prediction import Reading
@@ -33,9 +33,7 @@ def span_sets(sentence: Sentence, reading: Reading, *, has_spans: bool) -> tuple
     tags = sentence.tags or ()
     if has_spans:
         return scored_spans(tags, reading.tags)
-    return {Span(t, t + 1, tag) for t, tag in enumerate(tags) if tag}, {
-        span for span in reading.spans if tags[span.start]
-    }
+    return set(to_units(tags, has_spans=False)), {span for span in reading.spans if tags[span.start]}
 
 
 def match_spans(pairs: Sequence[tuple[set[Span], set[Span]]], readings: Sequence[Reading]) -> Iterator[Match]:

@@ -1,5 +1,6 @@
 """Running a sweep's cells, each as `seqvat train` in a process of its own."""
 
+import json
 import logging
 import os
 import shutil
@@ -13,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from seqvat.atomic import write_json
+from seqvat.digests import digest, named_paths
 from seqvat.errors import SeqvatError
 from seqvat.experiments.plan import Cell, Sweep
 from seqvat.experiments.results import SWEEP_FILE, SweepFolder
@@ -33,6 +35,7 @@ def run_sweep(sweep: Sweep, path: Path, *, jobs: int, train_flags: Sequence[str]
     except Timeout:
         raise SeqvatError(f"another sweep is using {path}") from None
     with lock:
+        _refuse_if_data_changed(sweep, path)
         write_json(path / SWEEP_FILE, dump(sweep))
         folder, rows = SweepFolder(path, sweep), list(sweep.rows())
         for problem in check_rows(sweep):
@@ -58,6 +61,18 @@ def check_rows(sweep: Sweep) -> list[str]:
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _refuse_if_data_changed(sweep: Sweep, folder: Path) -> None:
+    """Finished cells are skipped, so edited data would mix old scores with new."""
+    record = folder / "data.json"
+    has_results = record.exists() and any(folder.glob("*/*/metrics.json"))
+    known = json.loads(record.read_bytes()) if has_results else {}
+    current = {path: digest(path) for path in {path for row in sweep.rows() for _, path in named_paths(row.config)}}
+    for path, now in current.items():
+        if known.get(path) not in (None, now):
+            raise SeqvatError(f"{path} has changed since runs in {folder} used it. Restore it, or use a new folder.")
+    write_json(record, known | current)
 
 
 def _run_cells(folder: SweepFolder, cells: Sequence[Cell], jobs: int, train_flags: Sequence[str]) -> None:

@@ -51,7 +51,10 @@ class Teacher:
         if len(self._cache) > _MAX_CACHED_SENTENCES:
             self._cache.clear()
         self.model.to(batch.device)
-        self._learn([sentence for sentence in batch.sentences if _key(sentence) not in self._cache])
+        unread = [sentence for sentence in batch.sentences if _key(sentence) not in self._cache]
+        # Batch neighbours change the last bits of a score, and a recovered run has other ones.
+        for group in [[sentence] for sentence in unread] if batch.device.type == "cpu" else [unread]:
+            self._learn(group)
         paths = torch.zeros(len(batch), self.k, batch.mask.shape[1], dtype=torch.long)
         probabilities = torch.zeros(len(batch), self.k, dtype=clean.distribution.scores.dtype)
         for row, sentence in enumerate(batch.sentences):
@@ -83,6 +86,7 @@ class Taught(Regularizer):
 
     teacher: Teacher
     k = 1
+    rounds = 1
 
     def __init__(self, *, teacher_path: Path | None = None, hide_words: Rate | None = None, **schedule: Any) -> None:
         super().__init__(**schedule)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from seqvat.data.schemes import Span, to_spans
+from seqvat.data.schemes import to_units
 from seqvat.data.sentence import Sentence
 from seqvat.predictor import read_distribution
 from seqvat.tagger import Tagger
@@ -18,10 +18,7 @@ def fit_temperature(tagger: Tagger, dev: Sequence[Sentence]) -> float:
 
     dev = [sentence for sentence in dev if None not in (sentence.tags or ())][:_MAX_SENTENCES]
     tagset = tagger.vocabulary.tags
-    gold = [
-        set(to_spans(tags) if tagset.has_spans else (Span(t, t + 1, tag or "") for t, tag in enumerate(tags)))
-        for tags in (sentence.tags or () for sentence in dev)
-    ]
+    gold = [set(to_units(sentence.tags or (), has_spans=tagset.has_spans)) for sentence in dev]
     groups = list(tagger.predict_distributions(dev))
 
     def errors(log_temperature: float) -> list[float]:

@@ -1,5 +1,6 @@
 """Starting from a trained model, with more words and tags than it had."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from seqvat.data.vocabulary import Vocabulary
 from seqvat.errors import ConfigError, SeqvatError
 from seqvat.tagger import Tagger
 from seqvat.training.experiment import Experiment
+
+logger = logging.getLogger(__name__)
 
 _KEY = "initial_model_path"
 
@@ -54,6 +57,9 @@ def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
     more_tags = len(tagger.vocabulary.tags) - len(initial.vocabulary.tags)
     for name, weight in new.items():
         if not _fits(old[name], weight, is_table=name in tables, more_tags=more_tags):
+            if more_tags and name.startswith("decoder."):  # a table over runs of tags has no corner to keep
+                logger.warning("%s starts afresh, because there are new tags.", name)
+                continue
             raise ConfigError(
                 f"{name} is {list(old[name].shape)} there and {list(weight.shape)} in this config", key=_KEY
             )

@@ -81,9 +81,14 @@ class Experiment:
         return {name: lazy.build(tagger=tagger, average=average) for name, lazy in self.regularizers.items()}
 
     @property
+    def regularizes_raw_text(self) -> bool:
+        return any(lazy.arguments.get("apply_to") != "labeled" for lazy in self.regularizers.values())
+
+    @property
     def uses_raw_text(self) -> bool:
-        regularizes = any(lazy.arguments.get("apply_to") != "labeled" for lazy in self.regularizers.values())
-        return regularizes or any(getattr(part.cls, "uses_raw_text", False) for part in self.model.components())
+        return self.regularizes_raw_text or any(
+            getattr(part.cls, "uses_raw_text", False) for part in self.model.components()
+        )
 
     def _rehearse(self) -> None:
         """Build everything on a toy vocabulary, so that a constructor's objection comes before the data loads."""

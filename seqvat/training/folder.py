@@ -15,15 +15,16 @@ from filelock import FileLock, Timeout
 from seqvat.archive import ARCHIVE_NAME
 from seqvat.atomic import write_json
 from seqvat.config import Config, differences
+from seqvat.digests import named_paths
 from seqvat.errors import SeqvatError
-from seqvat.training.experiment import DATA_PATH_KEYS
-from seqvat.training.interrupts import Interrupted
+from seqvat.schema import check, dump
+from seqvat.training.experiment import DATA_PATH_KEYS, Experiment
+from seqvat.training.players import Diverged
 from seqvat.version import VERSION
 
 FORMAT_VERSION = 1
 
 _MARKER = ".seqvat"  # says that seqvat made the folder, and holds its lock
-_REPLACED = "replaced"
 _OUTPUTS = (
     *("config.json", "run.json", "metrics.json", "metrics.jsonl", "learning_curve.png", "train.log"),
     *(ARCHIVE_NAME, "checkpoints", "teacher", "tensorboard", "mlflow_run_id"),
@@ -50,11 +51,13 @@ def refuse_if_taken(folder: Path, *, recover: bool, force: bool) -> None:
         raise SeqvatError(f"{folder} holds files that seqvat did not write. Choose an empty or new folder.")
     if (folder / "run.json").exists() and not (recover or force):
         raise SeqvatError(f"{folder} holds an earlier run. Add -r to go on with it, or -f to replace it.")
+    if recover and _is_finished(folder) and not any(folder.glob("checkpoints/*.pt")):
+        raise SeqvatError(f"{folder} holds a finished run with no checkpoint to go on from. -f replaces it.")
 
 
 @contextmanager
 def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, force: bool) -> Iterator[None]:
-    """Hold the folder for one run. What `-f` replaces is put back if the new run fails."""
+    """Hold the folder for one run. What `-f` replaces is put back if the new run fails and cannot go on."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).mkdir(exist_ok=True)
     lock = FileLock(folder / _MARKER / "lock")
@@ -66,7 +69,7 @@ def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, 
         refuse_if_taken(folder, recover=recover, force=force)
         if recover and (folder / "run.json").exists():
             _refuse_if_changed(folder, config, data)
-        with _replacing_outputs(folder, force=force), _log_file(folder / "train.log"):
+        with _keeping_the_replaced_run(folder, force=force), _log_file(folder / "train.log"):
             (folder / "metrics.json").unlink(missing_ok=True)  # it says that the run has finished
             write_json(folder / "config.json", config)
             write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "versions": _versions(), "data": data})
@@ -82,11 +85,14 @@ def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> No
         raise SeqvatError(f"cannot go on in {folder}: its config.json or run.json is damaged ({error})") from None
     if old_run["format_version"] > FORMAT_VERSION:
         raise SeqvatError(f"{folder} was written by a newer seqvat. Upgrade seqvat.")
+    # Checked again, so that keys added since that release get their defaults.
+    old_config = dump(check(old_config | {"trainer": old_config["trainer"] | {"callbacks": {}}}, Experiment))
     changed = [key for key in differences(old_config, config) if not key.startswith(_MAY_CHANGE)]
+    paths = dict(named_paths(config))
     changed = changed or [
-        f"the data in {config[key] or 'the held-out share'} ({key})"
+        f"the data in {paths.get(key, 'the held-out share')} ({key})"
         for key in data
-        if data[key] != old_run["data"][key]
+        if data[key] != old_run["data"].get(key)
     ]
     if changed:
         raise SeqvatError(
@@ -95,25 +101,32 @@ def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> No
 
 
 @contextmanager
-def _replacing_outputs(folder: Path, *, force: bool) -> Iterator[None]:
-    replaced = folder / _MARKER / _REPLACED
-    if force:
-        if replaced.exists() and not (folder / "metrics.json").exists():
-            _remove_outputs(folder)  # an unfinished replacement: the run worth keeping is already set aside
-        else:
-            shutil.rmtree(replaced, ignore_errors=True)
-            _move_outputs(folder, replaced)
+def _keeping_the_replaced_run(folder: Path, *, force: bool) -> Iterator[None]:
+    """`-f` sets the earlier run aside until the new one finishes, perhaps after several `-r`."""
+    aside = folder / _MARKER / "replaced"
+    if force and aside.exists() and not _is_finished(folder):
+        _remove_outputs(folder)  # an unfinished replacement: the run worth keeping is already aside
+    elif force:
+        shutil.rmtree(aside, ignore_errors=True)
+        _move_outputs(folder, aside)
     try:
         yield
-    except Interrupted:
-        raise
-    except Exception:
-        if force and any(replaced.iterdir()):
+    except Exception as error:
+        can_go_on = _has_checkpoint(folder) and not isinstance(error, Diverged)
+        if not can_go_on and any(aside.glob("*")):
             _remove_outputs(folder)
-            _move_outputs(replaced, folder)
-            replaced.rmdir()
+            _move_outputs(aside, folder)
+            aside.rmdir()
         raise
-    shutil.rmtree(replaced, ignore_errors=True)
+    shutil.rmtree(aside, ignore_errors=True)
+
+
+def _is_finished(folder: Path) -> bool:
+    return (folder / "metrics.json").exists()
+
+
+def _has_checkpoint(folder: Path) -> bool:
+    return any(folder.glob("checkpoints/*.pt")) or any(folder.glob("teacher/**/checkpoints/*.pt"))
 
 
 def _move_outputs(source: Path, target: Path) -> None:

@@ -20,6 +20,10 @@ Feed = tuple[Sequence[Sentence], Sequence[Sentence]]
 """A labelled batch and a raw one, which may be empty."""
 
 
+class Diverged(SeqvatError):
+    """A loss or a gradient is not finite."""
+
+
 class Players:
     """A player is a set of parameters with its own optimizer and loss. A CRF has one; an energy adds one."""
 
@@ -84,6 +88,6 @@ class Players:
             {f"{name} loss": loss for name, loss in losses.items()} | {"gradient": norm.item()}
         ).items():
             if not math.isfinite(value):
-                raise SeqvatError(f"the {name} is {value} at step {step + 1}. Try a lower trainer.optimizer.lr.")
+                raise Diverged(f"the {name} is {value} at step {step + 1}. Try a lower trainer.optimizer.lr.")
         if self.settings.grad_norm and norm > self.settings.grad_norm:
             torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.grad_norm, norm)

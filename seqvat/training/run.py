@@ -1,8 +1,10 @@
 """`seqvat.train`: check the config, read the data, train, test and archive."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ from seqvat.config import apply_overrides
 from seqvat.data.loading import warn_of_unseen_tags
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.devices import choose_device, seeded
-from seqvat.errors import ConfigError
+from seqvat.digests import digest, named_paths
+from seqvat.errors import ConfigError, SeqvatError
 from seqvat.metrics import Metrics
 from seqvat.plugins import import_plugins
-from seqvat.regularizers.teachers import SelfTraining, Taught
+from seqvat.regularizers.teachers import Taught
 from seqvat.tagger import Tagger
 from seqvat.training import folder as run_folder
 from seqvat.training.calibration import fit_temperature
@@ -24,7 +27,7 @@ from seqvat.training.callbacks.reporting import MetricsLog, Progress
 from seqvat.training.checkpoints import Checkpoints
 from seqvat.training.continuation import adopt_weights, extend_vocabulary, load_initial_model
 from seqvat.training.corpus import Corpus
-from seqvat.training.experiment import Experiment, Overrides, assemble_config
+from seqvat.training.experiment import DATA_PATH_KEYS, Experiment, Overrides, assemble_config
 from seqvat.training.moving_average import MovingAverage
 from seqvat.training.objective import Objective
 from seqvat.training.trainer import Trainer
@@ -68,16 +71,24 @@ class Run:
         initial = load_initial_model(experiment)
         corpus = Corpus.read(experiment, initial.tokenizer if initial else None)
         trainer = self.build_trainer(corpus, initial.tagger if initial else None)
-        self._attach_teachers(trainer, given=True)
+        taught = {name: each for name, each in trainer.objective.regularizers.items() if isinstance(each, Taught)}
+        for name, regularizer in taught.items():
+            if regularizer.teacher_path:
+                self._attach_teacher(name, regularizer, regularizer.teacher_path, trainer.tagger)
         if dry_run:
             return _describe(corpus, trainer.tagger)
         with ExitStack() as stack:
-            claim = run_folder.claim(self.folder, self.config, corpus.fingerprints(), recover=recover, force=force)
+            claim = run_folder.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
             world.from_writer(lambda: stack.enter_context(claim))
             sizes = _describe(corpus, trainer.tagger)
-            self._attach_teachers(trainer, given=False)
-            if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
-                trainer.restore(checkpoint)
+            for name, regularizer in taught.items():
+                if regularizer.rounds > 1 or not regularizer.teacher_path:
+                    self._attach_teacher(
+                        name, regularizer, self._train_teacher(name, regularizer.rounds), trainer.tagger
+                    )
+            if recover:
+                if checkpoint := world.from_writer(trainer.checkpoints.load_newest):
+                    trainer.restore(checkpoint)
                 logger.info("Going on from step %d.", trainer.state.step)
             return self._train_and_save(trainer, corpus, sizes)
 
@@ -86,6 +97,10 @@ class Run:
         settings, loader, seed = experiment.trainer, experiment.data_loader, experiment.random_seed
         with seeded(seed, device):
             tagger = experiment.model.build(vocabulary=self._vocabulary(corpus, initial))
+            for embedder, split in product(
+                tagger.all_embedders(), filter(None, (corpus.train, corpus.dev, corpus.test))
+            ):
+                embedder.features(split[:1])  # a missing input column should fail now
             if initial:
                 adopt_weights(tagger, initial)
             else:
@@ -94,13 +109,12 @@ class Run:
             tagger.to(device)
             average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
             regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
-        reads_raw = corpus.pool and any(regularizer.apply_to != "labeled" for regularizer in regularizers.values())
         return Trainer(
             settings,
             Objective(tagger, regularizers).to(device),
             average,
             labelled=loader.labelled(corpus.train, seed),
-            raw=loader.raw(corpus.pool, seed) if reads_raw else None,
+            raw=loader.raw(corpus.pool, seed) if corpus.pool and experiment.regularizes_raw_text else None,
             dev=corpus.dev,
             checkpoints=Checkpoints(self.folder / "checkpoints"),
             world=self.world,
@@ -113,19 +127,16 @@ class Run:
         )
         return extend_vocabulary(initial.vocabulary, vocabulary) if initial else vocabulary
 
-    def _attach_teachers(self, trainer: Trainer, *, given: bool) -> None:
-        """Attach the teachers that the config gives as archives, or else those that have to be trained."""
-        for name, regularizer in trainer.objective.regularizers.items():
-            if not isinstance(regularizer, Taught):
-                continue
-            rounds = regularizer.rounds if isinstance(regularizer, SelfTraining) else 1
-            archive = regularizer.teacher_path if rounds == 1 else None
-            if given != bool(archive):
-                continue
-            try:
-                regularizer.attach(archive or self._train_teacher(name, rounds), trainer.tagger)
-            except ConfigError as error:
-                raise ConfigError(error.problem, key=f"regularizers.{name}.teacher_path") from None
+    def _fingerprints(self, corpus: Corpus) -> dict[str, Any]:
+        """Of the data as it was read, and of other files that the config names, such as a teacher."""
+        others = {key: path for key, path in named_paths(self.config) if key not in DATA_PATH_KEYS}
+        return corpus.fingerprints() | {key: {"sha256": digest(path)} for key, path in others.items()}
+
+    def _attach_teacher(self, name: str, regularizer: Taught, teacher: Path, student: Tagger) -> None:
+        try:
+            regularizer.attach(teacher, student)
+        except SeqvatError as error:
+            raise ConfigError(str(error), key=f"regularizers.{name}.teacher_path") from None
 
     def _train_teacher(self, name: str, rounds: int) -> Path:
         """A teacher is this run with one round fewer, in a folder of its own."""
@@ -133,7 +144,7 @@ class Run:
         experiment = Experiment.from_config(apply_overrides(self.config, earlier))
         if not experiment.uses_raw_text:
             experiment = Experiment.from_config(experiment.to_config() | {"unlabeled_data_path": None})
-        folder = self.folder / "teacher"
+        folder = self.folder / "teacher" / re.sub(r"\W", "_", name)
         if not self.world.from_writer((folder / "metrics.json").exists):
             logger.info("Training the teacher of %s in %s.", name, folder)
             Run(experiment, folder, self.world).execute(recover=True)
@@ -151,17 +162,17 @@ class Run:
             trainer.train(callbacks)
             if self.experiment.trainer.calibrate:
                 trainer.tagger.temperature.fill_(fit_temperature(trainer.tagger, corpus.dev))
+            archive = Archive(trainer.tagger, corpus.tokenizer, self.config)
+            self.world.from_writer(lambda: archive.save(self.folder / ARCHIVE_NAME))
+            logger.info("The model is %s.", self.folder / ARCHIVE_NAME)
             metrics = sizes | _results(trainer, corpus)
-            self.world.from_writer(lambda: self._save(trainer.tagger, corpus, metrics))
+            self.world.from_writer(
+                lambda: write_json(self.folder / "metrics.json", metrics)
+            )  # marks the run as finished
             return metrics
         finally:
             for callback in callbacks:
                 callback.on_end(trainer.state, metrics)
-
-    def _save(self, tagger: Tagger, corpus: Corpus, metrics: Metrics | None) -> None:
-        Archive(tagger, corpus.tokenizer, self.config).save(self.folder / ARCHIVE_NAME)
-        write_json(self.folder / "metrics.json", metrics)  # last: it marks the run as finished
-        logger.info("The model is %s.", self.folder / ARCHIVE_NAME)
 
 
 def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:

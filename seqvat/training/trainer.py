@@ -59,7 +59,7 @@ class Trainer:
 
     def train(self, callbacks: Sequence[Callback] = ()) -> None:
         """Train to the first limit, and leave the best weights in `tagger`."""
-        settings, state = self.settings, self.state
+        state = self.state
         self.objective.train()
         started, saved_at = time.monotonic() - state.seconds, state.seconds
         with deferred_interrupts() as interrupt:
@@ -73,11 +73,7 @@ class Trainer:
                 state.seconds = clocks[0]
                 for callback in callbacks:
                     callback.on_step(state)
-                if (
-                    state.step % settings.validation_interval == 0
-                    if settings.validation_interval
-                    else state.epoch > epoch
-                ):
+                if self._validation_is_due(epoch):
                     self._validate(callbacks)
                 if any(interrupts) or self._is_finished() or self._checkpoint_is_due(saved_at):
                     self.world.from_writer(lambda: self.checkpoints.save(state.step, self._checkpoint()))
@@ -152,6 +148,10 @@ class Trainer:
             (state.validations_without_gain, settings.patience),
         )
         return any(limit is not None and progress >= limit for progress, limit in progress_and_limits)
+
+    def _validation_is_due(self, epoch_before: int) -> bool:
+        interval = self.settings.validation_interval
+        return self.state.step % interval == 0 if interval else self.state.epoch > epoch_before
 
     def _checkpoint_is_due(self, saved_at: float) -> bool:
         steps, minutes = self.settings.checkpoint_every_steps, self.settings.checkpoint_every_minutes

@@ -32,7 +32,7 @@ def test_marks_that_the_labelled_data_sets_apart_are_peeled_off_live_text():
 
 def test_tokenised_raw_text_is_left_alone():
     assert fit("he does not", ["He doesn 't , as well-off men do ."]).style == "whitespace"
-    assert fit("he does not", ["He doesn't, as well-off men do."]).style == "spacy"
+    assert fit("he does not", ["He doesn't, as well-off men do."] * 9 + ["a – b ."]).style == "spacy"
 
 
 def test_text_without_spaces_is_split_into_characters():

@@ -12,7 +12,6 @@ from seqvat.experiments.inspection import draw_heat_maps
 from seqvat.experiments.statistics import bootstrap_f1
 from seqvat.prediction import Reading
 from seqvat.testing import tiny_tagger
-from tests.paths import TEST
 
 
 def test_each_kind_of_error_is_told_apart():
@@ -40,7 +39,7 @@ def test_expected_calibration_error():
 
 @pytest.mark.parametrize("which", ["model", "plain_model"])
 def test_the_error_report_agrees_with_evaluate_and_escapes_text(cli, request, which, write, tmp_path):
-    data = write("<i>\tO\nboil\tO\neggs\tO\n\n" * 3 + TEST.read_text()[:150].rpartition("\n\n")[0])
+    data = write("<i>\tO\nboil\tB-food\neggs\tB-dish\n\nhow\tO\ndo\tO\nI\tO\nfry\tB-method\nrice\tB-food\n")
     result = cli("evaluate", request.getfixturevalue(which), data, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     score = float(

@@ -93,6 +93,9 @@ def test_a_sweep_shows_failures_skips_finished_cells_and_resumes_cut_ones(cli, w
     assert "| good | 1 |" in cli("sweep", path, "-s", out, "-o", "{methods: [{name: 'good'}]}").stdout
     assert (out / good.folder / "train.log").read_text() == log
 
+    write_json(out / "data.json", {str(TEST): "another hash"})
+    assert "test.conll has changed" in cli("sweep", path, "-s", out, fails=True).stderr
+
 
 @pytest.mark.parametrize("path", sorted((CONFIGS / "sweeps").glob("*.jsonnet")), ids=lambda path: path.stem)
 def test_every_shipped_sweep_is_sound(cli, path, tmp_path, monkeypatch):

@@ -241,6 +241,7 @@ def test_each_round_of_self_training_teaches_the_next(tmp_path):
     patch = {"regularizers.st": {"type": "self_training", "rounds": 2, "threshold": 0}}
     assert seqvat.train(tiny_config(patch), tmp_path)["training_loss_st"] > 0
     rounds = [
-        seqvat.load(tmp_path / folder).archive.config["regularizers"] for folder in (".", "teacher", "teacher/teacher")
+        seqvat.load(tmp_path / folder).archive.config["regularizers"]
+        for folder in (".", "teacher/st", "teacher/st/teacher/st")
     ]
     assert [each.get("st", {}).get("rounds") for each in rounds] == [2, 1, None]

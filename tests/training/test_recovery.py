@@ -139,3 +139,30 @@ def test_any_other_change_is_named(cut, tmp_path):
     moved.write_text(moved.read_text().replace("how", "wow"))
     with pytest.raises(SeqvatError, match=r"has changed: the data in .*moved\.conll"):
         seqvat.train(CONFIG, cut, overrides={"train_data_path": moved}, recover=True)
+
+
+def test_a_finished_run_without_checkpoints_is_not_trained_over(cut):
+    shutil.rmtree(cut / "checkpoints")
+    with pytest.raises(SeqvatError, match="finished run with no checkpoint"):
+        seqvat.train(CONFIG, cut, recover=True)
+
+
+def test_a_forced_run_that_fails_late_can_go_on(tmp_path, uninterrupted, at_step):
+    seqvat.train(tiny_config(), tmp_path)
+    with pytest.raises(ZeroDivisionError):
+        seqvat.train(CONFIG, tmp_path, overrides=at_step(5, lambda: 1 / 0), force=True)
+    seqvat.train(CONFIG, tmp_path, recover=True)
+    assert outcome(tmp_path) == uninterrupted
+
+
+def test_distillation_goes_on_bit_for_bit_but_only_with_the_same_teacher(tmp_path, model):
+    teacher = shutil.copy(model / "model.tar.gz", tmp_path)
+    config = tiny_config({"regularizers.kd": {"type": "distillation", "teacher_path": teacher}, "sampling.labeled": 30})
+    for run, steps in (("whole", 12), ("cut", 5), ("cut", 12)):
+        seqvat.train(
+            config, tmp_path / run, overrides={"trainer": {"max_steps": steps, "validation_interval": 6}}, recover=True
+        )
+    assert outcome(tmp_path / "cut") == outcome(tmp_path / "whole")
+    shutil.copy(tmp_path / "whole/model.tar.gz", teacher)
+    with pytest.raises(SeqvatError, match=r"has changed: the data in .*regularizers\.kd\.teacher_path"):
+        seqvat.train(config, tmp_path / "cut", overrides={"trainer.validation_interval": 6}, recover=True)

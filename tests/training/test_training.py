@@ -128,6 +128,20 @@ def test_training_goes_on_from_a_model_with_new_words_and_tags(model, write, tmp
         seqvat.train(config, tmp_path / "other", overrides={"model.encoder.hidden_size": 30})
 
 
+def test_an_energy_model_goes_on_with_a_new_tag(write, tmp_path):
+    config = tiny_config({"model.decoder": {"type": "energy", "terms": {"runs": "vkp"}}})
+    seqvat.train(config, tmp_path / "old")
+    patch = {"initial_model_path": tmp_path / "old", "train_data_path": write("a\tO\nspoon\tB-tool\n")}
+    seqvat.train(config, tmp_path / "new", overrides=patch)
+    assert seqvat.load(tmp_path / "new").tagset.labels[-1] == "tool"
+
+
+def test_a_missing_input_column_fails_before_training(tmp_path):
+    config = tiny_config({"model.embedders.extra": {"type": "column", "column": "typo"}})
+    with pytest.raises(seqvat.DataError, match="needs the column 'typo'"):
+        seqvat.train(config, tmp_path, dry_run=True)
+
+
 def test_bf16_trains_with_structures_in_full_precision(tmp_path):
     patch = {"regularizers": {"v": "seqvat", "c": "cvt"}, "model.encoder.type": "gru"}
     full, half = (
