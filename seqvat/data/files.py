@@ -20,7 +20,7 @@ from seqvat.errors import DataError
 logger = logging.getLogger(__name__)
 
 MAX_LINE_LENGTH = 1_000_000
-"""Characters in one line of text or one JSON Lines record."""
+"""Characters in one line of text, or in the text of one record."""
 
 STDIN = "-"
 
@@ -33,6 +33,7 @@ _MARKS = {
 }
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
+_JOINED_FILE = re.compile("\ufeff(?![ \t])")  # `cat` leaves each file's byte-order mark in place
 _NOT_DATA = re.compile(r"\.|_|(readme|license|licence|notice)\b", re.IGNORECASE)
 
 
@@ -61,7 +62,8 @@ def read_lines(path: str | Path, *, max_length: int = MAX_LINE_LENGTH) -> Iterat
                         if not warned:
                             logger.warning("%s:%d: not UTF-8; reading such bytes as Windows-1252.", name, number)
                         warned, line = True, line.translate(_WINDOWS_1252)
-                    line = line.removeprefix("\ufeff") if number == 1 else line
+                    if number == 1 or _JOINED_FILE.match(line):
+                        line = line.removeprefix("\ufeff")
                 yield number, line
         except UnicodeError:
             raise DataError(f"{name}:{number + 1}", f"not valid {encoding.upper()} from here on") from None

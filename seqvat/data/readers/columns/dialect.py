@@ -11,6 +11,7 @@ Delimiter = Literal["tab", "space", "comma", "semicolon"]
 CHARACTERS: dict[Delimiter, str] = {"tab": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_DOCUMENT_START = re.compile(r'(?<![^\s,;"])-DOCSTART-(?![^\s,;"])')
 _METADATA = re.compile(r"#\s*[\w.-]+( \w+)? ?= |# (id|newdoc|newpar|sent_id)\b|#(begin|end) document")
 
 
@@ -18,10 +19,14 @@ _METADATA = re.compile(r"#\s*[\w.-]+( \w+)? ?= |# (id|newdoc|newpar|sent_id)\b|#
 class Dialect:
     delimiter: Delimiter
     is_quoted: bool = False
+    named_cells: int = 0
+    """How many cells the header names. These may be empty, as a column of notes mostly is."""
 
     def split(self, line: str) -> list[str]:
         """Cells without the empty ones at the end. Only spaces are trimmed: a no-break space is a letter."""
-        if self.delimiter == "space":
+        if line.isspace():
+            return []
+        if self.delimiter == "space" and not self.is_quoted:
             return re.findall(r"[^ \t]+", line)
         character = CHARACTERS[self.delimiter]
         cells = line.split(character)
@@ -31,9 +36,9 @@ class Dialect:
             except csv.Error:  # a bare quotation mark is the word itself
                 cells = line.split(character)
         cells = [cell.strip(" \t") for cell in cells]
-        while cells and not cells[-1]:
+        while len(cells) > self.named_cells and not cells[-1]:
             cells.pop()
-        return cells
+        return cells if any(cells) else []
 
 
 def guess_dialect(lines: Sequence[str], delimiter: Delimiter | None = None) -> Dialect:
@@ -53,13 +58,15 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
 
 def is_boundary(line: str) -> bool:
     """A document marker or a line of metadata, which ends a sentence as a blank line does."""
-    return "-DOCSTART-" in line or bool(_METADATA.match(line))
+    return bool(("-DOCSTART-" in line and _DOCUMENT_START.search(line)) or _METADATA.match(line))
 
 
 def _is_quoted(lines: Sequence[str], delimiter: Delimiter) -> bool:
     """CoNLL files hold bare quotation marks; a spreadsheet quotes every cell that holds one."""
+    if delimiter == "space":  # R's write.table quotes every word
+        return all(_QUOTED.fullmatch(line.split(" ")[-1]) for line in lines)
     if delimiter != "tab":
-        return delimiter != "space"
+        return True
     cells = [cell for line in lines if '"' in line for cell in line.split("\t") if '"' in cell]
     needed_quotes = len(cells) >= len(lines) or any(set(cell[1:-1]) & set('",') for cell in cells)
     return needed_quotes and all(_QUOTED.fullmatch(cell) for cell in cells)

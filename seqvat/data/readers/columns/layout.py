@@ -1,7 +1,7 @@
 """The shape of a column file, worked out from its first lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from seqvat.data.readers.columns.dialect import Delimiter, Dialect, guess_dialect, is_boundary, usual_width
@@ -13,6 +13,8 @@ SAMPLE_LINES = 20_000
 _MAX_TITLE_ROWS = 12
 
 Line = tuple[int, str]
+Row = tuple[int, list[str]]
+"""A line's number and cells. No cells is a break between sentences."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,16 @@ class Layout:
         unknown_tag: str | None = None,
     ) -> "Layout":
         dialect = guess_dialect([line for _, line in lines], delimiter)
-        rows = [(number, cells) for number, line in lines if not is_boundary(line) and (cells := dialect.split(line))]
-        named = None if header is False else next((row for row in rows[:_MAX_TITLE_ROWS] if _has_names(row[1])), None)
-        rows = [row for row in rows if not named or row[0] > named[0]]
+        rows = _filled_rows(lines, dialect)
+        named = None if header is False else _named_header(rows)
+        if named:
+            dialect = replace(dialect, named_cells=len(named[1]))
+            rows = _filled_rows([line for line in lines if line[0] > named[0]], dialect)
         width, count = usual_width([cells for _, cells in rows])
         regular = [row for row in rows if len(row[1]) == width]
         heading = named
-        if not named and regular and (header or (header is None and _stands_out([cells for _, cells in regular]))):
+        has_header = _stands_out([cells for _, cells in regular]) if header is None else header
+        if has_header and regular and not named:
             heading = regular.pop(0)
         names = [*(heading[1] if heading else ()), *[""] * width]
         if named and len(named[1]) == width - 1:  # R and pandas leave the row numbers without a name
@@ -64,6 +69,14 @@ class Layout:
         if wanted not in names:
             raise DataError(path, f"has no column named {wanted!r}. {did_you_mean(wanted, names)}")
         return names[wanted]
+
+
+def _filled_rows(lines: Sequence[Line], dialect: Dialect) -> list[Row]:
+    return [(number, cells) for number, line in lines if not is_boundary(line) and (cells := dialect.split(line))]
+
+
+def _named_header(rows: Sequence[Row]) -> Row | None:
+    return next((row for row in rows[:_MAX_TITLE_ROWS] if _has_names(row[1])), None)
 
 
 def _has_names(cells: Sequence[str]) -> bool:

@@ -6,16 +6,13 @@ from seqvat.data.files import display_name, read_lines
 from seqvat.data.findings import Findings
 from seqvat.data.readers.base import DatasetReader, FileReader
 from seqvat.data.readers.columns.dialect import Delimiter, is_boundary
-from seqvat.data.readers.columns.layout import SAMPLE_LINES, Layout, Line
+from seqvat.data.readers.columns.layout import SAMPLE_LINES, Layout, Line, Row
 from seqvat.data.readers.columns.repair import repair
 from seqvat.data.readers.columns.roles import Column, find_roles
-from seqvat.data.schemes import OUTSIDE
+from seqvat.data.schemes import OUTSIDE, split_tag
 from seqvat.data.sentence import MAX_WORDS, Location, Sentence
 from seqvat.errors import DataError
 from seqvat.schema import Count
-
-Row = tuple[int, list[str]]
-"""A line's number and cells. No cells is a break between sentences."""
 
 _SUSPICIOUS_LENGTH = 300
 
@@ -69,11 +66,16 @@ class Columns(FileReader):
         given_id = find(self.sentence_column)
         others = [column for column in layout.columns if column not in (given_id, *extras.values())]
         word, tag = find_roles(others, find(self.word_column), find(self.tag_column), name)
-        if self.word_column is None and 2 * sum(" " in value for value in word.values) > len(word.values) > 1:
+        if self.word_column is None and word.holds_phrases and len(word.values) > 1:
             raise DataError(name, f"column {word} holds whole sentences, and {tag} has no tag for each of their words")
         others = [column for column in others if column not in (word, tag)]
-        ids = [given_id] if given_id else [column for column in others if column.numbers_sentences]
-        counters = [column for column in others if column.counts_rows and column not in ids]
+        # A marker column after the words may look like a counter or an id; only breaks can prove it is neither.
+        leading = [column for column in others if column.number < word.number or column.is_named_sentence]
+        has_breaks = any(not line.strip() for number, line in sample[1:-1] if number > layout.header_line)
+        ids = [given_id] if given_id else [c for c in (leading if has_breaks else others) if c.numbers_sentences]
+        counters = [c for c in others if c.counts_rows and c not in ids and (c in leading or len(c.distinct) > 2)]
+        if self.tags == "auto" and all(map(str.isdecimal, tag.distinct)):
+            findings.add("numbers as tags", name, f"column {tag} is read as plain tags, not as spans")
         self.found = f"columns ({layout.dialect.delimiter}), words in {word}, tags in {tag}"
 
         rows = _rows(chain(sample, lines), layout, word, tag, name, findings)
@@ -83,10 +85,10 @@ class Columns(FileReader):
                 findings.add(
                     "no sentence breaks", location, "put blank lines between sentences, or set sentence_column"
                 )
-            words, tags = ([cells[column.number] for _, cells in block] for column in (word, tag))
-            yield Sentence(
-                words, tags, {key: [cells[c.number] for _, cells in block] for key, c in extras.items()}, location
-            )
+            words = [cells[word.number] for _, cells in block]
+            tags = [cells[tag.number].strip() for _, cells in block]
+            columns = {key: [cells[column.number] for _, cells in block] for key, column in extras.items()}
+            yield Sentence(words, tags, columns, location)
 
 
 def _rows(
@@ -98,27 +100,30 @@ def _rows(
         cells, where = layout.dialect.split(line), f"{name}:{number}"
         if number == layout.header_line and not layout.header_is_certain:
             findings.add("taken for a header", where, _excerpt(line))
+        if number < layout.header_line and cells and not is_boundary(line) and not line.startswith("sep="):
+            findings.add("taken for a title or comment", where, _excerpt(line))
         if number <= layout.header_line or not cells or cells == names or is_boundary(line):
             in_sentence = False
             yield number, []
             continue
-        is_regular = len(cells) == width and cells[word.number] and cells[tag.number]
-        if not is_regular or (not in_sentence and line.startswith("# ") and _is_prose(cells, tag, layout)):
-            if not is_regular and (repaired := repair(line, layout.dialect, layout.columns, word, tag)):
-                findings.add(
-                    "stray column or separator",
-                    where,
-                    f"read as {repaired[word.number]!r} tagged {repaired[tag.number]!r}",
-                )
-                cells = repaired
-            elif len(cells) == width and cells[tag.number] == OUTSIDE:
-                findings.add("no word", where, "the line is passed over")
-                continue
-            elif not in_sentence and (not in_data or line.startswith("#")) and _is_prose(cells, tag, layout):
+        if len(cells) == width and cells[word.number] and cells[tag.number]:
+            if not in_sentence and line.startswith("# ") and _is_stray_tag(cells[tag.number], tag):
                 findings.add("taken for a title or comment", where, _excerpt(line))
                 continue
-            else:
+        elif repaired := repair(line, layout.dialect, layout.columns, word, tag):
+            cells = repaired
+            detail = f"read as {cells[word.number]!r} tagged {cells[tag.number]!r}"
+            findings.add("stray column or separator", where, detail)
+        elif len(cells) == width and cells[tag.number] == OUTSIDE:
+            findings.add("no word", where, "the line is passed over")
+            continue
+        else:
+            may_be_title = not in_data and not layout.header_line
+            may_be_comment = not in_sentence and line.startswith("#")
+            if not ((may_be_title or may_be_comment) and _is_prose(cells, tag, layout)):
                 raise DataError(where, f"{_fault(cells, width, tag)}: {_excerpt(line)}")
+            findings.add("taken for a title or comment", where, _excerpt(line))
+            continue
         in_data = in_sentence = True
         yield number, cells
 
@@ -128,7 +133,8 @@ def _blocks(rows: Iterator[Row], ids: Sequence[Column], counters: Sequence[Colum
     only_ids_count = any(column.is_named_sentence or "" in column.distinct for column in ids)
     block: list[Row] = []
     for number, cells in rows:
-        if block and (_starts_sentence(cells, block, ids, counters) if cells else not only_ids_count):
+        is_break = not cells and not only_ids_count
+        if block and (is_break or (cells and _starts_sentence(cells, block, ids, counters))):
             yield block
             block = []
         if cells:
@@ -145,24 +151,28 @@ def _blocks(rows: Iterator[Row], ids: Sequence[Column], counters: Sequence[Colum
 
 def _starts_sentence(cells: list[str], block: list[Row], ids: Sequence[Column], counters: Sequence[Column]) -> bool:
     first, last = block[0][1], block[-1][1]
-    return any(cells[c.number] not in ("", first[c.number]) for c in ids) or any(
-        cells[c.number] in ("0", "1") and last[c.number] != str(int(cells[c.number]) - 1) for c in counters
-    )
+    has_new_id = any(cells[c.number] not in ("", first[c.number]) for c in ids)
+    starts_again = any(cells[c.number] == "0" or (cells[c.number] == "1" and last[c.number] != "0") for c in counters)
+    return has_new_id or starts_again
+
+
+def _is_stray_tag(cell: str, tag: Column) -> bool:
+    return tag.holds_span_tags and cell != tag.unknown_tag and (cell in ("b", "i") or not split_tag(cell))
 
 
 def _is_prose(cells: list[str], tag: Column, layout: Layout) -> bool:
     """Several words, none of which is a tag. One word alone has more likely lost its tag."""
     if len(cells) == len(layout.columns) and cells[tag.number]:
-        return (
-            tag.holds_span_tags
-            and not Column(0, "", [cells[tag.number]]).holds_span_tags
-            and cells[tag.number] != tag.unknown_tag
-        )
-    annotations = [column for column in layout.columns if column is tag or column.is_upper_case]
+        return _is_stray_tag(cells[tag.number], tag)
     parts = " ".join(cells).split()
-    return len(parts) > 1 and not any(
-        part in column.distinct for column in annotations for part in parts if part.isupper() or column is tag
-    )
+    in_capitals = [column for column in layout.columns if column.is_upper_case]
+
+    def is_annotation(part: str) -> bool:
+        if part in tag.distinct or part.startswith(("B-", "I-")):
+            return True
+        return part.isupper() and any(part in column.distinct for column in in_capitals)
+
+    return len(parts) > 1 and not any(map(is_annotation, parts))
 
 
 def _fault(cells: list[str], width: int, tag: Column) -> str:

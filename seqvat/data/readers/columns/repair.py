@@ -43,7 +43,6 @@ def repair(line: str, dialect: Dialect, columns: Sequence[Column], word: Column,
     elif width == 2:
         is_clear = all(not is_tag(cell) and (delimiter == "\t" or _ANNOTATION.fullmatch(cell)) for cell in between)
     else:
-        is_clear = cells[1] in columns[1].distinct and not (
-            cells[-2] != cells[-1] and is_tag(cells[-2]) and cells[-2] not in columns[-2].distinct
-        )
+        has_rival_tag = cells[-2] != cells[-1] and is_tag(cells[-2]) and cells[-2] not in columns[-2].distinct
+        is_clear = cells[1] in columns[1].distinct and not has_rival_tag
     return [cells[0], *[""] * (width - 2), cells[-1]] if is_clear else None

@@ -29,7 +29,8 @@ TAG_NAMES = {
 }
 POS_NAMES = {"pos", "upos", "postag", "postags", "chunk", "chunktag"}
 _SENTENCE_NAME = re.compile(r"(sentence|sent|utterance|utt)(id|idx|index|no|num|number)?")
-_CHUNK_TYPES = {"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
+_TYPED_TAG = re.compile(r"[BIMELSUb][-_].")
+_CHUNK_TYPES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 
 
 def simplify(name: str) -> str:
@@ -52,13 +53,25 @@ class Column:
 
     @cached_property
     def holds_span_tags(self) -> bool:
-        tags = [value not in ("b", "i") and split_tag(value) for value in self.values if value != self.unknown_tag]
-        return 3 * sum(map(bool, tags)) >= 2 * len(tags) > 0
+        """Words such as "I" and "e-mail" parse as span tags too, so some value must be plainly a tag."""
+        known = [value for value in self.values if value != self.unknown_tag]
+        share = sum(value not in ("b", "i") and bool(split_tag(value)) for value in known) / max(len(known), 1)
+        if any(map(_TYPED_TAG.match, self.distinct)):
+            return share >= 2 / 3
+        return share >= 0.9 and ("O" in self.distinct or "o" in self.distinct or {"B", "I"} <= self.distinct.keys())
+
+    @property
+    def holds_phrases(self) -> bool:
+        return 2 * sum(" " in value for value in self.values) > len(self.values)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.distinct) == 1 < len(self.values)
 
     @property
     def holds_chunks(self) -> bool:
-        types = {(split_tag(value) or ("", ""))[1] for value in self.distinct}
-        return {""} < types | {""} <= _CHUNK_TYPES
+        types = {(split_tag(value) or ("", ""))[1] for value in self.distinct} - {""}
+        return bool(types) and types <= _CHUNK_TYPES
 
     @property
     def is_upper_case(self) -> bool:
@@ -71,9 +84,8 @@ class Column:
             return False
         steps = [(int(a), int(b)) for a, b in pairwise(self.values)]
         rises = sum(b == a + 1 for a, b in steps)
-        return not steps or (
-            3 * rises > len(steps) and rises + sum(b <= 1 and b != a + 1 for a, b in steps) >= 0.9 * len(steps)
-        )
+        restarts = sum(b <= 1 and b != a + 1 for a, b in steps)
+        return not steps or (3 * rises > len(steps) and rises + restarts >= 0.9 * len(steps))
 
     @property
     def is_named_sentence(self) -> bool:
@@ -86,25 +98,32 @@ class Column:
             return True
         filled = [value for value in self.values if value]
         runs = [value for value, _ in groupby(filled)]
-        are_ids = bool(self.values[0]) and all(re.search(r"\d", value) and not split_tag(value) for value in runs)
-        return are_ids and len(runs) == len(set(runs)) and 1.5 * len(runs) <= len(self.values)
+        if not self.values[0] or len(runs) == len(self.values) or any(map(split_tag, runs)):
+            return False
+        have_digits = all(re.search(r"\d", value) for value in runs)
+        never_return = len(runs) == len(set(runs))
+        mean_length = len(self.values) / len(runs)
+        if self.counts_rows or (self.number > 0 and simplify(self.name) != "id"):
+            return have_digits and never_return and mean_length >= 1.5
+        # Ids mostly come first, so less evidence will do there: they may be names, or start again in each document.
+        if have_digits:
+            return never_return or mean_length >= 2
+        return never_return and mean_length >= 2 and not self.is_upper_case
 
 
 def find_roles(columns: Sequence[Column], word: Column | None, tag: Column | None, path: str) -> tuple[Column, Column]:
     """The word and tag columns; either may be given."""
     free = [column for column in columns if column not in (word, tag)]
     needed = [word, tag].count(None)
-    for is_bookkeeping in (
-        lambda column: column.numbers_sentences or column.counts_rows,
-        lambda column: len(column.distinct) == 1 < len(column.values) and not column.holds_span_tags,
-    ):
-        for column in filter(is_bookkeeping, list(free)):
-            if len(free) > needed:
-                free.remove(column)
+    bookkeeping = [column for column in free if column.numbers_sentences or column.counts_rows]
+    padding = [column for column in free if column.is_constant and not column.holds_span_tags]
+    for column in (*bookkeeping, *padding):
+        if len(free) > needed:  # in a tiny file, the words may look like either
+            free = [other for other in free if other is not column]
     word = word or _only_named(free, WORD_NAMES - {"text"}) or _only_named(free, WORD_NAMES)
     free = [column for column in free if column is not word]
     tag = tag or _find_tag(free, word, path)
-    free = [column for column in free if column is not tag]
+    free = [column for column in free if column is not tag and not column.is_named_sentence]
     if word is None and not free:
         raise DataError(path, "no column is left for the words; set word_column of the 'columns' reader")
     return word or _find_word([column for column in free if not column.holds_span_tags] or free), tag
@@ -119,12 +138,7 @@ def _find_tag(free: Sequence[Column], word: Column | None, path: str) -> Column:
     if not candidates:
         word = word or _find_word(free)
         others = [column for column in free if column is not word]
-        tag_like = [
-            c
-            for c in others
-            if c.is_upper_case or simplify(c.name) in POS_NAMES or 2 * len(c.distinct) < len(word.distinct)
-        ]
-        candidates = tag_like or others
+        candidates = [column for column in others if _could_be_plain_tags(column, word)] or others
     if len(candidates) != 1:
         raise DataError(
             path,
@@ -132,6 +146,11 @@ def _find_tag(free: Sequence[Column], word: Column | None, path: str) -> Column:
             f"dataset_reader: {{type: 'columns', tag_column: {(candidates or free)[0].number}}}",
         )
     return candidates[0]
+
+
+def _could_be_plain_tags(column: Column, word: Column) -> bool:
+    is_repetitive = 2 * len(column.distinct) < len(word.distinct)
+    return is_repetitive or column.is_upper_case or simplify(column.name) in POS_NAMES
 
 
 def _find_word(free: Sequence[Column]) -> Column:
