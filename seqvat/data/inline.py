@@ -11,8 +11,14 @@ MASSIVE = re.compile(r"\[\s*+(?P<slot>[\w.-]++)\s*+(?:(?<=\s):|:(?=\s))(?P<value
 RASA = re.compile(
     r"\[(?P<words>[^\[\]]++)\](?:\((?P<name>[^():\[]++)(?::[^()\[]*+)?\)|(?P<json>\{[^{}\[]*+\}|\[\{[^\[\]]*+\]))"
 )
-_EITHER = re.compile(f"{RASA.pattern}|{MASSIVE.pattern}")
+# `[slot:words]` is too common in prose to mark a file as markup, but inside such a file it is a slot.
+_ANY_SLOT = r"\[\s*+(?P<slot>[\w.-]++)\s*+(?:(?<=\s):|:(?=\s)|(?<!\d):(?!//))(?P<value>[^\[\]]*+)\]"
+_EITHER = re.compile(f"{RASA.pattern}|{_ANY_SLOT}")
 _BROKEN = re.compile(r"\[\s*+[\w.-]++ : |\][({]")
+
+
+def has_markup(text: str) -> bool:
+    return bool(MASSIVE.search(text) or RASA.search(text))
 
 
 def parse_markup(marked: str, location: Location) -> tuple[str, list[Span]]:

@@ -1,6 +1,7 @@
 """From what any reader yields to checked sentences: composed accents, and span tags in IOB2."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from seqvat.data.tagset import TagSet
 from seqvat.errors import DataError
 
 logger = logging.getLogger(__name__)
+
+_SUFFIXED = re.compile(r"(.+)[-_]([BIES])")
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,15 @@ def read_as_written(reader: DatasetReader, path: str) -> list[Sentence]:
     sentences = list(read_sentences(reader, path))
     for sentence in sentences:
         if sentence.tags is None:
-            raise DataError(sentence.where(), f"no tags found: the file was read as {describe_format(reader)}")
+            raise DataError(
+                sentence.where(),
+                f"no tags found: the file was read as {describe_format(reader)}. "
+                "If it has tags, name its format or fields in dataset_reader (or --reader).",
+            )
     if not any(sentences):
         raise DataError(path, "holds no sentences")
+    if not any(tag for sentence in sentences for tag in sentence.tags or ()):
+        raise DataError(path, f"every tag is unknown: the file was read as {describe_format(reader)}")
     return sentences
 
 
@@ -67,6 +76,9 @@ def normalise_tags(
     sentences: list[Sentence], marks_spans: bool | None, *, expected: bool | None = None
 ) -> LabelledData:
     counts = Counter(tag for sentence in sentences for tag in sentence.tags or () if tag)
+    if marks_spans is not False and expected is not False and (prefixed := _prefixed_forms(counts)):
+        sentences = [replace(s, tags=[tag and prefixed.get(tag, tag) for tag in s.tags or ()]) for s in sentences]
+        counts = Counter({prefixed.get(tag, tag): count for tag, count in counts.items()})
     if marks_spans is None:
         marks_spans = _look_like_spans(counts) if expected is None else expected
     if expected is not None and marks_spans != expected:
@@ -99,12 +111,25 @@ def warn_of_unseen_tags(sentences: Iterable[Sentence], tagset: TagSet) -> None:
         logger.warning("%s: never seen in training, so always a miss: %s.", where, ", ".join(first_use))
 
 
+def _prefixed_forms(counts: Counter[str]) -> dict[str, str]:
+    """`B-PER` for `PER-B`, if every tag but O is written that way round."""
+    matches = [_SUFFIXED.fullmatch(tag) for tag in counts if tag != OUTSIDE]
+    if not all(matches) or all(map(split_tag, counts)):
+        return {}
+    return {match[0]: f"{match[2]}-{match[1]}" for match in matches if match}
+
+
 def _look_like_spans(counts: Counter[str]) -> bool:
-    """Parts of speech may include O, B and I, and a span file may hold a typo: the majority decides."""
+    """Parts of speech may include O, B and I, and a span file may hold a typo: the majority decides.
+
+    Distinct tags vote too, or `0` written for O throughout would make the tags plain.
+    """
     parts = {tag: split_tag(tag) for tag in counts}
-    typed = sum(counts[tag] for tag, part in parts.items() if part and part[0] != OUTSIDE and part[1] != UNTYPED)
-    strays = sum(counts[tag] for tag, part in parts.items() if part is None and any(map(str.isalnum, tag)))
-    return all(parts.values()) or (typed > 0 and typed >= strays)
+    if all(parts.values()):
+        return True
+    typed = [counts[tag] for tag, part in parts.items() if part and part[0] != OUTSIDE and part[1] != UNTYPED]
+    strays = [counts[tag] for tag, part in parts.items() if part is None and any(map(str.isalnum, tag))]
+    return bool(typed) and (sum(typed) >= sum(strays) or len(typed) >= len(strays))
 
 
 def _first_use(sentences: Sequence[Sentence], tags: set[str]) -> tuple[Sentence, int]:

@@ -1,6 +1,8 @@
 """Records as annotation tools export them, brought to one form."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from seqvat.data.findings import Findings
@@ -40,6 +42,10 @@ def unwrap(value: Any, location: Location, findings: Findings) -> Iterator[Recor
                 "words": [token.get("orth") for token in tokens],
                 "tags": [None if tag == "-" else tag for tag in tags],
             }
+        case {"columns": [*names], "data": [*rows]} if _are_rows(names, rows):  # pandas, orient="split"
+            yield from (dict(zip(names, row, strict=True)) for row in rows)
+        case {**record} if rows := _transposed(record):
+            yield from rows
         case {**record} if inner := _inner_records(record):
             for item in inner:
                 yield from unwrap(item, location, findings)
@@ -55,6 +61,9 @@ def parse_span(entry: Any, text: str, location: Location, findings: Findings) ->
     match entry:
         case [start, end, label, *_]:
             pass
+        case {"answer": "reject"}:  # Prodigy
+            findings.add("span passed over", location, "its answer is 'reject'")
+            return []
         case {**fields}:
             start, end = (_first(fields, edge, f"{edge}_offset", f"{edge}_char") for edge in ("start", "end"))
             key = next((key for key in _LABEL_KEYS if fields.get(key)), "")
@@ -62,18 +71,12 @@ def parse_span(entry: Any, text: str, location: Location, findings: Findings) ->
         case _:
             start = end = label = None
     labels = label if isinstance(label, list) else [label]
-    start, end = (
-        int(edge)
-        if isinstance(edge, float | str) and str(edge).removesuffix(".0").isdecimal() and len(str(edge)) < 12
-        else edge
-        for edge in (start, end)
-    )
+    start, end = _whole_number(start), _whole_number(end)
     if not (type(start) is type(end) is int and all(isinstance(name, str) and name.strip() for name in labels)):
         raise DataError(location, f"expected a span with a start, an end and a label's name, got {_excerpt(entry)}")
     if isinstance(quoted, str) and text[start:end].split() != quoted.split():
         # Tools written in JavaScript count an emoji as two characters.
-        units = text.encode("utf-16-le", "surrogatepass")
-        first, last = (len(units[: 2 * edge].decode("utf-16-le", "replace")) for edge in (start, end))
+        first, last = (edge - bisect_left(_surrogate_pairs(text), edge) for edge in (start, end))
         if text[first:last] == quoted:
             start, end = first, last
         else:
@@ -83,6 +86,39 @@ def parse_span(entry: Any, text: str, location: Location, findings: Findings) ->
                 f"{quoted[:40]!r} is given, but the offsets, which are used, hold {text[start:end][:40]!r}",
             )
     return [Span(start, end, name.strip()) for name in labels]
+
+
+def _whole_number(edge: Any) -> Any:
+    """Spreadsheets and pandas turn 5 into "5" or 5.0."""
+    digits = str(edge).removesuffix(".0") if isinstance(edge, float | str) else ""
+    return int(digits) if digits.isdecimal() and len(digits) < 12 else edge
+
+
+@lru_cache(maxsize=1)
+def _surrogate_pairs(text: str) -> list[int]:
+    """The UTF-16 offset of each character that takes two units."""
+    places = [place for place, character in enumerate(text) if character > "\uffff"]
+    return [place + earlier for earlier, place in enumerate(places)]
+
+
+def _are_rows(names: list[Any], rows: list[Any]) -> bool:
+    are_names = all(isinstance(name, str) for name in names)
+    return are_names and all(isinstance(row, list) and len(row) == len(names) for row in rows)
+
+
+def _transposed(record: Record) -> list[Record]:
+    """The rows of a table stored by column, as pandas' `to_json` and a data set's `to_dict` write it."""
+    columns = list(record.values())
+    if not columns or not all(isinstance(column, dict | list) and len(column) == len(columns[0]) for column in columns):
+        return []
+    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        keys = list(columns[0]) if all(map(str.isdecimal, columns[0])) else []
+    elif all(isinstance(column, list) for column in columns):
+        words = record.get("tokens") or record.get("words")
+        keys = list(range(len(words))) if words and isinstance(words[0], list) else []
+    else:
+        keys = []
+    return [{name: column[key] for name, column in record.items()} for key in keys]
 
 
 def _label_studio(data: Record, task: Record, location: Location, findings: Findings) -> Iterator[Record]:
@@ -101,12 +137,25 @@ def _label_studio(data: Record, task: Record, location: Location, findings: Find
         findings.add("not reviewed", location, "the task has only a model's predictions, which are read as labels")
     if len(done) > 1:
         findings.add("several annotations", location, "the last is used")
+    spans = [
+        {**result, "labels": labels}
+        for result in results
+        if isinstance(result, dict)
+        for name, labels in result.items()
+        if name.endswith("labels")
+    ]
+    record = {name: value for name, value in data.items() if name not in ("label", "labels", "entities")}
+    # The project's template says which field was shown, and the export does not: the spans' own words tell.
     texts = [value for value in data.values() if isinstance(value, str)]
-    yield {
-        **({"text": texts[0]} if len(texts) == 1 else {}),
-        **data,
-        "spans": [each for each in results if "labels" in each],
-    }
+    shown = [text for text in texts if all(_quotes(span, text) for span in spans)] if len(texts) > 1 else texts
+    if len(shown) == 1:
+        record["text"] = shown[0]
+    yield {**record, "spans": spans}
+
+
+def _quotes(span: Record, text: str) -> bool:
+    start, end = span["start"], span.get("end")
+    return type(start) is type(end) is int and text[start:end] == span.get("text")
 
 
 def _inner_records(record: Record) -> list[Any]:

@@ -40,11 +40,11 @@ class Rasa(SpanReader):
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         self.found = "Rasa YAML"
         name = display_name(path)
-        for item in _items(_child(_compose(path), "nlu")):
-            if _child(item, "intent"):
-                for line, marked in _examples(_child(item, "examples"), name):
-                    location = Location(name, line)
-                    yield self.from_spans(*parse_markup(marked, location), location, findings)
+        intents = [item for item in _items(_child(_compose(path), "nlu")) if _child(item, "intent")]
+        for examples in dict.fromkeys(_child(intent, "examples") for intent in intents):  # an alias counts once
+            for line, marked in _examples(examples, name):
+                location = Location(name, line)
+                yield self.from_spans(*parse_markup(marked, location), location, findings)
 
 
 def _compose(path: str) -> Any:

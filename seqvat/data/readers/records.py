@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from seqvat.data.character_spans import Misaligned, Overlaps, tag_words
+from seqvat.data.files import MAX_LINE_LENGTH
 from seqvat.data.findings import Findings
 from seqvat.data.inline import MASSIVE, RASA, parse_markup
 from seqvat.data.readers.annotations import Record, parse_span
 from seqvat.data.readers.base import FileReader
-from seqvat.data.readers.fields import MARKED_UP_FIELD, Fields
+from seqvat.data.readers.fields import MARKED_UP_FIELD, Fields, other_labels, split_tags
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location, Sentence
 from seqvat.data.tokenizers import Offsets, Style, default_tokenizer
@@ -84,15 +85,21 @@ class RecordReader(SpanReader):
         is_marked_up = not (fields.tags or fields.spans) and (is_massive or any(map(RASA.search, texts)))
         style: Style = "whitespace" if is_massive else "spacy"  # MASSIVE comes split
         self.found += f", {fields}" + (" with markup" if is_marked_up else "")
+        if fields.words and fields.spans and _spans_count_words(records, fields):
+            raise DataError(records[0][0], f"the offsets in {fields.spans!r} count words; they must count characters")
         for location, record in records:
             if fields.tags:
-                tags = self._tags(_items(record, fields.tags, location), location)
+                written = record.get(fields.tags)
+                items = split_tags(written) if isinstance(written, str) else _items(record, fields.tags, location)
+                tags = self._tags(items, location)
                 sentence = Sentence(_items(record, fields.words or fields.text, location), tags, location=location)
             elif fields.spans:
                 text = _text(record, fields.text, location)
-                entries = _items(record, fields.spans, location) if record.get(fields.spans) else []
-                spans = [span for entry in entries for span in parse_span(entry, text, location, findings)]
-                sentence = self.from_spans(text, spans, location, findings, offsets=_token_offsets(record, text))
+                if fields.spans not in record and not self.fields.spans and (other := other_labels(record)):
+                    raise DataError(location, f"the labels are in {other!r} here, but in {fields.spans!r} elsewhere")
+                spans = _spans(record, fields, location, findings)
+                offsets = _word_offsets(record.get(fields.words), text) or _token_offsets(record, text)
+                sentence = self.from_spans(text, spans, location, findings, offsets=offsets)
             elif is_marked_up:
                 text, spans = parse_markup(_text(record, fields.text, location), location)
                 sentence = self.from_spans(text, spans, location, findings, style=style)
@@ -104,7 +111,8 @@ class RecordReader(SpanReader):
         fields = None
         for location, record in self._wanted_records(path, findings):
             fields = fields or self.fields.complete([record], location, labelled=False)
-            yield self._with_columns(self._unlabelled(record, fields, location), record, location)
+            if sentence := self._unlabelled(record, fields, location):
+                yield self._with_columns(sentence, record, location)
 
     def _wanted_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record]]:
         seen: dict[str, set[str]] = {key: set() for key in self.where}
@@ -138,13 +146,51 @@ class RecordReader(SpanReader):
         names = self.tag_names or ()
         if strays := [number for number in numbers if not 0 <= number < len(names)]:
             raise DataError(location, f"the tag {strays[0]} is not among the {len(names)} of dataset_reader.tag_names")
-        return [names[tag] if type(tag) is int else tag for tag in tags]
+        tags = [names[tag] if type(tag) is int else tag for tag in tags]
+        return [tag.strip() if isinstance(tag, str) else tag for tag in tags]
 
 
 def _text(record: Record, field: str | None, location: Location) -> str:
     if not isinstance(text := record.get(field or ""), str):
         raise DataError(location, f"expected a string in the field {field or 'text'!r}")
+    if len(text) > MAX_LINE_LENGTH:
+        raise DataError(location, f"the text is longer than the limit of {MAX_LINE_LENGTH:,} characters")
     return text
+
+
+def _spans(record: Record, fields: Fields, location: Location, findings: Findings) -> list[Span]:
+    text = _text(record, fields.text, location)
+    entries = _items(record, fields.spans, location) if record.get(fields.spans) else []
+    return [span for entry in entries for span in parse_span(entry, text, location, findings)]
+
+
+def _spans_count_words(records: Sequence[tuple[Location, Record]], fields: Fields) -> bool:
+    """Whether every offset could be the number of a word, and most would cut a word if they counted characters."""
+    cutting = total = 0
+    for location, record in records:
+        words = record.get(fields.words)
+        offsets = _word_offsets(words, _text(record, fields.text, location))
+        starts, ends = {start for start, _ in offsets}, {end for _, end in offsets}
+        for start, end, _ in _spans(record, fields, location, Findings()):
+            if not isinstance(words, list) or end > len(words):
+                return False
+            total += 1
+            cutting += start not in starts or end not in ends
+    return 2 * cutting > total
+
+
+def _word_offsets(words: Any, text: str) -> Offsets:
+    """Where the words stand in the text; empty unless they spell it."""
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        return []
+    offsets, end = [], 0
+    for word in filter(None, map(str.strip, words)):
+        start = text.find(word, end)
+        if start < 0 or text[end:start].strip():
+            return []
+        end = start + len(word)
+        offsets.append((start, end))
+    return [] if text[end:].strip() else offsets
 
 
 def _items(record: Record, field: str | None, location: Location) -> list[Any]:
