@@ -44,7 +44,12 @@ def check(
     labelled = [audit for audit in audits.values() if audit]
     compare(labelled)
     raw_reader = options.build_reader(reader, tokenizer=Tokenizer("whitespace"))
-    results = [audit or audit_raw(raw_reader, file, labelled) for file, audit in audits.items()]
+    results = []
+    for file, audit in audits.items():
+        try:
+            results.append(audit or audit_raw(raw_reader, file, labelled))
+        except DataError as error:
+            errors.append(str(error))
     with output(None) as write:
         write("\n".join(_describe(audit, limit) for audit in results))
     if errors:

@@ -67,3 +67,16 @@ def test_check_lists_misaligned_spans_and_goes_on_after_a_bad_file(cli, write):
     result = cli("data", "check", "gone.conll", write('{"text": "abc", "spans": [[0, 2, "x"]]}\n' * 2), fails=True)
     assert "misaligned span (2)" in result.stdout
     assert result.stderr == "Error: gone.conll: no such file or directory\n"
+
+
+def test_check_takes_prose_with_commas_or_brackets_for_raw_text(cli, write):
+    report = cli("data", "check", write("yes, I do\nno, I do not\n" * 20 + "a fire, [Photo: AP]\n")).stdout
+    assert "format: raw text\n  counts: 41 sentences" in report
+
+
+def test_check_reports_the_other_files_after_bad_raw_text(cli, write):
+    result = cli(
+        "data", "check", write("a\tB-x\n", "train"), write("play some jazz\n" + "w " * 10_001, "raw"), fails=True
+    )
+    assert "scheme: IOB2" in result.stdout
+    assert "raw:2: the sentence has 10,001 words" in result.stderr

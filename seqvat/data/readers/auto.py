@@ -8,7 +8,7 @@ from typing import Any
 
 from seqvat.data.files import STDIN, display_name, open_bytes, read_lines
 from seqvat.data.findings import Findings
-from seqvat.data.inline import MASSIVE, RASA
+from seqvat.data.inline import has_markup
 from seqvat.data.json_values import MAX_DOCUMENT_LENGTH
 from seqvat.data.readers import hugging_face
 from seqvat.data.readers.base import DatasetReader, FileReader
@@ -28,8 +28,12 @@ from seqvat.errors import DataError
 
 _HEAD_LINES = 400
 _HEAD_WIDTH = 100_000
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _JSON_START = re.compile(
-    r'\s*+(?:\[\s*+)?(?:\{\s*+"[^"\n]*+"\s*+:|\[\s*+[\["]|"(?:[^"\\\n]|\\.)*+"\s*+,\s*+\{)|\s*\[\s*\]\s*$'
+    rf"""[\s\[]*+ \{{ \s*+ {_STRING} \s*+ :      # an object, perhaps in lists
+       | \s*+ \[ [\s\[]*+ {_STRING} \s*+ [,\]]   # a list that opens with a string
+       | \s*+ \[ \s*+ \] \s*+ $""",
+    re.VERBOSE,
 )
 
 
@@ -103,29 +107,39 @@ def _recognise_text(head: list[tuple[int, str]], *, is_raw: bool, unknown_tag: s
     lines = [line for _, line in head]
     if _JSON_START.match("\n".join(lines)):
         return Json
-    if any(re.fullmatch(r"nlu:\s*(#.*)?", line) for line in lines):
+    if any(re.fullmatch(r"nlu:\s*(#.*)?", line) for line in lines) and any("- " in line for line in lines):
         return Rasa
     if looks_like_conllu(lines):
         return ConllU
     if looks_like_table(lines):
         return Table
     layout = Layout.guess(head, unknown_tag=unknown_tag)
-    if layout.holds_span_tags or (
-        layout.columns and layout.header_line and layout.header_is_certain and layout.regularity > 0.9
-    ):
+    if _is_surely_columns(layout, is_raw=is_raw):
         return Columns
-    has_breaks = any(not line.strip() for line in lines[1:-1])
-    is_regular = layout.regularity > (0.9 if is_raw else 0.6)
-    if is_raw:  # raw text is never refused for looking a little like something else
-        return Columns if is_regular and has_breaks and layout.dialect.delimiter == "tab" else Text
-    if any(MASSIVE.search(line) or RASA.search(line) for line in lines) and not (is_regular and has_breaks):
+    # Prose has the odd "[Photo: AP]" or link, and raw text is never refused for looking a little like something else.
+    filled = [line for line in lines if line.strip()]
+    if sum(map(has_markup, filled)) > len(filled) / (3 if is_raw else 30):
         return Markup
-    has_tag_column = any(
-        column.is_upper_case or 2 * len(column.distinct) < len(column.values) for column in layout.columns
-    )
-    return (
-        Columns
-        if is_regular
-        and (layout.dialect.delimiter != "space" or (has_tag_column and (has_breaks or len(layout.columns) == 2)))
-        else Text
-    )
+    has_breaks = any(not line.strip() for line in lines[1:-1])
+    return Columns if _has_plain_tags(layout, has_breaks=has_breaks, is_raw=is_raw) else Text
+
+
+def _is_surely_columns(layout: Layout, *, is_raw: bool) -> bool:
+    is_regular = layout.regularity > 0.9
+    if layout.holds_span_tags and (is_regular or not is_raw):
+        return True
+    could_be_prose = is_raw and layout.dialect.delimiter == "space"
+    return layout.header_is_certain and is_regular and not could_be_prose
+
+
+def _has_plain_tags(layout: Layout, *, has_breaks: bool, is_raw: bool) -> bool:
+    """With no span tags or header to go by, the shape of the file decides."""
+    columns = [column for column in layout.columns if not column.holds_phrases]
+    if len(columns) < 2 or layout.regularity <= (0.9 if is_raw else 0.6) or (is_raw and not has_breaks):
+        return False
+    if layout.dialect.delimiter != "space":
+        return True
+    if is_raw:
+        return any(column.is_upper_case for column in columns[1:])
+    has_tag_column = any(column.is_upper_case or 2 * len(column.distinct) <= len(column.values) for column in columns)
+    return has_tag_column and (has_breaks or len(columns) == 2)

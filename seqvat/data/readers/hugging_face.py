@@ -12,7 +12,7 @@ from seqvat.data.sentence import Location
 from seqvat.errors import DataError, SeqvatError, did_you_mean
 
 HUB_PREFIX = "hf://datasets/"
-_BUILDERS = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_BUILDERS = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 
 
 @DatasetReader.register("datasets")
@@ -90,7 +90,8 @@ def is_saved_folder(path: str) -> bool:
 
 def builder_of(path: str) -> str | None:
     with open_bytes(path) as stream:
-        return _BUILDERS.get(stream.read(4))
+        head = stream.read(8)
+    return next((builder for magic, builder in _BUILDERS.items() if head.startswith(magic)), None)
 
 
 def _class_label(feature: Any) -> Any:

@@ -96,7 +96,7 @@ def test_the_offsets_win_over_a_spans_quoted_text(write, caplog):
         ('nlu:\n- intent: a\n  examples: |\n    - ok\n    - [b]{"role": 1}\n', 'data.txt:5: expected {"entity"'),
         ("wake me at [time : five] ok\nand at [time : six\n", "data.txt:2: unfinished or nested markup"),
         (b"PK\x03\x04", "save it as CSV"),
-        (b"PAR1 and nothing more", "cannot read this data set"),
+        (b"PAR1\x15 and nothing more", "cannot read this data set"),
         (b"\x78\x9c and nothing more", "not a spaCy DocBin"),
     ],
     ids=range(15),
