@@ -1,10 +1,9 @@
 """Records as annotation tools export them, brought to one form."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
+from seqvat.data.character_spans import from_utf16
 from seqvat.data.findings import Findings
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
@@ -75,8 +74,7 @@ def parse_span(entry: Any, text: str, location: Location, findings: Findings) ->
     if not (type(start) is type(end) is int and all(isinstance(name, str) and name.strip() for name in labels)):
         raise DataError(location, f"expected a span with a start, an end and a label's name, got {_excerpt(entry)}")
     if isinstance(quoted, str) and text[start:end].split() != quoted.split():
-        # Tools written in JavaScript count an emoji as two characters.
-        first, last = (edge - bisect_left(_surrogate_pairs(text), edge) for edge in (start, end))
+        first, last = from_utf16(text, start), from_utf16(text, end)
         if text[first:last] == quoted:
             start, end = first, last
         else:
@@ -92,13 +90,6 @@ def _whole_number(edge: Any) -> Any:
     """Spreadsheets and pandas turn 5 into "5" or 5.0."""
     digits = str(edge).removesuffix(".0") if isinstance(edge, float | str) else ""
     return int(digits) if digits.isdecimal() and len(digits) < 12 else edge
-
-
-@lru_cache(maxsize=1)
-def _surrogate_pairs(text: str) -> list[int]:
-    """The UTF-16 offset of each character that takes two units."""
-    places = [place for place, character in enumerate(text) if character > "\uffff"]
-    return [place + earlier for earlier, place in enumerate(places)]
 
 
 def _are_rows(names: list[Any], rows: list[Any]) -> bool:

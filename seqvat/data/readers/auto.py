@@ -44,7 +44,7 @@ class Auto(FileReader):
     def __init__(self, *, where: Filter | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.where = where
-        self.options = options | ({"where": where} if where else {})
+        self.options: dict[str, Any] = options | ({"where": where} if where else {})
         self._chosen: FileReader | None = None
 
     def files(self, path: str) -> list[str]:

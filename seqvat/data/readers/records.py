@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from seqvat.data.character_spans import Misaligned, Overlaps, tag_words
+from seqvat.data.character_spans import Misaligned, Overlaps, recounted, tag_words
 from seqvat.data.files import MAX_LINE_LENGTH
 from seqvat.data.findings import Findings
 from seqvat.data.inline import MASSIVE, RASA, parse_markup
@@ -97,7 +97,7 @@ class RecordReader(SpanReader):
                 text = _text(record, fields.text, location)
                 if fields.spans not in record and not self.fields.spans and (other := other_labels(record)):
                     raise DataError(location, f"the labels are in {other!r} here, but in {fields.spans!r} elsewhere")
-                spans = _spans(record, fields, location, findings)
+                text, spans = recounted(text, _spans(record, fields, location, findings), location, findings)
                 offsets = _word_offsets(record.get(fields.words), text) or _token_offsets(record, text)
                 sentence = self.from_spans(text, spans, location, findings, offsets=offsets)
             elif is_marked_up:

@@ -24,6 +24,7 @@ _SAMPLE_ROWS = 200
 _QUOTING_SAMPLE_LINES = 20_000
 _MAX_UNNAMED_COLUMNS = 6
 _LIST = re.compile(r"""\[\s*+([\[{("'].*|[\d,\s]*+)\]""", re.DOTALL)
+_PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 
 
 class _Shape(NamedTuple):
@@ -184,11 +185,11 @@ def _parse(cell: str, location: Location) -> Any:
     try:
         return parse_json(cell, location)
     except DataError:
-        if re.search(r"['\"]\s+['\"]", cell) and "," not in re.sub(r"'[^']*'|\"[^\"]*\"", "", cell):
-            # As NumPy prints an array. Python would glue these strings together.
-            cell = re.sub(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""", r"\1,", cell)
+        # NumPy prints no commas, and Python would glue such strings together.
+        has_commas = "," in _PYTHON_STRING.sub("", cell)
+        literal = cell if has_commas else _PYTHON_STRING.sub(r"\g<0>,", cell)
         try:
             with warnings.catch_warnings(action="ignore"):
-                return [list(item) if isinstance(item, tuple) else item for item in ast.literal_eval(cell.strip())]
+                return [list(item) if isinstance(item, tuple) else item for item in ast.literal_eval(literal.strip())]
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return cell

@@ -197,3 +197,15 @@ def test_mangled_input_gives_sentences_or_a_data_error(write, path):
             assert "data.txt" in str(error) and "\n" not in str(error), content
         else:
             assert all(len(words) == len(tags) for words, tags in sentences), content
+
+
+@pytest.mark.parametrize(("text", "start"), [("🍳 in Oslo now", 6), ("🍳 in Oslo", 6), ("Zoe\u0308 in Oslo now", 7)])
+def test_offsets_in_other_units_are_recounted_when_only_they_fit(write, caplog, text, start):
+    words, tags = read(write(spans(text, [start, start + 4, "loc"])))[0]
+    assert (words[2], tags[:3]) == ("Oslo", ["O", "O", "B-loc"])
+    assert "offsets recounted" in caplog.text
+
+
+def test_a_list_cell_with_an_unclosed_string_is_refused_in_linear_time(write):
+    with pytest.raises(DataError, match="no tags found"):
+        read(write("text,x\na b,['a' 'b" + "\\' " * 100_001 + "]\nc d,[]\n"))
