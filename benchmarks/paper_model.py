@@ -12,9 +12,9 @@ import torch
 from seqvat import Predictor, Sentence
 from seqvat.archive import Archive
 from seqvat.data.schemes import to_spans
+from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
 from seqvat.training.experiment import Experiment, assemble_config
-from seqvat.training.run import Run
 from seqvat.training.trainer import Trainer
 from seqvat.world import World
 
@@ -31,7 +31,7 @@ def build(name: str, corpora: Path, corpus: Corpus | None = None) -> tuple[Train
         assemble_config(CONFIGS / f"paper/{name}.jsonnet", patch, {"test_data_path": None, "unlabeled_data_path": None})
     )
     corpus = corpus or Corpus.read(experiment)
-    return Run(experiment, Path(), World(torch.device("cpu"))).build_trainer(corpus), corpus
+    return build_trainer(experiment, corpus, Path(), World(torch.device("cpu"))), corpus
 
 
 def start_flair(python: str, task: dict[str, object]) -> Callable[[str], None]:

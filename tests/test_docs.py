@@ -23,7 +23,9 @@ def test_the_component_reference_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", re.sub("`[^`]*`", "", page.read_text(encoding="utf-8"))):
+    for file, anchor in re.findall(
+        r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", re.sub("`[^`]*`", "", page.read_text(encoding="utf-8"))
+    ):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -59,8 +59,11 @@ class LogProb(torch.autograd.Function):
     def forward(ctx: Any, posterior: Posterior, paths: Tensor, *potentials: Tensor) -> Tensor:
         arrays = _arrays(*potentials, posterior.lengths, paths)
         size, steps, num_tags = potentials[0].shape
+        # No kernel checks its bounds.
         if paths.shape[::2] != (size, steps) or not 0 <= arrays[-1].min() <= arrays[-1].max() < num_tags:
-            raise ValueError(f"expected tags below {num_tags} for {size} sentences of {steps} positions")  # no kernel checks bounds
+            raise ValueError(
+                f"expected tags below {num_tags} for {size} sentences of {steps} positions"
+            )
         ctx.posterior, ctx.paths = posterior, paths
         return torch.from_numpy(kernels.path_scores(*arrays)) - posterior.log_partition[:, None]
 

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,7 @@ from seqvat.archive import ARCHIVE_NAME, Archive
 from seqvat.atomic import write_json
 from seqvat.config import apply_overrides
 from seqvat.data.loading import warn_of_unseen_tags
-from seqvat.data.vocabulary import Vocabulary
-from seqvat.devices import choose_device, seeded
+from seqvat.devices import choose_device
 from seqvat.digests import digest, named_paths
 from seqvat.errors import ConfigError, SeqvatError
 from seqvat.metrics import Metrics
@@ -21,15 +19,13 @@ from seqvat.plugins import import_plugins
 from seqvat.regularizers.teachers import Taught
 from seqvat.tagger import Tagger
 from seqvat.training import folder as run_folder
+from seqvat.training.assembly import build_trainer
 from seqvat.training.calibration import fit_temperature
 from seqvat.training.callbacks import Callback
 from seqvat.training.callbacks.reporting import MetricsLog, Progress
-from seqvat.training.checkpoints import Checkpoints
-from seqvat.training.continuation import adopt_weights, extend_vocabulary, load_initial_model
+from seqvat.training.continuation import load_initial_model
 from seqvat.training.corpus import Corpus
 from seqvat.training.experiment import DATA_PATH_KEYS, Experiment, Overrides, assemble_config
-from seqvat.training.moving_average import MovingAverage
-from seqvat.training.objective import Objective
 from seqvat.training.trainer import Trainer
 from seqvat.world import World
 
@@ -70,7 +66,7 @@ class Run:
             world.from_writer(lambda: run_folder.refuse_if_taken(self.folder, recover=recover, force=force))
         initial = load_initial_model(experiment)
         corpus = Corpus.read(experiment, initial.tokenizer if initial else None)
-        trainer = self.build_trainer(corpus, initial.tagger if initial else None)
+        trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)
         taught = {name: each for name, each in trainer.objective.regularizers.items() if isinstance(each, Taught)}
         for name, regularizer in taught.items():
             if regularizer.teacher_path:
@@ -83,49 +79,13 @@ class Run:
             sizes = _describe(corpus, trainer.tagger)
             for name, regularizer in taught.items():
                 if regularizer.rounds > 1 or not regularizer.teacher_path:
-                    self._attach_teacher(
-                        name, regularizer, self._train_teacher(name, regularizer.rounds), trainer.tagger
-                    )
+                    teacher = self._train_teacher(name, regularizer.rounds)
+                    self._attach_teacher(name, regularizer, teacher, trainer.tagger)
             if recover:
                 if checkpoint := world.from_writer(trainer.checkpoints.load_newest):
                     trainer.restore(checkpoint)
                 logger.info("Going on from step %d.", trainer.state.step)
             return self._train_and_save(trainer, corpus, sizes)
-
-    def build_trainer(self, corpus: Corpus, initial: Tagger | None = None) -> Trainer:
-        experiment, device = self.experiment, self.world.device
-        settings, loader, seed = experiment.trainer, experiment.data_loader, experiment.random_seed
-        with seeded(seed, device):
-            tagger = experiment.model.build(vocabulary=self._vocabulary(corpus, initial))
-            for embedder, split in product(
-                tagger.all_embedders(), filter(None, (corpus.train, corpus.dev, corpus.test))
-            ):
-                embedder.features(split[:1])  # a missing input column should fail now
-            if initial:
-                adopt_weights(tagger, initial)
-            else:
-                for embedder in tagger.all_embedders():
-                    embedder.initialize(corpus.train, corpus.pool)
-            tagger.to(device)
-            average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
-            regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
-        return Trainer(
-            settings,
-            Objective(tagger, regularizers).to(device),
-            average,
-            labelled=loader.labelled(corpus.train, seed),
-            raw=loader.raw(corpus.pool, seed) if corpus.pool and experiment.regularizes_raw_text else None,
-            dev=corpus.dev,
-            checkpoints=Checkpoints(self.folder / "checkpoints"),
-            world=self.world,
-            seed=seed,
-        )
-
-    def _vocabulary(self, corpus: Corpus, initial: Tagger | None) -> Vocabulary:
-        vocabulary = self.experiment.vocabulary.collect(
-            corpus.train, corpus.pool.word_counts, has_spans=corpus.has_spans
-        )
-        return extend_vocabulary(initial.vocabulary, vocabulary) if initial else vocabulary
 
     def _fingerprints(self, corpus: Corpus) -> dict[str, Any]:
         """Of the data as it was read, and of other files that the config names, such as a teacher."""
@@ -166,9 +126,8 @@ class Run:
             self.world.from_writer(lambda: archive.save(self.folder / ARCHIVE_NAME))
             logger.info("The model is %s.", self.folder / ARCHIVE_NAME)
             metrics = sizes | _results(trainer, corpus)
-            self.world.from_writer(
-                lambda: write_json(self.folder / "metrics.json", metrics)
-            )  # marks the run as finished
+            # Last, because it marks the run as finished.
+            self.world.from_writer(lambda: write_json(self.folder / "metrics.json", metrics))
             return metrics
         finally:
             for callback in callbacks:
