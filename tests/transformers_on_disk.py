@@ -17,6 +17,7 @@ def save_tiny_transformer(family, folder):
     config = config_class(
         vocab_size=len(tokenizer), max_position_embeddings=34, pad_token_id=tokenizer.pad_token_id, **sizes
     )
+    tokenizer.backend_tokenizer.enable_padding(pad_id=tokenizer.pad_token_id, length=20)
     tokenizer.save_pretrained(folder)
     hf.AutoModel.from_config(config).half().save_pretrained(folder)
     return str(folder)

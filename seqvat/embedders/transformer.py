@@ -98,6 +98,7 @@ def _describe(model_name: str) -> dict[str, Any]:
         raise ConfigError(f"{model_name} is an encoder-decoder; name an encoder", key="model_name")
     if not tokenizer.is_fast:
         raise ConfigError(f"{model_name} has no tokenizer that the tokenizers library can run", key="model_name")
+    tokenizer.backend_tokenizer.no_padding()  # some are saved to pad every text, which is no part of its frame
     probe = tokenizer.backend_tokenizer.encode("a")
     inside = [position for position, added in enumerate(probe.special_tokens_mask) if not added]
     unknown = tokenizer.unk_token_id or 0

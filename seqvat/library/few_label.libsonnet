@@ -17,7 +17,7 @@
     optimizer: { type: 'adam', lr: 0.004 },
     moving_average: 0.99,
     num_epochs: null,
-    min_steps: 3000,
+    min_steps: 2000,
     min_epochs: 10,
     validation_interval: 250,
     patience: null,
