@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence, Sized
 
-_WORDS_WHEN_TAGGING = 2_000  # larger batches fall out of the CPU's cache
+_WORDS_WHEN_TAGGING = 1_200  # larger batches lose more to padding than they gain
 
 
 def group_by_length(

@@ -37,9 +37,12 @@ def to_spans(tags: Tags) -> list[Span]:
     spans: list[Span] = []
     is_open = False
     for position, tag in enumerate(tags):
+        if tag == OUTSIDE:
+            is_open = False
+            continue
         prefix, label = split_tag(tag or OUTSIDE) or (OUTSIDE, "")
         if is_open and prefix in "IE" and label == spans[-1].label:
-            spans[-1] = spans[-1]._replace(end=position + 1)
+            spans[-1] = Span(spans[-1].start, position + 1, label)
         elif prefix != OUTSIDE:
             spans.append(Span(position, position + 1, label))
         is_open = prefix in "BI"

@@ -4,11 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seqvat.structures import batched, kernels
 from seqvat.structures.batched import Posterior
+from seqvat.structures.kernels import Array
 
 
 @dataclass
@@ -17,8 +19,8 @@ class _ScaledPosterior(Posterior):
 
     alpha: Tensor
     beta: Tensor
-    moves: Tensor
     onwards: Tensor
+    moves: Tensor
 
     def log_beta(self) -> Tensor:
         return self.beta.log()
@@ -27,22 +29,22 @@ class _ScaledPosterior(Posterior):
         return (self.alpha.mT @ self.onwards).mul_(self.moves)
 
     def summed_transition_counts(self, weights: Tensor) -> Tensor:
-        weighted = self.alpha * weights[:, None, None]
-        return weighted.flatten(0, 1).T @ self.onwards.flatten(0, 1) * self.moves
+        weighted = self.alpha * weights.view(-1, 1, 1)
+        return (weighted.flatten(0, 1).T @ self.onwards.flatten(0, 1)).mul_(self.moves)
 
 
 def forward_backward(scores: Tensor, transitions: Tensor, start: Tensor, end: Tensor, lengths: Tensor) -> Posterior:
     """Multiply probabilities, which is fast, unless one would underflow: then add logarithms."""
-    peaks = scores.amax(2, keepdim=True)
-    shifted = scores - peaks
-    if not all(kernels.fits_linear_space(part.flatten().numpy()) for part in (shifted, transitions, start, end)):
-        return batched.forward_backward(scores, transitions, start, end, lengths)
-    moves = transitions.exp().contiguous()
-    factors = (shifted.exp_().contiguous(), moves, start.exp(), end.exp(), peaks.flatten(1), lengths)
-    log_z, marginals, alpha, beta, onwards = map(torch.from_numpy, kernels.forward_backward(*_arrays(*factors)))
-    if math.isnan(log_z.sum()):
-        return batched.forward_backward(scores, transitions, start, end, lengths)
-    return _ScaledPosterior(log_z, marginals, lengths, alpha, beta, moves, onwards)
+    *potentials, sizes = _arrays(scores, transitions, start, end, lengths)
+    fits, shifted, shifts = kernels.shift_to_zero(*potentials, sizes)
+    if fits:
+        torch.from_numpy(shifted).exp_()  # torch's exp is vectorised, and Numba's is not
+        moves, first, last = map(np.exp, potentials[1:])
+        log_z, *tables = kernels.forward_backward(shifted, moves, first, last, sizes)
+        if not math.isnan(log_z.sum()):
+            log_partition, marginals, *factors = map(torch.from_numpy, (log_z + shifts, *tables, moves))
+            return _ScaledPosterior(log_partition, marginals, lengths, *factors)
+    return batched.forward_backward(scores, transitions, start, end, lengths)
 
 
 def k_best(
@@ -53,28 +55,35 @@ def k_best(
 
 
 class LogProb(torch.autograd.Function):
-    """log p of `paths` (B, K, T) as one node of the graph: at small sizes, the nodes cost more than the arithmetic."""
+    """log p(tags) as one node of the graph: at small sizes, the nodes cost more than the arithmetic.
+
+    `constants` are the potentials in float64 and the lengths. `potentials` only receive the gradients.
+    """
 
     @staticmethod
-    def forward(ctx: Any, posterior: Posterior, paths: Tensor, *potentials: Tensor) -> Tensor:
-        arrays = _arrays(*potentials, posterior.lengths, paths)
-        size, steps, num_tags = potentials[0].shape
+    def forward(ctx: Any, posterior: Posterior, constants: list[Tensor], tags: Tensor, *potentials: Tensor) -> Tensor:
+        size, steps, num_tags = constants[0].shape
+        *arrays, paths = _arrays(*constants, tags)
         # No kernel checks its bounds.
-        if paths.shape[::2] != (size, steps) or not 0 <= arrays[-1].min() <= arrays[-1].max() < num_tags:
-            raise ValueError(
-                f"expected tags below {num_tags} for {size} sentences of {steps} positions"
-            )
-        ctx.posterior, ctx.paths = posterior, paths
-        return torch.from_numpy(kernels.path_scores(*arrays)) - posterior.log_partition[:, None]
+        if (len(paths), paths.shape[-1]) != (size, steps) or not 0 <= paths.min() <= paths.max() < num_tags:
+            raise ValueError(f"expected tags below {num_tags} for {size} sentences of {steps} positions")
+        ctx.posterior, ctx.paths = posterior, paths.reshape(size, -1, steps)
+        ctx.dtype = np.float64 if potentials[0].dtype == torch.float64 else np.float32
+        log_probs = kernels.path_scores(*arrays, ctx.paths) - posterior.log_partition.numpy()[:, None]
+        return torch.from_numpy(log_probs.reshape(paths.shape[:-1]))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise NotImplementedError("a linear chain's log-probability has no second derivative")
         posterior: Posterior = ctx.posterior
-        moves = posterior.summed_transition_counts(weights.sum(1))
-        arrays = _arrays(posterior.marginals, moves, posterior.lengths, ctx.paths, weights)
-        return None, None, *map(torch.from_numpy, kernels.log_prob_gradients(*arrays))
+        weights = np.array(gradient.numpy().reshape(ctx.paths.shape[:2]), order="C")
+        moves = posterior.summed_transition_counts(torch.from_numpy(weights.sum(1)))
+        marginals, expected_moves, lengths = _arrays(posterior.marginals, moves, posterior.lengths)
+        of_scores = np.zeros(marginals.shape, ctx.dtype)
+        others = kernels.log_prob_gradients(of_scores, marginals, expected_moves, lengths, ctx.paths, weights)
+        return None, None, None, *map(torch.from_numpy, (of_scores, *others))
 
 
-def _arrays(*tensors: Tensor) -> list[kernels.Array]:
-    return [tensor.contiguous().numpy() for tensor in tensors]
+def _arrays(*tensors: Tensor) -> list[Array]:
+    return [np.ascontiguousarray(tensor.numpy()) for tensor in tensors]

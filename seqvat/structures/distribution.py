@@ -19,11 +19,15 @@ class TagDistribution(ABC):
     """
 
     def __init__(self, scores: Tensor, mask: Tensor) -> None:
-        precise = torch.float32 if scores.device.type == "mps" else torch.float64
-        self.scores = scores.to(precise)
-        """(B, T, L) The network's score for each tag of each word."""
+        self._scores = scores
+        self._precise = torch.float32 if scores.is_mps else torch.float64
         self.mask = mask
         """(B, T) True at words. Every sentence has at least one, and padding comes last."""
+
+    @property
+    def scores(self) -> Tensor:
+        """(B, T, L) The network's score for each tag of each word."""
+        return self._scores.to(self._precise)
 
     @abstractmethod
     def log_prob(self, tags: Tensor) -> Tensor:

@@ -18,20 +18,33 @@ _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc",
 
 
 @_kernel
-def fits_linear_space(exponents: Array) -> bool:
+def shift_to_zero(
+    scores: Array, transitions: Array, start: Array, end: Array, lengths: Array
+) -> tuple[bool, Array, Array]:
+    """Whether all is then safe to exponentiate, the scores less each word's highest, and each sentence's total shift."""
+    shifted, shifts = np.zeros(scores.shape), np.zeros(len(scores))
+    for b in range(len(scores)):
+        for t in range(lengths[b]):
+            peak = -np.inf
+            for j in range(scores.shape[2]):
+                peak = _larger(peak, scores[b, t, j])
+            for j in range(scores.shape[2]):
+                shifted[b, t, j] = scores[b, t, j] - peak
+            shifts[b] += peak
     outliers = 0
-    for i in range(len(exponents)):
-        outliers += (exponents[i] != -np.inf) & (not abs(exponents[i]) <= _MAX_EXPONENT)
-    return outliers == 0
+    for exponents in (shifted.ravel(), transitions.ravel(), start, end):
+        for i in range(len(exponents)):
+            outliers += (exponents[i] != -np.inf) & (not abs(exponents[i]) <= _MAX_EXPONENT)
+    return outliers == 0, shifted, shifts
 
 
 @_kernel
 def forward_backward(
-    emitted: Array, moves: Array, start: Array, end: Array, peaks: Array, lengths: Array
+    emitted: Array, moves: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Forward-backward over exponentiated scores, rescaled at every position (Rabiner 1989).
 
-    `emitted` is exp(scores - peaks). log Z is NaN for a sentence that needs log space.
+    log Z is NaN for a sentence that needs log space.
     """
     size, _, num_tags = emitted.shape
     log_z = np.zeros(size)
@@ -45,7 +58,7 @@ def forward_backward(
                 _add_product(alpha[b, t], alpha[b, t - 1], moves)
             for j in range(num_tags):
                 alpha[b, t, j] = (alpha[b, t, j] if t else start[j]) * emitted[b, t, j]
-            log_z[b] += np.log(_normalise(alpha[b, t])) + peaks[b, t]
+            log_z[b] += np.log(_normalise(alpha[b, t]))
 
         for j in range(num_tags):
             beta[b, last, j] = end[j]
@@ -114,25 +127,30 @@ def path_scores(scores: Array, transitions: Array, start: Array, end: Array, len
 
 @_kernel
 def log_prob_gradients(
-    marginals: Array, expected_moves: Array, lengths: Array, paths: Array, weights: Array
-) -> tuple[Array, Array, Array, Array]:
-    """Of Σ weights * log p(paths), for scores, transitions, start and end: counts on the paths less expected counts."""
+    scores: Array, marginals: Array, expected_moves: Array, lengths: Array, paths: Array, weights: Array
+) -> tuple[Array, Array, Array]:
+    """Of Σ weights * log p(paths): the counts on the paths less the expected counts.
+
+    Fills `scores` with theirs, and returns those of transitions, start and end.
+    """
     size, _, num_tags = marginals.shape
-    scores, transitions = np.zeros(marginals.shape), -expected_moves
+    transitions, row = -expected_moves, np.empty(num_tags)
     start, end = np.zeros(num_tags), np.zeros(num_tags)
     for b in range(size):
         total = weights[b].sum()
         for t in range(lengths[b]):
             for j in range(num_tags):
-                scores[b, t, j] = -total * marginals[b, t, j]
+                row[j] = -total * marginals[b, t, j]  # the subtraction below needs float64
             for rank in range(paths.shape[1]):
-                scores[b, t, paths[b, rank, t]] += weights[b, rank]
+                row[paths[b, rank, t]] += weights[b, rank]
                 if t:
                     transitions[paths[b, rank, t - 1], paths[b, rank, t]] += weights[b, rank]
+            for j in range(num_tags):
+                scores[b, t, j] = row[j]
         for j in range(num_tags):
             start[j] += scores[b, 0, j]
-            end[j] += scores[b, lengths[b] - 1, j]
-    return scores, transitions, start, end
+            end[j] += row[j]
+    return transitions, start, end
 
 
 @_kernel

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
 
@@ -31,16 +32,26 @@ class LinearChain(TagDistribution):
         compiled: bool = True,
     ) -> None:
         super().__init__(scores, mask)
-        self.transitions = transitions.to(self.scores)
-        self.start, self.end = (
-            self.scores.new_zeros(len(transitions)) if edge is None else edge.to(self.scores) for edge in (start, end)
-        )
-        self.compiled = compiled and scores.device.type == "cpu"
+        start, end = (transitions.new_zeros(len(transitions)) if edge is None else edge for edge in (start, end))
+        self._given = (scores, transitions, start, end)
+        self.compiled = compiled and scores.is_cpu
+
+    @property
+    def transitions(self) -> Tensor:
+        return self._given[1].to(self._precise)
+
+    @property
+    def start(self) -> Tensor:
+        return self._given[2].to(self._precise)
+
+    @property
+    def end(self) -> Tensor:
+        return self._given[3].to(self._precise)
 
     @cached_property
     def log_partition(self) -> Tensor:
         """(B,) log Z."""
-        log_z: Tensor = _LogPartition.apply(self._posterior, self.scores, self.transitions, self.start, self.end)
+        log_z: Tensor = _LogPartition.apply(self._posterior, *self._potentials)
         return log_z
 
     def score(self, tags: Tensor) -> Tensor:
@@ -55,11 +66,9 @@ class LinearChain(TagDistribution):
         return _take(self.start, tags[..., 0]) + emitted.sum(2) + moved.sum(2) + _take(self.end, last)
 
     def log_prob(self, tags: Tensor) -> Tensor:
-        if tags.dim() == 2:
-            return self.log_prob(tags.unsqueeze(1)).squeeze(1)
         if self.compiled:
-            return self._algorithms().LogProb.apply(self._posterior, tags, *self._potentials)
-        return self.score(tags) - self.log_partition[:, None]
+            return self._algorithms().LogProb.apply(self._posterior, self._constants, tags, *self._given)
+        return self.score(tags) - (self.log_partition if tags.dim() == 2 else self.log_partition[:, None])
 
     def log_prob_within(self, allowed: Tensor) -> Tensor:
         scores = self.scores.masked_fill(~allowed & self.mask[..., None], -math.inf)
@@ -93,7 +102,7 @@ class LinearChain(TagDistribution):
         return self._expectation(*gaps) - self.log_partition + other.log_partition
 
     def detach(self) -> Self:
-        constant = self._with(*(potential.detach() for potential in self._potentials))
+        constant = self._with(*self._constants[:4])
         if "_posterior" in vars(self):
             constant._posterior = self._posterior
         return constant
@@ -111,29 +120,27 @@ class LinearChain(TagDistribution):
 
     @cached_property
     def _posterior(self) -> Posterior:
-        posterior: Posterior = self._algorithms().forward_backward(*self._constants())
+        posterior: Posterior = self._algorithms().forward_backward(*self._constants)
         return posterior
 
     def _k_best(self, k: int) -> tuple[Tensor, Tensor]:
-        paths, exists = self._algorithms().k_best(*self._constants(), k)
+        paths, exists = self._algorithms().k_best(*self._constants, k)
         return paths, exists
 
+    @cached_property
     def _constants(self) -> list[Tensor]:
-        return [*(potential.detach() for potential in self._potentials), self._lengths]
+        return [*(potential.detach().to(self._precise) for potential in self._given), self._lengths]
 
     def _algorithms(self) -> ModuleType:
-        if not self.compiled:
-            return batched
-        from seqvat.structures import compiled
-
-        return compiled
+        # Imported on use, so that a GPU never pays for Numba.
+        return import_module("seqvat.structures.compiled") if self.compiled else batched
 
     def _with(self, scores: Tensor, transitions: Tensor, start: Tensor, end: Tensor) -> Self:
         return type(self)(scores, transitions, self.mask, start=start, end=end, compiled=self.compiled)
 
     def _expectation(self, unary: Tensor, pairwise: Tensor, first: Tensor, last: Tensor) -> Tensor:
         """(B,) E[first[y_1] + Σ_t unary[t, y_t] + Σ_t pairwise[y_t-1, y_t] + last[y_T]]"""
-        if torch.is_grad_enabled() and any(potential.requires_grad for potential in self._potentials):
+        if torch.is_grad_enabled() and any(potential.requires_grad for potential in self._given):
             # The marginals themselves need a gradient, which the kernels do not give.
             return batched.expectation(self._potentials, (unary, pairwise, first, last), self._lengths)
         posterior = self._posterior
