@@ -21,7 +21,7 @@ _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc",
 def shift_to_zero(
     scores: Array, transitions: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[bool, Array, Array]:
-    """Whether all is then safe to exponentiate, the scores less each word's highest, and each sentence's total shift."""
+    """Whether all is safe to exponentiate; the scores less each word's highest; each sentence's total shift."""
     shifted, shifts = np.zeros(scores.shape), np.zeros(len(scores))
     for b in range(len(scores)):
         for t in range(lengths[b]):

@@ -119,6 +119,14 @@ def test_predict_answers_the_lines_before_a_bad_one(cli, model):
     assert result.stderr.startswith("Error: standard input:2: expected `text`")
 
 
+@pytest.mark.parametrize("text", ['[\n{"text": "a"}\n]\n', '[{"text": "a"}]\n', '{"text": "a"}\n{"tex\n'])
+def test_predict_does_not_take_other_json_for_text(cli, model, text):
+    assert "--input-format text" in cli("predict", model, "-", input=text, fails=True).stderr
+    assert [
+        each["text"] for each in lines(cli("predict", model, "-", "--input-format", "text", input=text))
+    ] == text.splitlines()
+
+
 def test_score_reads_conlleval_layout(cli):
     text = "-DOCSTART- O O\n\na NN I-x I-x\nb NN I-x O\n\nc NN I-y I-y\n"
     metrics = json.loads(cli("score", "-", input=text).stdout)
