@@ -15,6 +15,7 @@ from seqvat.data.schemes import to_spans
 from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
 from seqvat.training.experiment import Experiment, assemble_config
+from seqvat.training.streams import DataLoader
 from seqvat.training.trainer import Trainer
 from seqvat.world import World
 
@@ -52,28 +53,34 @@ def count(sentences: list[Sentence]) -> int:
     return sum(map(len, sentences))
 
 
+def typical_batches(corpus: Corpus, padding_noise: float) -> list[list[Sentence]]:
+    """From all over the range of lengths, so that a few stand for an epoch."""
+    stream = DataLoader(padding_noise=padding_noise).labelled(corpus.train, seed=0)
+    epoch = sorted((next(stream) for _ in range(len(stream))), key=count)
+    return [epoch[(2 * n + 1) * len(epoch) // (2 * STEPS)] for n in range(STEPS)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--flair-python", help="the interpreter of an environment with flair 0.15")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     baseline, corpus = build("baseline", arguments.corpora)
     seqvat, _ = build("seqvat", arguments.corpora, corpus)
 
-    # Batches from all over the range of lengths, so that a few stand for an epoch.
-    epoch = sorted((next(baseline.labelled) for _ in range(len(baseline.labelled))), key=count)
-    batches = [epoch[(2 * n + 1) * len(epoch) // (2 * STEPS)] for n in range(STEPS)]
+    batches, tight = (typical_batches(corpus, padding_noise) for padding_noise in (DataLoader().padding_noise, 0))
     test, predictor = corpus.dev[:TAGGED], Predictor(Archive(baseline.tagger, corpus.tokenizer, {}))
     texts = [" ".join(sentence.words) for sentence in test]
     bare, full = torch.nn.LSTM(364, 256, 2, bidirectional=True), torch.randn(15, 64, 364, requires_grad=True)
 
-    def train(trainer: Trainer) -> Callable[[], object]:
+    def train(trainer: Trainer, batches: list[list[Sentence]]) -> Callable[[], object]:
         return lambda: [trainer.players.update(0, [(batch, [])]) for batch in batches]
 
     work = {
-        "train seqvat": (train(baseline), sum(map(count, batches))),
-        "train with SeqVAT": (train(seqvat), sum(map(count, batches))),
+        "train seqvat": (train(baseline, batches), sum(map(count, batches))),
+        "train no padding noise": (train(baseline, tight), sum(map(count, tight))),
+        "train with SeqVAT": (train(seqvat, batches), sum(map(count, batches))),
         "train bare BiLSTM": (lambda: [bare(full)[0].sum().backward() for _ in range(STEPS)], STEPS * 15 * 64),
         "tag seqvat": (lambda: predictor.predict_batch(texts), count(test)),
         "tag bare BiLSTM": (torch.no_grad()(lambda: [bare(full) for _ in range(STEPS)]), STEPS * 15 * 64),
@@ -92,7 +99,7 @@ def main() -> None:
     seconds = in_turn({name: function for name, (function, _) in work.items()}, rounds=arguments.rounds)
     rates = {name: words / seconds[name] for name, (_, words) in work.items()}
     for name, rate in sorted(rates.items()):
-        print(f"{name:20} {rate:7,.0f} words/s   seqvat is {rates[name.split()[0] + ' seqvat'] / rate:.2f}x")
+        print(f"{name:24} {rate:7,.0f} words/s   seqvat is {rates[name.split()[0] + ' seqvat'] / rate:.2f}x")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ def read_queries(
     path: str, *, input_format: str = "auto", pretokenized: bool = False
 ) -> Iterator[tuple[Location, dict[str, Any]]]:
     """Text and JSON lines may mix. Broken JSON is an error if the file began with an object, and text otherwise."""
-
     first_line = ""
     for number, line in read_lines(path):
         location = Location(display_name(path), number)
