@@ -1,5 +1,6 @@
 import ipaddress
 import logging
+import os
 import socket
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,6 +78,9 @@ def _load(model: str, device: str, threads: int, include_package: tuple[str, ...
         except Exception as error:  # JSON, NumPy and onnxruntime each have their own
             raise SeqvatError(f"{model}: cannot load this export: {error}") from None
     else:
+        # oneDNN keeps a kernel for each shape of batch, and a server sees ever new ones.
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "64")
         import torch
 
         from seqvat.predictor import load
