@@ -101,4 +101,4 @@ def test_a_sweep_shows_failures_skips_finished_cells_and_resumes_cut_ones(cli, w
 def test_every_shipped_sweep_is_sound(cli, path, tmp_path, monkeypatch):
     for variable in ("FEW_LABEL", "CORPORA"):
         monkeypatch.setenv(variable, str(tmp_path))
-    assert int(cli("sweep", path, "-s", tmp_path, "--dry-run", "--train", TEST).stdout.split()[0]) > 1
+    assert int(cli("sweep", path, "-s", tmp_path, "--dry-run").stdout.split()[0]) > 1
