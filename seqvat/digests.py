@@ -19,8 +19,9 @@ def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
 def digest(path: str) -> str | None:
     """SHA-256 over a file, a glob's files or a folder's; of a run folder, its model. None if there are none."""
     model = Path(path, "model.tar.gz")
-    matches = [model] if model.is_file() else [Path(path)] if Path(path).exists() else map(Path, glob.glob(path))
-    files = sorted(file for match in matches for file in (match, *match.rglob("*")) if file.is_file())
+    named = model if model.is_file() else Path(path)
+    matches = [named] if named.exists() else map(Path, glob.glob(path, recursive=True))
+    files = sorted({file for match in matches for file in (match, *match.rglob("*")) if file.is_file()})
     total = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:
