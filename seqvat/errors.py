@@ -33,6 +33,11 @@ def did_you_mean(name: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}." if choices else "There is nothing to choose here."
 
 
+def shorten(text: str) -> str:
+    """As much of a user's text as a message can quote."""
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import of an optional dependency into advice on what to install."""

@@ -49,6 +49,11 @@ def main_metric(*, has_spans: bool) -> str:
     return F1 if has_spans else ACCURACY
 
 
+def main_score(metrics: Metrics, prefix: str) -> float | None:
+    """F1 where there is one, and accuracy otherwise, from keys that start with `prefix`."""
+    return metrics.get(f"{prefix}_{F1}", metrics.get(f"{prefix}_{ACCURACY}"))
+
+
 def _precision_recall_f1(name: str, correct: int, found: int, wanted: int) -> Metrics:
     return {
         f"precision-{name}": _ratio(correct, found),

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 
 from annotated_types import Ge, Gt, Le, Lt, MinLen
 
-from seqvat.errors import ConfigError, did_you_mean
+from seqvat.errors import ConfigError, did_you_mean, shorten
 from seqvat.registry import Registrable
 
 T = TypeVar("T")
@@ -257,5 +257,4 @@ def _join(*keys: str) -> str:
 
 
 def _show(value: Any) -> str:
-    text = json.dumps(value, default=repr)
-    return text if len(text) <= 60 else text[:57] + "..."
+    return shorten(json.dumps(value, default=repr))

@@ -28,10 +28,6 @@ class Batch:
     def __len__(self) -> int:
         return len(self.sentences)
 
-    @property
-    def is_labelled(self) -> bool:
-        return self.sentences[0].tags is not None
-
     @cached_property
     def mask(self) -> Tensor:
         """(B, T) True at words."""

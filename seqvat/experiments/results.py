@@ -7,7 +7,7 @@ from typing import Any
 
 from seqvat.errors import SeqvatError
 from seqvat.experiments.plan import Cell, Row, Sweep
-from seqvat.metrics import ACCURACY, F1, Metrics
+from seqvat.metrics import Metrics, main_score
 from seqvat.schema import check
 
 SWEEP_FILE = "sweep.json"
@@ -66,10 +66,6 @@ class SweepFolder:
             return [self.outcome(cell) for cell in self.sweep.cells(row, tuned)]
         error = next(filter(None, (self.outcome(cell).error for cell in self.sweep.trials(row))), None)
         return [Outcome(cell, None, error, []) for cell in self.sweep.cells(row, {})]
-
-
-def main_score(metrics: Metrics, prefix: str) -> float | None:
-    return metrics.get(f"{prefix}_{F1}", metrics.get(f"{prefix}_{ACCURACY}"))
 
 
 def _read(path: Path) -> str | None:

@@ -8,10 +8,11 @@ from seqvat.atomic import replacing
 from seqvat.charts import data_uri, figure, line_style
 from seqvat.errors import SeqvatError, did_you_mean
 from seqvat.experiments.pages import render_page
-from seqvat.experiments.results import SweepFolder, main_score
+from seqvat.experiments.results import SweepFolder
 from seqvat.experiments.statistics import mean_and_sd
 from seqvat.experiments.summary import Summary, show_setting, show_value, summarise
 from seqvat.experiments.tables import Table, to_csv
+from seqvat.metrics import main_score
 
 
 def write_report(folder: SweepFolder, baseline: str | None = None) -> dict[str, str]:

@@ -142,6 +142,7 @@ class Trainer:
     def _is_finished(self) -> bool:
         settings, state = self.settings, self.state
         progress_and_limits = (
+            # Epochs differ in their number of batches, so beside num_epochs, total_steps is only an estimate.
             (state.step, settings.max_steps if settings.num_epochs else state.total_steps),
             (state.epoch, settings.num_epochs),
             (state.seconds / 60, settings.max_minutes),

@@ -7,7 +7,7 @@ from seqvat.data.character_spans import from_utf16
 from seqvat.data.findings import Findings
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
-from seqvat.errors import DataError
+from seqvat.errors import DataError, shorten
 
 Record = Mapping[Any, Any]
 
@@ -168,5 +168,4 @@ def _first(fields: Record, *keys: str) -> Any:
 
 
 def _excerpt(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 60 else text[:57] + "..."
+    return shorten(repr(value))

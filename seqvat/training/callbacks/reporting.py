@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from seqvat.atomic import replacing
 from seqvat.config import Config
-from seqvat.metrics import ACCURACY, F1, Metrics
+from seqvat.metrics import ACCURACY, F1, Metrics, main_score
 from seqvat.training.callbacks.base import Callback
 from seqvat.training.state import TrainerState
 
@@ -32,12 +32,8 @@ class Progress(Callback):
 
     def on_validation(self, state: TrainerState) -> None:
         record = state.history[-1]
-        name, score = (
-            ("F1", record[f"validation_{F1}"])
-            if f"validation_{F1}" in record
-            else (ACCURACY, record[f"validation_{ACCURACY}"])
-        )
-        self._dev = f", dev {name} {score:.4f} (best {state.best_score:.4f})"
+        name = "F1" if f"validation_{F1}" in record else ACCURACY
+        self._dev = f", dev {name} {main_score(record, 'validation'):.4f} (best {state.best_score:.4f})"
         losses = {
             key.removeprefix("training_loss_"): value
             for key, value in record.items()

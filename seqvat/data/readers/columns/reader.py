@@ -11,7 +11,7 @@ from seqvat.data.readers.columns.repair import repair
 from seqvat.data.readers.columns.roles import Column, find_roles
 from seqvat.data.schemes import OUTSIDE, split_tag
 from seqvat.data.sentence import MAX_WORDS, Location, Sentence
-from seqvat.errors import DataError
+from seqvat.errors import DataError, shorten
 from seqvat.schema import Count
 
 _SUSPICIOUS_LENGTH = 300
@@ -184,4 +184,4 @@ def _fault(cells: list[str], width: int, tag: Column) -> str:
 
 
 def _excerpt(line: str) -> str:
-    return repr(line if len(line) <= 60 else line[:57] + "...")
+    return repr(shorten(line))
