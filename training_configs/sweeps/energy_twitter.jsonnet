@@ -1,27 +1,14 @@
-// Every energy, the local classifier and a CRF on Twitter parts of speech, from $CORPORA/twitter_pos.
-local folder = std.extVar('CORPORA') + '/twitter_pos/';
-local energy(name, config) = { name: name, patch: { 'model.decoder': config.model.decoder } };
+// Every energy, the local classifier and a CRF on Twitter parts of speech.
+local corpora = import 'corpora.libsonnet';
+local decoders = import 'energies.libsonnet';
 
 {
   title: 'Energies on Twitter parts of speech',
   config: import '../energy/local.jsonnet',
-  datasets: {
-    twitter: {
-      train_data_path: folder + 'oct27.train',
-      validation_data_path: folder + 'oct27.test',
-      test_data_path: folder + 'daily547.conll',
-    },
-  },
+  datasets: { twitter: corpora.twitter },
   methods: [
-    { name: 'local' },
-    { name: 'CRF', patch: { 'model.decoder': 'crf' } },
-    energy('linear chain', import '../energy/linear_chain.jsonnet'),
-    energy('skip-chain', import '../energy/skip_chain.jsonnet'),
-    energy('VKP', import '../energy/vkp.jsonnet'),
-    energy('CNN', import '../energy/cnn.jsonnet'),
-    energy('TLM', import '../energy/tlm.jsonnet'),
-    energy('self-attention', import '../energy/self_attention.jsonnet'),
-    energy('fully connected', import '../energy/fully_connected.jsonnet'),
+    decoders[name]
+    for name in ['local', 'crf', 'linear_chain', 'skip_chain', 'vkp', 'cnn', 'tlm', 'self_attention', 'fully_connected']
   ],
   seeds: [0, 1, 2],
 }
