@@ -1,19 +1,36 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from seqvat import Seq2SeqEncoder
-from tests.paths import ROOT
+from tests.paths import CONFIGS, RAW, ROOT, TEST, TRAIN
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def follow(page, cli):
+    """Do what the page says, with short training, and without setting up the environment that this runs in."""
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+            continue
+        for line in code.splitlines():
+            piped, _, command = line.rpartition(" | ")
+            program, *arguments = shlex.split(command)
+            if program == "seqvat":
+                shorter = ["-o", "{'trainer.max_steps': 60}"] if arguments[0] == "train" else []
+                cli(*arguments, *shorter, input=shlex.split(piped)[-1] if piped else None)
+            elif program not in ("make", "source"):
+                subprocess.run(line.replace("python", sys.executable), shell=True, check=True)
 
 
 def test_the_component_reference_is_current():
@@ -41,16 +58,14 @@ def test_the_plugin_page_runs(monkeypatch):
 
 def test_the_tutorial_runs(cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for language, code in blocks("docs/tutorial.md"):
-        if language == "python":
-            exec(code, {})
-            continue
-        for line in code.splitlines():
-            piped, _, command = line.rpartition(" | ")
-            program, *arguments = shlex.split(command)
-            if program == "seqvat":
-                shorter = ["-o", "{'trainer.max_steps': 60}"] if arguments[0] == "train" else []
-                cli(*arguments, *shorter, input=shlex.split(piped)[-1] if piped else None)
-            else:
-                subprocess.run(line.replace("python", sys.executable), shell=True, check=True)
+    follow("docs/tutorial.md", cli)
     assert "method fry" in capsys.readouterr().out
+
+
+def test_the_readme_runs(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(CONFIGS, "training_configs")
+    for sample, name in ((TRAIN, "train.conll"), (TEST, "dev.conll"), (RAW, "raw.txt")):
+        shutil.copy(sample, name)
+    follow("README.md", cli)
+    assert "'text': 'eggs'" in capsys.readouterr().out

@@ -1,6 +1,14 @@
 """From words to vectors."""
 
-from seqvat.embedders import characters, columns, pool_vectors, pretrained_vectors, transformer, words
+from seqvat.embedders import (
+    characters,
+    columns,
+    frozen_transformer,
+    pool_vectors,
+    pretrained_vectors,
+    transformer,
+    words,
+)
 from seqvat.embedders.base import TokenEmbedder
 
 __all__ = ["TokenEmbedder"]

@@ -19,25 +19,12 @@ from seqvat.errors import ConfigError
 from seqvat.schema import Positive
 
 
-@TokenEmbedder.register("pretrained_transformer")
-class PretrainedTransformer(TokenEmbedder):
-    """A Hugging Face encoder, by hub name or folder. A word's vector is that of its first piece.
-
-    Longer input than `max_length` pieces is read in overlapping windows. Word dropout puts the mask
-    token in place of a word's pieces.
-    """
+class Transformer(TokenEmbedder):
+    """Holds an encoder and its tokenizer, which an archive can rebuild without the hub."""
 
     sees_context = True
 
-    def __init__(
-        self,
-        *,
-        vocabulary: Vocabulary,
-        model_name: str,
-        trainable: bool = True,
-        lr: Positive | None = 5e-5,
-        max_length: Annotated[int, Ge(8)] = 256,
-    ) -> None:
+    def __init__(self, *, vocabulary: Vocabulary, model_name: str, max_length: Annotated[int, Ge(8)] = 256) -> None:
         from transformers import AutoConfig, AutoModel
         from transformers.initialization import no_init_weights
 
@@ -49,16 +36,13 @@ class PretrainedTransformer(TokenEmbedder):
         with no_init_weights():
             self.model = AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False)
         self.model.pooler = None
-        self.model.requires_grad_(trainable)
         positions = getattr(config, "max_position_embeddings", 0) - 2  # RoBERTa spends two on its padding offset
         self.features = PieceFeatures(
             **saved["pieces"], max_length=min(max_length, positions) if positions > 0 else max_length
         )
         self.mask_piece: int = saved["mask_piece"]
         self.model_name = model_name
-        self.trainable = trainable
-        self.output_dim = config.hidden_size
-        self.lr = lr
+        self.hidden_size: int = config.hidden_size
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
         from transformers import AutoModel
@@ -68,6 +52,22 @@ class PretrainedTransformer(TokenEmbedder):
                 self.model_name, dtype=torch.float32, trust_remote_code=False
             ).state_dict()
         self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
+
+
+@TokenEmbedder.register("pretrained_transformer")
+class PretrainedTransformer(Transformer):
+    """A Hugging Face encoder, by hub name or folder. A word's vector is that of its first piece.
+
+    Longer input than `max_length` pieces is read in overlapping windows. Word dropout puts the mask
+    token in place of a word's pieces.
+    """
+
+    def __init__(self, *, trainable: bool = True, lr: Positive | None = 5e-5, **encoder: Any) -> None:
+        super().__init__(**encoder)
+        self.model.requires_grad_(trainable)
+        self.trainable = trainable
+        self.output_dim = self.hidden_size
+        self.lr = lr
 
     def lookup(self, inputs: Inputs, hidden: Tensor | None) -> Tensor:
         pieces = inputs["pieces"]

@@ -34,6 +34,16 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
     },
   },
 
+  // The same design at a size and schedule for a few hundred or thousand labelled sentences.
+  paper_small: $.paper {
+    model+: {
+      embedders+: { words+: { dim: 64 }, characters+: { dim: 24, filters: [0, 16, 32] } },
+      encoder+: { hidden_size: 96, num_layers: 1, dropout: 0.3 },
+    },
+    data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
+    trainer: { optimizer: { lr: 0.002 }, num_epochs: null, max_steps: 1000, validation_interval: 100, patience: null },
+  },
+
   // The paper's perturbation, for `at`, `vat` and `seqvat`.
   paper_perturbation: { word_radius: 0.4, character_radius: 0.2, weight: 0.6 },
 

@@ -52,8 +52,10 @@ class Teacher:
             self._cache.clear()
         self.model.to(batch.device)
         unread = [sentence for sentence in batch.sentences if _key(sentence) not in self._cache]
-        # Batch neighbours change the last bits of a score, and a recovered run has other ones.
-        for group in [[sentence] for sentence in unread] if batch.device.type == "cpu" else [unread]:
+        # Batch neighbours change the last bits of a score, and a recovered run has other ones. A GPU is not exact
+        # anyway, and a transformer takes twice as long over single sentences.
+        singly = batch.device.type == "cpu" and not any(each.sees_context for each in self.model.all_embedders())
+        for group in [[sentence] for sentence in unread] if singly else [unread]:
             self._learn(group)
         paths = torch.zeros(len(batch), self.k, batch.mask.shape[1], dtype=torch.long)
         probabilities = torch.zeros(len(batch), self.k, dtype=clean.distribution.scores.dtype)

@@ -9,7 +9,8 @@ class MovingAverage:
     """A copy of a tagger whose weights trail the original's."""
 
     def __init__(self, tagger: Tagger, decay: float) -> None:
-        self.tagger = copy.deepcopy(tagger, {id(tagger.vocabulary): tagger.vocabulary}).eval()
+        constants = [tagger.vocabulary, *(weight for weight in tagger.parameters() if not weight.requires_grad)]
+        self.tagger = copy.deepcopy(tagger, {id(each): each for each in constants}).eval()
         self.decay = decay
         pairs = [
             pair for pair in zip(self.tagger.parameters(), tagger.parameters(), strict=True) if pair[1].requires_grad

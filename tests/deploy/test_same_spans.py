@@ -70,12 +70,14 @@ def test_an_export_with_neither_torch_nor_seqvat(cli, model, expected, tmp_path)
             "model.embedders.words": {"type": "pool_vectors", "dim": 8, "trainable": False},
             "dataset_reader.tags": "plain",
         },
-        "transformer",
+        "pretrained_transformer",
+        "frozen_transformer",
     ],
-    ids=["recurrent", "energy", "plain", "transformer"],
+    ids=["recurrent", "energy", "plain", "transformer", "frozen"],
 )
 def test_exports_of_other_models(cli, tmp_path, patch, transformer):
-    patch = {"model.embedders.words": transformer, "model.encoder": "pass_through"} if patch == "transformer" else patch
+    if isinstance(patch, str):
+        patch = {"model.embedders.words": transformer | {"type": patch}, "model.encoder": "pass_through"}
     seqvat.train(tiny_config(patch | {"trainer.max_steps": 15}), tmp_path / "run")
     cli("export", tmp_path / "run", "--onnx", tmp_path / "onnx")
     exported, original = OnnxPredictor(tmp_path / "onnx"), seqvat.load(tmp_path / "run")

@@ -8,6 +8,7 @@ from pytest import approx
 from scipy.stats import ttest_rel
 
 from seqvat.atomic import write_json
+from seqvat.embedders import transformer as transformer_module
 from seqvat.experiments.plan import Sweep
 from seqvat.experiments.results import SweepFolder
 from seqvat.experiments.statistics import holm
@@ -98,7 +99,9 @@ def test_a_sweep_shows_failures_skips_finished_cells_and_resumes_cut_ones(cli, w
 
 
 @pytest.mark.parametrize("path", sorted((CONFIGS / "sweeps").glob("*.jsonnet")), ids=lambda path: path.stem)
-def test_every_shipped_sweep_is_sound(cli, path, tmp_path, monkeypatch):
-    for variable in ("FEW_LABEL", "CORPORA"):
+def test_every_shipped_sweep_is_sound(cli, path, tmp_path, monkeypatch, transformer):
+    tiny = transformer_module._describe(transformer["model_name"])
+    monkeypatch.setattr(transformer_module, "_describe", lambda name: tiny)  # so that nothing is downloaded
+    for variable in ("FEW_LABEL", "CORPORA", "POOL"):
         monkeypatch.setenv(variable, str(tmp_path))
     assert int(cli("sweep", path, "-s", tmp_path, "--dry-run").stdout.split()[0]) > 1

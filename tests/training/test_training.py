@@ -1,3 +1,4 @@
+import gzip
 import json
 from collections import Counter
 
@@ -190,7 +191,7 @@ def test_tracking_writes_to_real_stores(tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    [p for p in sorted(CONFIGS.rglob("*.jsonnet")) if p.parent.name != "sweeps"],
+    [p for p in sorted(CONFIGS.rglob("*.jsonnet")) if p.parent.name not in ("sweeps", "slot_filling")],
     ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, monkeypatch, transformer, model):
@@ -199,8 +200,28 @@ def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, mo
         path, {"trainer.max_steps": 1, "data_loader": {"batch_size": 4, "unlabeled_batch_size": 4}}
     )
     if "transformer" in config["model"]["embedders"]:
-        config["model"]["embedders"]["transformer"] = transformer
+        config["model"]["embedders"]["transformer"]["model_name"] = transformer["model_name"]
     if "distillation" in config["regularizers"]:
         config["regularizers"]["distillation"]["teacher_path"] = str(model)
     assert config["train_data_path"] == str(TRAIN)
     assert "test_f1-measure-overall" in seqvat.train(config, "run")
+
+
+@pytest.mark.parametrize(
+    ("domain", "kept"), [("assist", 1), ("booking", 2), ("cook", 1), ("ingredients", 10), ("joke", 1), ("news", 1)]
+)
+def test_slot_filling_configs_pick_their_domain_and_splits(domain, kept, write, tmp_path, monkeypatch):
+    intents = "calendar_set transport_taxi takeaway_order cooking_recipe general_joke general_greet news_query".split()
+    records = [
+        {"partition": split, "scenario": intent.partition("_")[0], "intent": intent, "utt": "go now"}
+        | {"annot_utt": "go [time : now]"}
+        for split, copies in {"train": 3, "dev": 2, "test": 1}.items()
+        for intent in intents * copies
+    ]
+    write(gzip.compress("\n".join(map(json.dumps, records)).encode()), "massive/en-US.jsonl.gz")
+    for split, copies in {"train": 33, "test": 10}.items():
+        write("2\tQUANTITY\nlarge\tSIZE\neggs\tNAME\n,\tO\n\n" * copies, f"recipe_ingredients/ar_gk_{split}.tsv")
+    monkeypatch.setenv("CORPORA", str(tmp_path))
+    sizes = seqvat.train(CONFIGS / f"slot_filling/{domain}.jsonnet", tmp_path / "run", dry_run=True)
+    assert (sizes["train_sentences"], sizes["test_sentences"]) == (3 * kept, kept)
+    assert sizes["unlabeled_sentences"] == (0 if domain == "ingredients" else 3 * len(intents))

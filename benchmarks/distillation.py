@@ -1,0 +1,52 @@
+"""Distil each teacher of sweeps/few_label_transformer.jsonnet, and compare accuracy and speed."""
+
+import argparse
+import json
+from functools import partial
+from pathlib import Path
+
+import torch
+
+import seqvat
+from seqvat.experiments.results import SweepFolder
+from seqvat.training.experiment import DATA_PATH_KEYS
+
+from corpora import CONFIGS, read
+from timing import in_turn
+
+TIMED_SENTENCES = 300
+
+
+def test_f1(run: Path) -> float:
+    return 100 * json.loads((run / "metrics.json").read_bytes())["test_f1-measure-overall"]
+
+
+def words_a_second(runs: dict[str, Path], test: Path) -> dict[str, float]:
+    sample = [sentence.words for sentence in read(test)[:TIMED_SENTENCES]]
+    work = {name: partial(seqvat.load(run, device="cpu").predict_batch, sample) for name, run in runs.items()}
+    return {name: sum(map(len, sample)) / seconds for name, seconds in in_turn(work, rounds=2).items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sweep", type=Path, help="the folder of the finished sweep")
+    parser.add_argument("students", type=Path, help="a folder for the students; finished ones are reused")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    folder = SweepFolder.open(arguments.sweep)
+    print("task,teacher F1,student F1,teacher words a second,student words a second,speed ratio")
+    for row in folder.sweep.rows():
+        if row.method != "recipe":
+            continue
+        teacher, student = folder.path / folder.outcomes(row)[0].cell.folder, arguments.students / row.dataset
+        if not (student / "metrics.json").exists():
+            patch = {key: row.config[key] for key in DATA_PATH_KEYS}
+            patch["regularizers.distillation.teacher_path"] = teacher
+            seqvat.train(CONFIGS / "distill.jsonnet", student, overrides=patch, recover=True)
+        slow, fast = words_a_second({"teacher": teacher, "student": student}, row.config["test_data_path"]).values()
+        scores = f"{test_f1(teacher):.2f},{test_f1(student):.2f}"
+        print(f"{row.dataset},{scores},{slow:.0f},{fast:.0f},{fast / slow:.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

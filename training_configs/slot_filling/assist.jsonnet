@@ -1,0 +1,2 @@
+// For the paper's Assist domain.
+(import 'domain.libsonnet').massive({ scenario: 'calendar' })

@@ -1,0 +1,2 @@
+// For the paper's Booking domain.
+(import 'domain.libsonnet').massive({ scenario: ['transport', 'takeaway'] })

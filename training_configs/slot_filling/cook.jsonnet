@@ -1,0 +1,2 @@
+// For the paper's Cook domain.
+(import 'domain.libsonnet').massive({ scenario: 'cooking' })

@@ -1,0 +1,26 @@
+// Public stand-ins for the SeqVAT paper's private domains, from corpora under $CORPORA.
+local seqvat = import 'seqvat/base.libsonnet';
+
+{
+  path(file):: std.extVar('CORPORA') + '/' + file,
+
+  // The paper takes k = 9 for slot filling.
+  recipe: seqvat.paper_small {
+    regularizers: { seqvat: { type: 'seqvat', k: 9, word_radius: 5, character_radius: 2.5 } },
+  },
+
+  // The utterances of MASSIVE that match `filter`. The raw text is its whole training partition.
+  massive(filter)::
+    local file = $.path('massive/en-US.jsonl.gz');
+    local reader(partition) = { where: filter { partition: partition } };
+    $.recipe {
+      train_data_path: file,
+      validation_data_path: file,
+      test_data_path: file,
+      unlabeled_data_path: file,
+      dataset_reader: reader('train'),
+      validation_dataset_reader: reader('dev'),
+      test_dataset_reader: reader('test'),
+      unlabeled_dataset_reader: { where: { partition: 'train' } },
+    },
+}

@@ -1,0 +1,2 @@
+// For the paper's News domain.
+(import 'domain.libsonnet').massive({ scenario: 'news' })

@@ -1,0 +1,17 @@
+// The transformer recipe against plain fine-tuning of the same encoder, on split 0.
+local seqvat = import 'seqvat/base.libsonnet';
+local tasks = import 'tasks.libsonnet';
+
+local recipe = import '../few_label_transformer.jsonnet';
+local method(name, config) = { name: name, patch: { [key]: config[key] for key in std.objectFields(seqvat.few_label) } };
+
+{
+  title: 'few_label_transformer.jsonnet',
+  config: {},
+  datasets: { [task]: tasks.paths(task) for task in ['snips', 'massive', 'restaurant'] },
+  methods: [
+    method('fine-tuning', seqvat.fine_tuning(recipe.model.embedders.transformer.model_name)),
+    method('recipe', recipe),
+  ],
+  seeds: [0],
+}
