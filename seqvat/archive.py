@@ -13,6 +13,7 @@ from typing import Any
 
 import safetensors.torch
 
+from seqvat.archive_path import archive_path
 from seqvat.atomic import replacing
 from seqvat.config import Config, apply_overrides
 from seqvat.data.tokenizers import Tokenizer
@@ -22,7 +23,6 @@ from seqvat.schema import Lazy, check
 from seqvat.tagger import Tagger
 from seqvat.version import VERSION
 
-ARCHIVE_NAME = "model.tar.gz"
 FORMAT_VERSION = 1
 
 _WEIGHTS = "weights.safetensors"
@@ -68,7 +68,7 @@ class Archive:
     @classmethod
     def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "") -> "Archive":
         """`model` is an archive, or the folder of the run that wrote it. `overrides` patch its config."""
-        path = Path(model) / ARCHIVE_NAME if Path(model).is_dir() else Path(model)
+        path = archive_path(model)
         if not path.is_file():
             raise SeqvatError(f"{path}: no such model")
         try:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from seqvat.archive_path import archive_path
+
 
 def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """The dotted key and the value of every `*_path` in a config."""
@@ -18,7 +20,7 @@ def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 def digest(path: str) -> str | None:
     """SHA-256 over a file, a glob's files or a folder's; of a run folder, its model. None if there are none."""
-    model = Path(path, "model.tar.gz")
+    model = archive_path(path)
     named = model if model.is_file() else Path(path)
     matches = [named] if named.exists() else map(Path, glob.glob(path, recursive=True))
     files = sorted({file for match in matches for file in (match, *match.rglob("*")) if file.is_file()})

@@ -10,13 +10,12 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 from spacy.util import filter_spans, minibatch
 
+from seqvat.archive_path import ARCHIVE_NAME
 from seqvat.errors import SeqvatError
 
 if TYPE_CHECKING:
     from seqvat.prediction import Prediction
     from seqvat.predictor import Predictor
-
-_ARCHIVE = "model.tar.gz"
 
 
 class SeqvatComponent:
@@ -65,20 +64,20 @@ class SeqvatComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
-        self.predictor.archive.save(Path(path) / _ARCHIVE)
+        self.predictor.archive.save(Path(path) / ARCHIVE_NAME)
 
     def from_disk(self, path: str | Path, **_: Any) -> Self:
-        self._predictor = self._load(Path(path) / _ARCHIVE)
+        self._predictor = self._load(Path(path) / ARCHIVE_NAME)
         return self
 
     def to_bytes(self, **_: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             self.to_disk(folder)
-            return Path(folder, _ARCHIVE).read_bytes()
+            return Path(folder, ARCHIVE_NAME).read_bytes()
 
     def from_bytes(self, content: bytes, **_: Any) -> Self:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, _ARCHIVE).write_bytes(content)
+            Path(folder, ARCHIVE_NAME).write_bytes(content)
             return self.from_disk(folder)
 
     def _load(self, model: str | Path) -> "Predictor":

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from seqvat.archive import ARCHIVE_NAME
+from seqvat.archive_path import ARCHIVE_NAME
 from seqvat.atomic import write_json
 from seqvat.config import Config, differences
 from seqvat.digests import named_paths

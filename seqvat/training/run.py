@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from seqvat.archive import ARCHIVE_NAME, Archive
+from seqvat.archive import Archive
+from seqvat.archive_path import ARCHIVE_NAME
 from seqvat.atomic import write_json
 from seqvat.config import apply_overrides
 from seqvat.data.loading import warn_of_unseen_tags
@@ -81,9 +82,8 @@ class Run:
                 if regularizer.rounds > 1 or not regularizer.teacher_path:
                     teacher = self._train_teacher(name, regularizer.rounds)
                     self._attach_teacher(name, regularizer, teacher, trainer.tagger)
-            if recover:
-                if checkpoint := world.from_writer(trainer.checkpoints.load_newest):
-                    trainer.restore(checkpoint)
+            if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
+                trainer.restore(checkpoint)
                 logger.info("Going on from step %d.", trainer.state.step)
             return self._train_and_save(trainer, corpus, sizes)
 

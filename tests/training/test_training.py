@@ -9,7 +9,8 @@ from pytest import approx
 import seqvat
 from seqvat import ConfigError, Sentence
 from seqvat.data.pool import Pool
-from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
+from seqvat.testing import SENTENCES, check_reader, tiny_config, tiny_tagger
+from seqvat.training.calibration import fit_temperature
 from seqvat.training.corpus import NOISE_WORD, Corpus
 from seqvat.training.experiment import Experiment, assemble_config
 from seqvat.training.moving_average import MovingAverage
@@ -32,6 +33,15 @@ def test_the_model_learns_and_is_calibrated(model):
     assert metrics["best_validation_f1-measure-overall"] > 0.6
     assert metrics["temperature"] != 1
     assert seqvat.load(model).tagger.temperature.item() == metrics["temperature"]
+
+
+def test_the_temperature_undoes_overconfidence(model):
+    tagger, dev = seqvat.load(model).tagger, check_reader("auto", TEST)
+    tagger.temperature.fill_(1)
+    before = fit_temperature(tagger, dev)
+    for weight in tagger.decoder.parameters():
+        weight.data *= 3
+    assert fit_temperature(tagger, dev) == approx(3 * before, rel=0.15)
 
 
 def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path):
