@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from seqvat.data.schemes import Span, to_spans
 from seqvat.data.tagset import TagSet
 
+_BINS = 10
+
 
 def span_probabilities(
     path: Sequence[int], marginals: NDArray[Any], conditionals: NDArray[Any], tagset: TagSet
@@ -33,12 +35,10 @@ def span_probabilities(
     return probabilities
 
 
-def calibration_bins(
-    probabilities: Sequence[float], correct: Sequence[bool], bins: int = 10
-) -> list[tuple[float, float, int]]:
+def calibration_bins(probabilities: Sequence[float], correct: Sequence[bool]) -> list[tuple[float, float, int]]:
     """Mean probability, share correct and count, for each equal-width bin that is not empty."""
     confidence, hits = np.array(probabilities), np.array(correct)
-    place = np.minimum((confidence * bins).astype(int), bins - 1)
+    place = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     members = (place == number for number in np.unique(place))
     return [(float(confidence[inside].mean()), float(hits[inside].mean()), int(inside.sum())) for inside in members]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -20,6 +21,19 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if backend is None or (device.index or 0) >= backend.device_count():
         raise SeqvatError(f"this machine has no device {name!r} that torch can use")
     return device
+
+
+@contextmanager
+def bfloat16(device: torch.device) -> Iterator[None]:
+    """Autocast. Where the CPU has no bfloat16 instructions, oneDNN has no LSTM for it, so torch's own is used."""
+    onednn: Any = torch.backends.mkldnn
+    was_enabled = onednn.enabled
+    onednn.enabled = was_enabled and onednn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    try:
+        with torch.autocast(device.type, torch.bfloat16):
+            yield
+    finally:
+        onednn.enabled = was_enabled
 
 
 @contextmanager

@@ -28,8 +28,7 @@ def command(
 ) -> None:
     """Run every cell of a Jsonnet SWEEP, and print the table. Repeat the command to go on after a stop."""
     from seqvat.experiments.plan import Sweep
-    from seqvat.experiments.processes import available_cores
-    from seqvat.experiments.runner import check_rows, run_sweep
+    from seqvat.experiments.runner import available_cores, check_rows, run_sweep
     from seqvat.experiments.sweep_report import write_report
     from seqvat.plugins import import_plugins
     from seqvat.schema import check

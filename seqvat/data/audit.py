@@ -54,11 +54,7 @@ def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
             if label:
                 audit.labels[label] += 1
                 audit.first_use.setdefault(label, sentence.where(position))
-        twin = audit.texts.setdefault(tuple(sentence.words), sentence)
-        if twin.tags != sentence.tags:
-            audit.findings.add(
-                "labelled two ways", sentence.where(), f"{_excerpt(sentence)} has other tags at {twin.where()}"
-            )
+        _check_twin(sentence, audit.texts.setdefault(tuple(sentence.words), sentence), audit.findings)
     _check_inventory(audit)
     return audit
 
@@ -84,10 +80,7 @@ def compare(audits: Sequence[FileAudit]) -> None:
         for words, sentence in later.texts.items():
             if twin := earlier.texts.get(words):
                 later.findings.add(f"overlap with {earlier.path}", sentence.where(), _also_at(twin))
-                if twin.tags != sentence.tags:
-                    later.findings.add(
-                        "labelled two ways", sentence.where(), f"{_excerpt(sentence)} has other tags at {twin.where()}"
-                    )
+                _check_twin(sentence, twin, later.findings)
     for later in audits[1:]:
         for label in sorted(later.labels.keys() - audits[0].labels.keys()):
             alike = [repr(known) for known in audits[0].labels if _are_alike(label, known)]
@@ -111,6 +104,11 @@ def _check_sequence(sentence: Sentence, scheme: str, findings: Findings) -> None
                     "illegal tag sequence", sentence.where(min(position, len(sentence) - 1)), f"{detail}, in {scheme}"
                 )
         before = tag
+
+
+def _check_twin(sentence: Sentence, twin: Sentence, findings: Findings) -> None:
+    if twin.tags != sentence.tags:
+        findings.add("labelled two ways", sentence.where(), f"{_excerpt(sentence)} has other tags at {twin.where()}")
 
 
 def _check_inventory(audit: FileAudit) -> None:

@@ -35,7 +35,7 @@ class FrozenTransformer(Transformer):
     """A Hugging Face encoder that is not trained: the mean of its `top_layers` over a word's pieces, projected.
 
     A training run keeps up to `cache_megabytes` of states, so that a sentence passes through the encoder
-    once. Word dropout therefore hides a word's vector, not its pieces.
+    once. Word dropout therefore hides a word's vector, not its pieces. Its embeddings count as the lowest layer.
     """
 
     def __init__(

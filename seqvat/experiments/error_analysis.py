@@ -8,6 +8,9 @@ from seqvat.data.sentence import Sentence
 from seqvat.metrics import scored_spans
 from seqvat.prediction import Reading
 
+SpanSets = Sequence[tuple[set[Span], set[Span]]]
+"""The gold and the predicted spans of each sentence."""
+
 
 @dataclass(frozen=True)
 class Match:
@@ -36,7 +39,7 @@ def span_sets(sentence: Sentence, reading: Reading, *, has_spans: bool) -> tuple
     return set(to_units(tags, has_spans=False)), {span for span in reading.spans if tags[span.start]}
 
 
-def match_spans(pairs: Sequence[tuple[set[Span], set[Span]]], readings: Sequence[Reading]) -> Iterator[Match]:
+def match_spans(pairs: SpanSets, readings: Sequence[Reading]) -> Iterator[Match]:
     for number, ((gold, predicted), reading) in enumerate(zip(pairs, readings, strict=True)):
         gold_at = {position: span for span in gold for position in range(span.start, span.end)}
         untouched = set(gold)

@@ -12,7 +12,7 @@ from seqvat.data.features import fold
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.experiments.error_analysis import Match, match_spans, span_sets
+from seqvat.experiments.error_analysis import Match, SpanSets, match_spans, span_sets
 from seqvat.experiments.pages import render_page
 from seqvat.experiments.statistics import bootstrap_f1
 from seqvat.experiments.tables import Table
@@ -20,8 +20,6 @@ from seqvat.prediction import Reading
 
 _LISTED = 25
 _CONTEXT_WORDS = 8
-
-SpanSets = Sequence[tuple[set[Span], set[Span]]]
 
 
 def render_error_report(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from seqvat.charts import figure
@@ -12,8 +13,6 @@ _MAX_LABELLED_TAGS = 120
 
 
 def draw_heat_maps(tagger: Tagger, after: str | None = None) -> Figure:
-    from matplotlib import colormaps
-
     tags = tagger.vocabulary.tags.names
     if after is not None and after not in tags:
         raise SeqvatError(f"the model has no tag {after!r}. {did_you_mean(after, tags)}")

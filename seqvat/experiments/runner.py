@@ -2,11 +2,13 @@
 
 import json
 import logging
+import os
 import shutil
+import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Sequence
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,7 +17,6 @@ from seqvat.atomic import write_json
 from seqvat.digests import digest, named_paths
 from seqvat.errors import SeqvatError
 from seqvat.experiments.plan import Cell, Sweep
-from seqvat.experiments.processes import available_cores, start_command
 from seqvat.experiments.results import SWEEP_FILE, SweepFolder
 from seqvat.schema import dump
 from seqvat.training.experiment import Experiment
@@ -58,6 +59,10 @@ def check_rows(sweep: Sweep) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _refuse_if_data_changed(sweep: Sweep, folder: Path) -> None:
     """Finished cells are skipped, so edited data would mix old scores with new."""
     record = folder / "data.json"
@@ -72,35 +77,52 @@ def _refuse_if_data_changed(sweep: Sweep, folder: Path) -> None:
 
 def _run_cells(folder: SweepFolder, cells: Sequence[Cell], jobs: int, train_flags: Sequence[str]) -> None:
     waiting = deque({cell.folder: cell for cell in cells if folder.outcome(cell).status != "done"}.values())
-    total, running = len(waiting), dict[BaseProcess, Cell]()
-    threads = max(1, available_cores() // jobs)
+    total, running = len(waiting), dict[subprocess.Popen[bytes], Cell]()
+    threads = {"OMP_NUM_THREADS": str(max(1, available_cores() // jobs))}
     with deferred_interrupts() as interrupt:
         try:
             while (waiting or running) and not interrupt.is_set():
-                for process in [process for process in running if not process.is_alive()]:
+                for process in [process for process in running if process.poll() is not None]:
                     cell = running.pop(process)
                     ended = total - len(waiting) - len(running)
-                    outcome = _record_end(folder, cell, process.exitcode or 0)
-                    logger.info("[%d/%d] %s: %s", ended, total, cell.folder, outcome)
+                    logger.info(
+                        "[%d/%d] %s: %s", ended, total, cell.folder, _record_end(folder, cell, process.returncode)
+                    )
                 while waiting and len(running) < jobs:
                     cell = waiting.popleft()
-                    running[_start(folder, cell, train_flags, threads)] = cell
+                    running[_start(folder, cell, train_flags, threads | dict(os.environ))] = cell
                 time.sleep(0.1)
         finally:
             for process in running:
                 process.terminate()  # each saves a checkpoint
             for process in running:
-                process.join()
+                process.wait()
         if interrupt.is_set():
             raise Interrupted("the sweep was stopped. Repeat the command to go on.")
 
 
-def _start(folder: SweepFolder, cell: Cell, train_flags: Sequence[str], threads: int) -> BaseProcess:
+def _start(
+    folder: SweepFolder, cell: Cell, train_flags: Sequence[str], environment: dict[str, str]
+) -> "subprocess.Popen[bytes]":
+    """A new interpreter, though its imports take seconds: spaCy wakes CUDA on import, which a fork cannot share."""
     run = folder.path.absolute() / cell.folder
     folder.error_file(cell).unlink(missing_ok=True)
     write_json(run.with_suffix(".json"), cell.config)
-    arguments = ["train", str(run.with_suffix(".json")), "-s", str(run), "-r", *train_flags]
-    return start_command(arguments, log=run.with_suffix(".log"), threads=threads)
+    command = [
+        sys.executable,
+        "-m",
+        "seqvat",
+        "train",
+        str(run.with_suffix(".json")),
+        "-s",
+        str(run),
+        "-r",
+        *train_flags,
+    ]
+    with run.with_suffix(".log").open("wb") as log:
+        return subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log, env=environment
+        )
 
 
 def _record_end(folder: SweepFolder, cell: Cell, exit_code: int) -> str:

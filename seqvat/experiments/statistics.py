@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+_RESAMPLES = 1_000
+
 
 def mean_and_sd(values: Sequence[float]) -> tuple[float | None, float | None]:
     """The sample standard deviation, which one value does not have."""
@@ -32,13 +34,13 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
-def bootstrap_f1(counts: np.ndarray, resamples: int = 1_000) -> np.ndarray:
+def bootstrap_f1(counts: np.ndarray) -> np.ndarray:
     """The 95% interval (2, types) of F1, from `counts` (sentences, types, 3): correct, found, wanted."""
     chance, size = np.random.default_rng(0), len(counts)
     flat = counts.reshape(size, -1).astype(np.float32)
     weights = (
-        np.bincount(chance.integers(size, size=size), minlength=size).astype(np.float32) for _ in range(resamples)
+        np.bincount(chance.integers(size, size=size), minlength=size).astype(np.float32) for _ in range(_RESAMPLES)
     )
-    correct, found, wanted = np.array([each @ flat for each in weights]).reshape(resamples, -1, 3).transpose(2, 0, 1)
+    correct, found, wanted = np.array([each @ flat for each in weights]).reshape(_RESAMPLES, -1, 3).transpose(2, 0, 1)
     with np.errstate(invalid="ignore"):  # a resample without a type says nothing about it
         return np.nanpercentile(2 * correct / (found + wanted), [2.5, 97.5], axis=0)

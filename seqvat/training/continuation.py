@@ -9,6 +9,7 @@ from torch import Tensor
 
 from seqvat.archive import Archive
 from seqvat.data.features import CharacterFeatures, ColumnFeatures, WordFeatures
+from seqvat.data.pieces import PieceFeatures
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.errors import ConfigError, SeqvatError
@@ -48,6 +49,8 @@ def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
         raise ConfigError(
             f"its model differs from this config's, which only one of them has: {difference[0]}", key=_KEY
         )
+    if _tokenizers(tagger) != _tokenizers(initial):
+        raise ConfigError("its transformer has another tokenizer than this config's model_name", key=_KEY)
     tables = {
         name
         for prefix, module in tagger.named_modules()
@@ -67,6 +70,11 @@ def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
             weight[:] = old[name][0]
         if name != "temperature":
             weight[tuple(map(slice, old[name].shape))] = old[name]
+
+
+def _tokenizers(tagger: Tagger) -> list[str]:
+    features = (embedder.features for embedder in tagger.all_embedders())
+    return [each.tokenizer_json for each in features if isinstance(each, PieceFeatures)]
 
 
 def _fits(old: Tensor, new: Tensor, *, is_table: bool, more_tags: int) -> bool:

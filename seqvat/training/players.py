@@ -10,6 +10,7 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from seqvat.data.sentence import Sentence
+from seqvat.devices import bfloat16
 from seqvat.errors import SeqvatError
 from seqvat.metrics import Metrics
 from seqvat.training.objective import MAIN, Objective, Share
@@ -74,7 +75,7 @@ class Players:
         losses: Any = Counter()
         for number, share in enumerate(shares, start=1):
             with self._parallel.no_sync() if self._parallel and number < len(shares) else nullcontext():
-                with torch.autocast(self.world.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16"):
+                with bfloat16(self.world.device) if self.settings.precision == "bf16" else nullcontext():
                     loss, parts = (self._parallel or self.objective)(player, step, *share)
                 loss.backward()
             losses.update(parts)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -147,14 +148,27 @@ def test_an_energy_model_goes_on_with_a_new_tag(write, tmp_path):
     assert seqvat.load(tmp_path / "new").tagset.labels[-1] == "tool"
 
 
+def test_going_on_refuses_a_transformer_that_splits_words_otherwise(tmp_path, transformer):
+    config = tiny_config({"model.embedders.words": transformer, "trainer.max_steps": 1})
+    seqvat.train(config, tmp_path / "old")
+    moved = shutil.copytree(transformer["model_name"], tmp_path / "moved")
+    patch = {"initial_model_path": tmp_path / "old", "model.embedders.words.model_name": moved}
+    seqvat.train(config, tmp_path / "new", overrides=patch, dry_run=True)
+    tokenizer = moved / "tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace('"eggs"', '"spam"'))
+    with pytest.raises(ConfigError, match="initial_model_path: its transformer has another tokenizer"):
+        seqvat.train(config, tmp_path / "new", overrides=patch, dry_run=True)
+
+
 def test_a_missing_input_column_fails_before_training(tmp_path):
     config = tiny_config({"model.embedders.extra": {"type": "column", "column": "typo"}})
     with pytest.raises(seqvat.DataError, match="needs the column 'typo'"):
         seqvat.train(config, tmp_path, dry_run=True)
 
 
-def test_bf16_trains_with_structures_in_full_precision(tmp_path):
-    patch = {"regularizers": {"v": "seqvat", "c": "cvt"}, "model.encoder.type": "gru"}
+@pytest.mark.parametrize("encoder", ["gru", "lstm"])
+def test_bf16_trains_with_structures_in_full_precision(tmp_path, encoder):
+    patch = {"regularizers": {"v": "seqvat", "c": "cvt"}, "model.encoder.type": encoder}
     full, half = (
         seqvat.train(tiny_config(patch | {"trainer.precision": p}), tmp_path / p) for p in ("float32", "bf16")
     )

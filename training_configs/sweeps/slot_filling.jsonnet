@@ -1,5 +1,5 @@
-// The baseline against SeqVAT on the stand-ins with over a hundred test sentences. † marks the use of raw text.
-local supervised = { unlabeled_data_path: null };
+// The baseline against SeqVAT on the stand-ins with over a hundred test sentences. SeqVAT has raw text on all
+// but the ingredients.
 
 {
   title: 'Slot filling',
@@ -11,9 +11,8 @@ local supervised = { unlabeled_data_path: null };
     news: import '../slot_filling/news.jsonnet',
   },
   methods: [
-    { name: 'Baseline', patch: supervised { 'regularizers.seqvat': null } },
-    { name: 'SeqVAT', patch: supervised },
-    { name: 'SeqVAT †' },
+    { name: 'Baseline', patch: { unlabeled_data_path: null, 'regularizers.seqvat': null } },
+    { name: 'SeqVAT' },
   ],
   seeds: [0, 1, 2],
 }

@@ -24,6 +24,7 @@ _LIST_KEYS = (
     "paragraphs",
     "sentences",
 )
+_LABEL_STUDIO_KEYS = ("annotations", "completions", "predictions")
 
 
 def unwrap(value: Any, location: Location, findings: Findings) -> Iterator[Record]:
@@ -33,7 +34,7 @@ def unwrap(value: Any, location: Location, findings: Findings) -> Iterator[Recor
             yield {**annotations, "text": text}
         case {"answer": "reject" | "ignore" as answer}:  # Prodigy
             findings.add("record passed over", location, f"its answer is {answer!r}")
-        case {"data": {**data}, **task} if task.keys() & {"annotations", "completions", "predictions"}:
+        case {"data": {**data}, **task} if task.keys() & _LABEL_STUDIO_KEYS:
             yield from _label_studio(data, task, location, findings)
         case {"tokens": [{"orth": _}, *_] as tokens} if all(isinstance(token, dict) for token in tokens):  # spaCy 2
             tags = [token.get("ner", token.get("tag")) for token in tokens]
@@ -114,7 +115,7 @@ def _transposed(record: Record) -> list[Record]:
 
 def _label_studio(data: Record, task: Record, location: Location, findings: Findings) -> Iterator[Record]:
     try:
-        key = next(key for key in ("annotations", "completions", "predictions") if key in task)
+        key = next(key for key in _LABEL_STUDIO_KEYS if key in task)
         done = [each for each in task[key] if not each.get("was_cancelled")]
         results = (
             [result["value"] for result in done[-1]["result"] if "start" in result.get("value", {})] if done else []

@@ -60,6 +60,8 @@ class HuggingFaceDatasets(RecordReader):
 
         source, split = split_suffix(path)
         split = split or self.split
+        if (Path(source).is_file() or is_saved_folder(source)) and any(self.hub_options.values()):
+            raise DataError(path, "name, data_dir and revision do not apply to a file or a saved data set")
         if Path(source).is_file():
             loaded = datasets.load_dataset(builder_of(source) or "json", data_files=source, streaming=True)
         elif is_saved_folder(source):

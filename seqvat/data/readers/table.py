@@ -18,7 +18,7 @@ from seqvat.data.readers.fields import MARKED_UP_FIELD, TEXT_FIELDS, is_tag_stri
 from seqvat.data.readers.records import RecordReader
 from seqvat.data.schemes import split_tag
 from seqvat.data.sentence import Location
-from seqvat.errors import DataError
+from seqvat.errors import DataError, shorten
 
 _SAMPLE_ROWS = 200
 _QUOTING_SAMPLE_LINES = 20_000
@@ -55,7 +55,7 @@ class Table(RecordReader):
                     continue
                 if number < shape.rows_above:
                     if not row[0].startswith("sep="):
-                        findings.add("taken for a title or comment", location, repr(row[0][:60]))
+                        findings.add("taken for a title or comment", location, repr(shorten(row[0])))
                     continue
                 if any(row[len(shape.names) :]):
                     raise DataError(location, f"this row has {len(row)} cells, and the header {len(shape.names)}")

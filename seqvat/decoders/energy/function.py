@@ -16,6 +16,7 @@ Landscape = Callable[[Tensor], Tensor]
 
 _MAX_BYTES = 4 * 2**30
 _WORDS_A_BATCH = 2_000
+_MOMENTUM = 0.9
 
 
 class Energy(nn.Module):
@@ -48,12 +49,12 @@ class Energy(nn.Module):
 
 
 @torch.enable_grad()
-def descend(energy: Landscape, logits: Tensor, *, steps: int, lr: float, momentum: float = 0.9) -> Tensor:
+def descend(energy: Landscape, logits: Tensor, *, steps: int, lr: float) -> Tensor:
     """Lower E(softmax(logits)). Each sentence follows its own gradient, whatever shares its batch."""
     logits, velocity = logits.detach(), torch.zeros_like(logits)
     for _ in range(steps):
         (gradient,) = torch.autograd.grad(energy(logits.requires_grad_().softmax(2)).sum(), logits)
-        velocity = momentum * velocity + gradient
+        velocity = _MOMENTUM * velocity + gradient
         logits = logits.detach() - lr * velocity
     return logits
 

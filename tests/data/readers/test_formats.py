@@ -141,6 +141,8 @@ def test_hugging_face_data_sets_in_every_local_form(tmp_path):
     assert [s.words for s in read_raw(check("auto", DatasetReader).build(), str(tmp_path / "saved#test"))] == [
         ["It", "rained"]
     ]
+    with pytest.raises(DataError, match="revision do not apply"):
+        read(tmp_path / "saved#test", type="datasets", revision="main")
     with pytest.raises(DataError, match="name a split"):
         read(tmp_path / "saved")
 
