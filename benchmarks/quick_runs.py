@@ -12,7 +12,7 @@ from seqvat.data.writers import json_record
 from corpora import CONFIGS, task_paths
 
 QUICK = {
-    "regularizers.mean_teacher": None,
+    "regularizers": {"mean_teacher": None, "cvt": None},
     "trainer": {"max_steps": 600, "validation_interval": 300, "calibrate": False},
 }
 

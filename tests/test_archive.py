@@ -89,6 +89,8 @@ def test_an_archive_of_format_1_loads_for_ever():
 
 def test_a_run_folder_of_format_1_goes_on_for_ever(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURES / "format_1", tmp_path / "copy"))
+    # The temperature is fitted anew after training. This is the one that the stored probabilities have.
+    monkeypatch.setattr("seqvat.training.run.fit_temperature", lambda tagger, dev: 0.50176)
     metrics = seqvat.train("config.json", "run", overrides={"trainer.max_steps": 62}, recover=True)
     assert metrics["steps"] == 62
     assert "Going on from step 60" in (tmp_path / "copy/run/train.log").read_text()

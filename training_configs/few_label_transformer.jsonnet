@@ -6,5 +6,6 @@ local seqvat = import 'seqvat/base.libsonnet';
   model+: {
     embedders+: { transformer: { type: 'frozen_transformer', model_name: 'distilbert/distilbert-base-uncased' } },
   },
+  // No cross-view training: over a transformer its views are not blind.
   regularizers: { mean_teacher: seqvat.few_label.regularizers.mean_teacher },
 }

@@ -11,6 +11,7 @@
   },
   regularizers: {
     mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
+    cvt: { type: 'cvt', hidden_size: 64, start_step: 200, ramp_up_steps: 100 },
   },
   data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
   trainer: {

@@ -1,8 +1,8 @@
-// What each part of the few-label recipe is worth, and what two more would add, on split 0.
+// What each part of the few-label recipe is worth, and what SeqVAT would add, on split 0.
 local tasks = import 'tasks.libsonnet';
 
+local recipe = import '../few_label.jsonnet';
 local no_teacher = { 'regularizers.mean_teacher': null };
-local cvt = { 'regularizers.cvt': { type: 'cvt', hidden_size: 64, start_step: 200, ramp_up_steps: 100 } };
 local seqvat(apply_to) = {
   'regularizers.seqvat': {
     type: 'seqvat',
@@ -16,16 +16,16 @@ local seqvat(apply_to) = {
 
 {
   title: 'The parts of few_label.jsonnet',
-  config: import '../few_label.jsonnet',
+  config: recipe { regularizers: { mean_teacher: recipe.regularizers.mean_teacher } },
   datasets: { [task]: tasks.paths(task) for task in ['snips', 'massive', 'restaurant', 'conll2003'] },
   methods: [
     { name: 'learned vectors', patch: no_teacher { 'model.embedders.words': { type: 'word', dim: 128 }, unlabeled_data_path: null } },
     { name: 'pool vectors', patch: no_teacher },
     { name: 'pool vectors, SeqVAT', patch: no_teacher + seqvat('both') },
-    { name: 'recipe' },
-    { name: 'recipe, SeqVAT', patch: seqvat('labeled') },
-    { name: 'recipe, CVT', patch: cvt },
+    { name: 'mean teacher' },
+    { name: 'mean teacher, SeqVAT', patch: seqvat('labeled') },
+    { name: 'mean teacher, CVT', patch: { 'regularizers.cvt': recipe.regularizers.cvt } },
   ],
-  baseline: 'recipe',
+  baseline: 'mean teacher',
   seeds: [0],
 }
