@@ -49,15 +49,20 @@ def main_metric(*, has_spans: bool) -> str:
     return F1 if has_spans else ACCURACY
 
 
-def main_score(metrics: Metrics, prefix: str) -> float | None:
-    """F1 where there is one, and accuracy otherwise, from keys that start with `prefix`."""
-    return metrics.get(f"{prefix}_{F1}", metrics.get(f"{prefix}_{ACCURACY}"))
+def main_score(metrics: Metrics, split: str) -> float | None:
+    """F1 where `split` has one, and its accuracy otherwise."""
+    return metrics.get(_main_key(metrics, split))
 
 
-def headline(metrics: Metrics, prefix: str = "") -> str:
-    """Such as `F1 0.8123`, from keys that start with `prefix`."""
-    name, key = ("F1", prefix + F1) if prefix + F1 in metrics else (ACCURACY, prefix + ACCURACY)
-    return f"{name} {metrics[key]:.4f}"
+def headline(metrics: Metrics, split: str | None = None) -> str:
+    """Such as `F1 0.8123`."""
+    key = _main_key(metrics, split)
+    return f"{'F1' if key.endswith(F1) else ACCURACY} {metrics[key]:.4f}"
+
+
+def _main_key(metrics: Metrics, split: str | None) -> str:
+    prefix = f"{split}_" if split else ""
+    return prefix + main_metric(has_spans=prefix + F1 in metrics)
 
 
 def _precision_recall_f1(name: str, correct: int, found: int, wanted: int) -> Metrics:

@@ -7,7 +7,7 @@ import click
 
 from seqvat.cli import options
 from seqvat.cli.console import json_line, output
-from seqvat.errors import DataError, shorten
+from seqvat.errors import DataError
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def command(
 
 def _check_input(file: str, input_format: str) -> None:
     if " " in file and not os.path.exists(file):
-        raise DataError(shorten(file), "no such file. To tag a sentence, pipe it: echo TEXT | seqvat predict MODEL -")
+        raise DataError(file, "no such file. To tag a sentence, pipe it: echo TEXT | seqvat predict MODEL -")
     if input_format == "auto" and _TABLE_SUFFIXES.intersection(Path(file.lower()).suffixes):
         logger.warning(
             "Each line of %s is tagged as one sentence. If it has columns, pipe it in from `seqvat data convert`.", file

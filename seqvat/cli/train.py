@@ -52,5 +52,5 @@ def command(
     )
     print_json(metrics)
     if not dry_run:  # the scores of every type can fill the screen, so the last line repeats what matters
-        test = f", test {headline(metrics, 'test_')}" if metrics["test_sentences"] else ""
-        logger.info("Dev %s%s, in %s.", headline(metrics, "best_validation_"), test, archive_path(serialization_dir))
+        test = f", test {headline(metrics, 'test')}" if metrics["test_sentences"] else ""
+        logger.info("Dev %s%s, in %s.", headline(metrics, "best_validation"), test, archive_path(serialization_dir))

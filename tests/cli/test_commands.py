@@ -131,6 +131,8 @@ def test_predict_options(cli, model, write):
 
 def test_a_wrong_kind_of_argument_is_told_the_right_one(cli, model, write, tmp_path):
     assert "echo TEXT | seqvat predict" in cli("predict", model, "boil an egg " * 50, fails=True).stderr
+    missing = str(tmp_path / ("my data " * 10) / "raw.txt")
+    assert f"{missing}: no such file" in cli("predict", model, missing, fails=True).stderr
     assert "Name the model first" in cli("evaluate", DEV, model, fails=True).stderr
     script = write("", "export/tag.py")
     assert f"python {script}" in cli("predict", tmp_path / "export", "-", fails=True).stderr

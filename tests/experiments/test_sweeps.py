@@ -10,6 +10,7 @@ from scipy.stats import ttest_rel
 import seqvat
 from seqvat.atomic import write_json
 from seqvat.embedders import transformer as transformer_module
+from seqvat.experiments import runner
 from seqvat.experiments.plan import Sweep
 from seqvat.experiments.results import SweepFolder
 from seqvat.experiments.statistics import holm
@@ -125,6 +126,18 @@ def test_a_winning_trial_is_tested_without_training_again_and_scores_as_a_fresh_
 
     fresh = seqvat.train(outcome.cell.config, tmp_path / "fresh")
     assert outcome.metrics | {"training_seconds": 0} == approx(fresh | {"training_seconds": 0}, rel=1e-4)
+
+
+def test_a_cut_trial_is_not_handed_over_when_its_rivals_are_dropped(write, tmp_path, monkeypatch):
+    wide, narrow = (sweep_of(methods=[{"name": "a", "tune": {"trainer.max_steps": steps}}]) for steps in ([1, 2], [1]))
+    write("{}", "sweep.json")
+    write("", f"{wide.trials(next(wide.rows()))[0].folder}/checkpoints/1.pt")
+    monkeypatch.setattr(runner, "_run_cells", lambda *_: None)
+    handed_over = []
+    monkeypatch.setattr(runner, "branch", lambda trial, _: handed_over.append(trial))
+
+    runner.run_sweep(narrow, tmp_path, jobs=1)
+    assert handed_over == []
 
 
 @pytest.mark.parametrize("path", sorted((CONFIGS / "sweeps").glob("*.jsonnet")), ids=lambda path: path.stem)
