@@ -114,7 +114,7 @@ class Run:
         callbacks: Sequence[Callback] = []
         if self.world.is_writer:
             extra = (lazy.build(folder=self.folder) for lazy in self.experiment.trainer.callbacks.values())
-            callbacks = [Progress(), MetricsLog(folder=self.folder), *extra]
+            callbacks = [Progress(max_minutes=trainer.settings.max_minutes), MetricsLog(folder=self.folder), *extra]
         for callback in callbacks:
             callback.on_start(trainer.state, self.config)
         metrics = None

@@ -45,6 +45,13 @@ def test_the_temperature_undoes_overconfidence(model):
     assert fit_temperature(tagger, dev) == approx(3 * before, rel=0.15)
 
 
+def test_the_time_limit_stops_the_run_and_bounds_the_time_left(cli, write, tmp_path):
+    config = write(json.dumps(tiny_config({"trainer": {"max_steps": 10**6, "max_minutes": 1e-9}})), "config.json")
+    result = cli("train", config, "-s", tmp_path / "run")
+    assert json.loads(result.stdout)["steps"] == 1
+    assert "up to 00:00 left" in result.stderr
+
+
 def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path):
     patch = {"trainer": {"max_steps": 400, "patience": 2, "validation_interval": 5, "optimizer.lr": 0.3}}
     metrics = seqvat.train(tiny_config(patch), tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import sys
 from pathlib import Path
 
@@ -19,6 +20,9 @@ logger = logging.getLogger(__name__)
 
 class Progress(Callback):
     """A bar with losses, dev score and time left on a terminal, and a log line for each validation."""
+
+    def __init__(self, *, max_minutes: float | None) -> None:
+        self.max_minutes = max_minutes
 
     def on_start(self, state: TrainerState, config: Config) -> None:
         self._bar = tqdm(
@@ -39,7 +43,7 @@ class Progress(Callback):
             for key, value in record.items()
             if key.startswith("training_loss_")
         }
-        left = tqdm.format_interval(state.seconds / state.step * max(0, state.total_steps - state.step))
+        ends_at = min(state.seconds / state.step * state.total_steps, 60 * (self.max_minutes or math.inf))
         logger.info(
             "step %d/%d, epoch %d: %s%s, up to %s left",
             state.step,
@@ -47,7 +51,7 @@ class Progress(Callback):
             state.epoch,
             _show(losses),
             self._dev,
-            left,
+            tqdm.format_interval(max(0, ends_at - state.seconds)),
         )
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
