@@ -1,9 +1,27 @@
-// A pretrained encoder with a CRF on the SeqVAT paper's two public corpora. The encoder is frozen, so that it reads
-// each sentence once: on a CPU a whole run then costs about as much as one epoch of fine-tuning.
+// Pretrained encoders with a CRF on the SeqVAT paper's two public corpora. A frozen one reads each sentence once, so
+// on a CPU its whole run costs about as much as one epoch of fine-tuning.
 local corpora = import '../corpora.libsonnet';
 
+local bf16 = { 'trainer.precision': 'bf16' };  // drop it on a CPU without bfloat16 instructions
+
+local large = {
+  'model.embedders.transformer.model_name': 'FacebookAI/roberta-large',
+  'model.embedders.transformer.top_layers': 24,
+  'model.embedders.transformer.cache_megabytes': 3072,
+};
+
+local fine_tuned = {
+  'model.embedders.transformer': { type: 'pretrained_transformer', model_name: 'FacebookAI/roberta-base', lr: 5e-5 },
+  'model.embedders.characters': null,
+  'model.encoder': { type: 'pass_through', dropout: 0.1 },
+  'trainer.optimizer.weight_decay': 0.01,
+  'trainer.grad_norm': 1,
+  'trainer.moving_average': null,
+  'trainer.num_epochs': 5,
+};
+
 {
-  title: 'Frozen RoBERTa with a BiLSTM and a CRF',
+  title: 'RoBERTa with a CRF',
   config: {
     model: {
       embedders: {
@@ -32,6 +50,10 @@ local corpora = import '../corpora.libsonnet';
     },
   },
   datasets: { conll2000: corpora.conll2000, conll2003: corpora.conll2003 },
-  methods: [{ name: 'RoBERTa, BiLSTM, CRF' }],
+  methods: [
+    { name: 'Frozen base' },
+    { name: 'Frozen large', patch: large + bf16 },
+    { name: 'Fine-tuned base', patch: fine_tuned + bf16 },
+  ],
   seeds: [0],
 }
