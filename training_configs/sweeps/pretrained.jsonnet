@@ -17,7 +17,7 @@ local fine_tuned = {
   'trainer.optimizer.weight_decay': 0.01,
   'trainer.grad_norm': 1,
   'trainer.moving_average': null,
-  'trainer.num_epochs': 5,
+  'trainer.num_epochs': 3,
 };
 
 {
