@@ -12,11 +12,13 @@ from seqvat import ConfigError, Sentence
 from seqvat.data.pool import Pool
 from seqvat.testing import SENTENCES, check_reader, tiny_config, tiny_tagger
 from seqvat.training.calibration import fit_temperature
+from seqvat.training.callbacks.reporting import Progress
 from seqvat.training.corpus import NOISE_WORD, Corpus
 from seqvat.training.experiment import Experiment, assemble_config
 from seqvat.training.moving_average import MovingAverage
 from seqvat.training.schedulers import Exponential, LinearWithWarmup
 from seqvat.training.settings import TrainerSettings
+from seqvat.training.state import TrainerState
 from seqvat.training.streams import DataLoader
 from tests.paths import CONFIGS, TEST, TRAIN
 
@@ -50,6 +52,15 @@ def test_the_time_limit_stops_the_run_and_bounds_the_time_left(cli, write, tmp_p
     result = cli("train", config, "-s", tmp_path / "run")
     assert json.loads(result.stdout)["steps"] == 1
     assert "up to 00:00 left" in result.stderr
+
+
+def test_a_slow_first_epoch_does_not_count_towards_the_time_left(caplog):
+    progress, state = Progress(max_minutes=None), TrainerState(total_steps=100)
+    with caplog.at_level("INFO", logger="seqvat"):
+        for state.step, state.seconds in [(10, 300), (20, 310)]:
+            state.add_validation({"accuracy": 0.5}, 0.5)
+            progress.on_validation(state)
+    assert [message.split("up to ")[1] for message in caplog.messages] == ["45:00 left", "01:20 left"]
 
 
 def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path):

@@ -43,7 +43,6 @@ class Progress(Callback):
             for key, value in record.items()
             if key.startswith("training_loss_")
         }
-        ends_at = min(state.seconds / state.step * state.total_steps, 60 * (self.max_minutes or math.inf))
         logger.info(
             "step %d/%d, epoch %d: %s%s, up to %s left",
             state.step,
@@ -51,11 +50,18 @@ class Progress(Callback):
             state.epoch,
             _show(losses),
             self._dev,
-            tqdm.format_interval(max(0, ends_at - state.seconds)),
+            tqdm.format_interval(self._seconds_left(state)),
         )
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
         self._bar.close()
+
+    def _seconds_left(self, state: TrainerState) -> float:
+        """At the pace since the validation before, because an epoch that fills a cache is far slower than the rest."""
+        before = state.history[-2] if len(state.history) > 1 else {"step": 0, "seconds": 0}
+        pace = (state.seconds - before["seconds"]) / (state.step - before["step"])
+        allowed = 60 * (self.max_minutes or math.inf) - state.seconds
+        return max(0, min(pace * (state.total_steps - state.step), allowed))
 
 
 class MetricsLog(Callback):
