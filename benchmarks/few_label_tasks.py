@@ -2,6 +2,8 @@
 
 A corpus's training sentences are ordered by the SHA-256 of "<split>:<index>". The first 200 are dev, the
 next 300 are train, and the rest become raw text, except any that is also in dev or the official test set.
+
+OUT/tuning is a further split for choosing settings. Its test.conll is 1,000 more training sentences, not the official set.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from seqvat.formats.writers import conll_block
 
 from corpora import read
 
+TUNING = "tuning"
 FILES = {
     "snips": ("snips/train", "snips/test"),
     "massive": ("massive/en-US.jsonl.gz",) * 2,
@@ -26,10 +29,12 @@ def read_corpus(corpora: Path, task: str, part: str) -> list[Sentence]:
     return read(corpora / FILES[task][part == "test"], where={"partition": part} if task == "massive" else None)
 
 
-def draw(pool: list[Sentence], test: list[Sentence], split: int) -> tuple[dict[str, list[Sentence]], str]:
+def draw(pool: list[Sentence], test: list[Sentence], split: int | str) -> tuple[dict[str, list[Sentence]], str]:
     """The labelled parts by name, and the raw text."""
     keys = [hashlib.sha256(f"{split}:{index}".encode()).digest() for index in range(len(pool))]
     ordered = [pool[index] for index in sorted(range(len(pool)), key=keys.__getitem__)]
+    if split == TUNING:
+        ordered, test = ordered[:-1000], ordered[-1000:]
     held_out = {tuple(sentence.words) for sentence in ordered[:200] + test}
     raw = "".join(" ".join(s.words) + "\n" for s in ordered[500:] if tuple(s.words) not in held_out)
     return {"dev": ordered[:200], "train": ordered[200:500], "test": test}, raw
@@ -43,7 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for task in FILES:
         pool, test = (read_corpus(arguments.corpora, task, part) for part in ("train", "test"))
-        for split in arguments.splits:
+        for split in (*arguments.splits, TUNING):
             parts, raw = draw(pool, test, split)
             folder = arguments.out / str(split) / task
             folder.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
     from seqvat.models.tagger import Pass as Pass, Tagger as Tagger
     from seqvat.modules.batch import Batch as Batch
     from seqvat.modules.decoders import Decoder as Decoder, Opponent as Opponent
-    from seqvat.modules.decoders.energy import EnergyTerm as EnergyTerm
+    from seqvat.modules.decoders.energy import ChainScores as ChainScores, EnergyTerm as EnergyTerm
     from seqvat.modules.embedders import TokenEmbedder as TokenEmbedder
     from seqvat.modules.encoders import Encoding as Encoding, Seq2SeqEncoder as Seq2SeqEncoder
     from seqvat.modules.heads import Head as Head
@@ -71,7 +71,7 @@ _EXPORTS = {
     "models.tagger": "Pass Tagger",
     "modules.batch": "Batch",
     "modules.decoders": "Decoder Opponent",
-    "modules.decoders.energy": "EnergyTerm",
+    "modules.decoders.energy": "ChainScores EnergyTerm",
     "modules.embedders": "TokenEmbedder",
     "modules.encoders": "Encoding Seq2SeqEncoder",
     "modules.heads": "Head",

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from seqvat.models.export_check import compare_with_model
 from seqvat.models.runtime_copy import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
 from seqvat.models.spacy_rules import tokenizer_rules
 from seqvat.models.tagger import Tagger
+from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch, pad_rows
 from seqvat.modules.decoders.crf import Crf
 from seqvat.modules.decoders.energy.decoder import EnergyDecoder
@@ -68,18 +70,25 @@ class _Scorer(nn.Module):
 
     def __init__(self, tagger: Tagger, keys: Sequence[Sequence[str]]) -> None:
         super().__init__()
-        self.backbone = tagger.backbone
+        self.backbone = self.tags_backbone = tagger.backbone
         self.projection: Any = tagger.decoder.projection
+        if isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.inference != "network":
+            self.tags_backbone, self.projection = tagger.decoder.energy.backbone, tagger.decoder.energy.unary
         self.heads = nn.ModuleList(tagger.heads.values())
         self.keys = keys
 
     def forward(self, mask: Tensor, *arrays: Tensor) -> tuple[Tensor, ...]:
         remaining = iter(arrays)
         inputs = ({key: next(remaining) for key in keys} for keys in self.keys)
-        vectors = [embedder(next(inputs)) for embedder in self.backbone.embedders.values()]
-        states = self.backbone.encoder(pad_rows(torch.cat(vectors, dim=1), mask), mask)
-        of_heads = (head(states, mask, next(inputs) if head.features else {}).scores for head in self.heads)
-        return self.projection(states), *of_heads
+        of_embedders = [next(inputs) for _ in self.backbone.embedders]  # every copy of a backbone reads the same arrays
+
+        @cache
+        def states(backbone: Backbone) -> Tensor:
+            vectors = [embedder(each) for embedder, each in zip(backbone.embedders.values(), of_embedders, strict=True)]
+            return backbone.encoder(pad_rows(torch.cat(vectors, dim=1), mask), mask)
+
+        of_heads = (head(states(self.backbone), mask, next(inputs) if head.features else {}) for head in self.heads)
+        return self.projection(states(self.tags_backbone)), *(distribution.scores for distribution in of_heads)
 
 
 def _parts_with_features(tagger: Tagger) -> dict[str, TokenEmbedder | Head]:
@@ -96,9 +105,9 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
         raise SeqvatError(
             f"only the crf, softmax and energy decoders can be exported, not {tagger.decoder.registered_name()}"
         )
-    if getattr(tagger.decoder, "inference", "network") != "network":
+    if isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.iterates:
         raise SeqvatError(
-            """descent cannot be exported. Export the network: -o '{"model.decoder.inference": "network"}'"""
+            """descent and mean field cannot be exported. Export the network: -o '{"model.decoder.inference": "network"}'"""
         )
     for key, part in _parts_with_features(tagger).items():
         if not (isinstance(part.features, Features) and part.features.registered_name()):

@@ -50,7 +50,8 @@ def _is_small(model: Mapping[str, Any]) -> bool:
         {key for key, value in model.items() if value} <= _KNOWN_KEYS
         and all(embedder["type"] in EMBEDDERS for embedder in model["embedders"].values())
         and model["encoder"]["type"] == "lstm"
-        and model["decoder"]["type"] in ("crf", "softmax")
+        and model["decoder"]["type"] in ("crf", "softmax", "energy")
+        and model["decoder"].get("inference", "network") == "network"  # an energy's network is a softmax
     )
 
 

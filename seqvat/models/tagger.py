@@ -20,6 +20,7 @@ from seqvat.models.linked_chains import made_consistent, obeying_rules
 from seqvat.modules.backbone import Backbone, Deltas
 from seqvat.modules.batch import Batch
 from seqvat.modules.decoders import Decoder
+from seqvat.modules.decoders.base import OwnTagging
 from seqvat.modules.decoders.crf import Crf
 from seqvat.modules.devices import seeded
 from seqvat.modules.embedders import TokenEmbedder
@@ -125,7 +126,14 @@ class Pass:
     deltas: Deltas | None = None
     hide_words: float | None = None
     with_gradients: bool = field(default_factory=torch.is_grad_enabled)
+    opponent: str | None = None
+    """The name of the decoder's opponent, such as an energy, if this runs it in place of the model."""
     _shared: "dict[Hashable, Pass]" = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def backbone(self) -> Backbone:
+        """The one that this pass runs."""
+        return self._own_tagging.backbone if self.opponent else self.tagger.backbone
 
     @property
     def encoding(self) -> Encoding:
@@ -174,7 +182,7 @@ class Pass:
     def by_teacher(self, teacher: Callable[[Batch], "Pass"]) -> "Pass":
         """Another tagger's pass over the same batch, with no gradients. All who ask for it get the same one."""
         if teacher not in self._shared:
-            self._shared[teacher] = replace(teacher(self.batch), with_gradients=False)
+            self._shared[teacher] = replace(teacher(self.batch), with_gradients=False, opponent=self.opponent)
         return self._shared[teacher]
 
     @cached_property
@@ -186,16 +194,24 @@ class Pass:
                 return self._run()
 
     def _run(self) -> tuple[Encoding, TagDistribution, HeadDistributions]:
-        encoding = self.tagger.backbone(self.batch, self.deltas, self.hide_words)
+        encoding = self.backbone(self.batch, self.deltas, self.hide_words)
         states, batch = encoding.states, self.batch
+        if self.opponent:
+            return encoding, self._own_tagging.distribution(states, batch), {}
         heads = {name: head(states, batch.mask, head.inputs(batch)) for name, head in self.tagger.heads.items()}
         return encoding, self.tagger.decoder(states, batch), heads
+
+    @property
+    def _own_tagging(self) -> OwnTagging:
+        tagging = self.tagger.decoder.opponents()[self.opponent or ""].tagging
+        assert tagging
+        return tagging
 
 
 def with_losses_of_heads(loss: Tensor, run: Pass) -> Tensor:
     """(B,) `loss`, plus -log p of each head's target."""
-    for name, head in run.tagger.heads.items():
-        loss = loss - head.gold_log_prob(run.heads[name], run.batch)
+    for name, distribution in run.heads.items():
+        loss = loss - run.tagger.heads[name].gold_log_prob(distribution, run.batch)
     return loss
 
 

@@ -16,6 +16,7 @@ class Regularizer(nn.Module, Registrable, ABC):
 
     Its weight is zero until `start_step`, then rises linearly to `weight` over `ramp_up_steps`.
     `apply_to` picks its batches; with no raw text, "unlabeled" means the labelled sentences.
+    With `opponent` "energy", it trains an energy decoder's energy and not its network.
 
     A constructor may name `tagger` and `average` (the trainer's moving average of it, or None), but
     must not keep either as a submodule. Parameters of its own are trained, and never archived.
@@ -25,7 +26,13 @@ class Regularizer(nn.Module, Registrable, ABC):
     needs_tags: ClassVar[bool] = False
 
     def __init__(
-        self, *, weight: NonNegative = 1.0, start_step: Count = 0, ramp_up_steps: Count = 0, apply_to: Target = "both"
+        self,
+        *,
+        weight: NonNegative = 1.0,
+        start_step: Count = 0,
+        ramp_up_steps: Count = 0,
+        apply_to: Target = "both",
+        opponent: str | None = None,
     ) -> None:
         super().__init__()
         if self.needs_tags and apply_to != "labeled":
@@ -34,6 +41,7 @@ class Regularizer(nn.Module, Registrable, ABC):
         self.start_step = start_step
         self.ramp_up_steps = ramp_up_steps
         self.apply_to = apply_to
+        self.opponent = opponent
 
     @abstractmethod
     def forward(self, clean: Pass) -> Tensor:

@@ -42,7 +42,8 @@ class CrossView(Regularizer):
         super().__init__(apply_to=apply_to, **schedule)
         self._teach = average.forward if average and learn_from_average else None
         self.hide_words = hide_words
-        self.sizes = [len(tagger.vocabulary.tags), *(len(head.tagset) for head in tagger.heads.values())]
+        model_heads = () if self.opponent else tagger.heads.values()
+        self.sizes = [len(tagger.vocabulary.tags), *(len(head.tagset) for head in model_heads)]
         encoder, num_tags = tagger.backbone.encoder, sum(self.sizes)
         if encoder.direction_dim is None:
             raise ConfigError(

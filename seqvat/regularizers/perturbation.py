@@ -42,7 +42,7 @@ class Perturbing(Regularizer):
         batch = clean.batch
         probes, sentences = {}, {}
         for name in self.radii:
-            embedder = clean.tagger.backbone.embedders[name]
+            embedder = clean.backbone.embedders[name]
             inputs = embedder.inputs(batch)
             words = embedder.row_words(inputs)
             sentences[name] = batch.word_sentence if words is None else batch.word_sentence[words]

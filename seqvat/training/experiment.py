@@ -133,7 +133,13 @@ class Experiment:
         losses = {MAIN, *tagger.decoder.opponents(), *([WEAK] if self.weak_data_path else [])}
         for name in self.regularizers.keys() & losses:
             raise ConfigError("the model logs its own loss under this name; choose another", key=f"regularizers.{name}")
-        return {name: lazy.build(tagger=tagger, average=average) for name, lazy in self.regularizers.items()}
+        built = {name: lazy.build(tagger=tagger, average=average) for name, lazy in self.regularizers.items()}
+        taggers = [name for name, opponent in tagger.decoder.opponents().items() if opponent.tagging]
+        for name, regularizer in built.items():
+            if regularizer.opponent not in (None, *taggers):
+                choices = " or ".join(["null", *map(repr, taggers)])
+                raise ConfigError(f"with this model.decoder it must be {choices}", key=f"regularizers.{name}.opponent")
+        return built
 
     @property
     def label_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Every loss of a training step, as one module, which is what DistributedDataParallel must wrap."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from seqvat.models.tagger import Pass, Tagger
 from seqvat.modules.batch import Batch
+from seqvat.modules.decoders.base import Opponent, gold_log_prob
 from seqvat.regularizers import Regularizer
 from seqvat.training.weak_labels import WeakLabels
 
@@ -44,14 +46,9 @@ class Objective(nn.Module):
         """The loss that `player` minimises, and its unweighted parts for the log."""
         labelled = gold or weak
         assert labelled
-        if player != MAIN:
-            with torch.no_grad():
-                run = self.tagger(labelled.batch)
-            loss = self.opponents[player].loss(run.distribution, run.encoding.states, run.batch).sum() * labelled.weight
-            return loss, {player: loss.item()}
-
-        on_labelled = (self.tagger(labelled.batch), labelled.weight)
-        on_raw = (self.tagger(raw.batch), raw.weight) if raw else on_labelled
+        opponent = None if player == MAIN else player
+        on_labelled = (replace(self.tagger(labelled.batch), opponent=opponent), labelled.weight)
+        on_raw = (replace(self.tagger(raw.batch), opponent=opponent), raw.weight) if raw else on_labelled
         targets: dict[str, list[tuple[Pass, float]]] = {
             "labeled": [on_labelled],
             "unlabeled": [on_raw],
@@ -59,14 +56,19 @@ class Objective(nn.Module):
         }
         total = torch.zeros(())
         parts: dict[str, Tensor] = {}
-        if gold:
+        if opponent:
+            total = self._loss_of(self.opponents[opponent], on_labelled[0]).sum() * labelled.weight
+            parts[opponent] = total
+        elif gold:
             total = on_labelled[0].loss().sum() * gold.weight
             parts[MAIN] = total
-        if weak:
+        if weak and not opponent:
             loss = self.weak_labels.loss(self.tagger(weak.batch) if gold else on_labelled[0], step).sum() * weak.weight
             total = total + self.weak_labels.weight * loss
             parts[WEAK] = loss
         for name, regularizer in self.regularizers.items():
+            if regularizer.opponent != opponent:
+                continue
             parts[name] = torch.zeros((), device=labelled.batch.device)
             if weight := regularizer.weight_at(step):
                 loss = torch.stack(
@@ -77,9 +79,22 @@ class Objective(nn.Module):
         values = torch.stack(list(parts.values())).tolist()  # one wait for a GPU, not one for each part
         return total, dict(zip(parts, values, strict=True))
 
+    def _loss_of(self, opponent: Opponent, own: Pass) -> Tensor:
+        """(B,) Its loss against the model's outputs, which are constants, and the likelihood of its own tagging."""
+        losses = []
+        if opponent.loss:
+            model = replace(own, opponent=None, with_gradients=False)
+            losses.append(opponent.loss(model.distribution, model.encoding.states, model.batch))
+        if opponent.tagging and (weight := opponent.tagging.likelihood_weight):
+            losses.append(-weight * gold_log_prob(own.distribution, own.batch))
+        return torch.stack(losses).sum(0)
+
     def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
         """Each player's trainable parameters, grouped by learning rate."""
         player_of = {p: name for name, opponent in self.opponents.items() for p in opponent.module.parameters()}
+        player_of |= {
+            p: each.opponent for each in self.regularizers.values() if each.opponent for p in each.parameters()
+        }
         rate_of = {p: embedder.lr for embedder in self.tagger.all_embedders() for p in embedder.parameters()}
         players: dict[str, dict[float | None, list[nn.Parameter]]] = {name: {} for name in (MAIN, *self.opponents)}
         for parameter in self.parameters():

@@ -72,8 +72,9 @@ def test_an_export_with_neither_torch_nor_seqvat(cli, model, expected, tmp_path)
         },
         "pretrained_transformer",
         "frozen_transformer",
+        {"model.decoder": {"type": "energy", "terms": {"a": "linear_chain"}, "inference": "exact"}},
     ],
-    ids=["recurrent", "energy", "plain", "transformer", "frozen"],
+    ids=["recurrent", "energy", "plain", "transformer", "frozen", "exact energy"],
 )
 def test_exports_of_other_models(cli, tmp_path, patch, transformer):
     if isinstance(patch, str):

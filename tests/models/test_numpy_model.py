@@ -36,8 +36,9 @@ def in_numpy_and_torch(model):
         {"model.embedders.words": {"type": "pool_vectors", "dim": 8}, "dataset_reader.tags": "plain"},
         {"model.embedders.characters.filters": [3, 0, 0, 0, 5], "model.embedders.words": None},
         "static_vectors",
+        {"model.decoder": {"type": "energy", "terms": {"chain": "linear_chain"}}},
     ],
-    ids=["documents", "softmax", "plain", "characters", "static"],
+    ids=["documents", "softmax", "plain", "characters", "static", "energy"],
 )
 def test_it_predicts_what_torch_does(tmp_path, patch, request):
     if isinstance(patch, str):

@@ -18,6 +18,7 @@ from tests import enumeration
 SHORT = [Sentence(["two", "free-range", "eggs"], ["B-quantity", "B-food", "I-food"]), Sentence(["eggs"], ["B-food"])]
 RAW = [Sentence(["boil", "it"])]
 DECODERS = ["crf", "softmax", {"type": "energy", "terms": {"chain": "linear_chain"}}]
+FOR_ANY_DECODER = [name for name in Regularizer.list_available() if name != "energy_teacher"]
 with_and_without_crf = pytest.mark.parametrize("decoder", DECODERS[:2])
 
 
@@ -49,7 +50,7 @@ def assert_same_loss_and_gradients(loss, expected, tagger):
     torch.testing.assert_close(found, wanted, atol=1e-4 * largest, rtol=0)
 
 
-@pytest.mark.parametrize("name", Regularizer.list_available())
+@pytest.mark.parametrize("name", FOR_ANY_DECODER)
 def test_every_regularizer_keeps_the_contract_of_a_plugin(name, model):
     options = {
         "distillation": {"teacher_path": str(model)},
@@ -67,7 +68,7 @@ def test_every_combination_takes_a_step_with_finite_gradients(decoder, embedder,
     node = {"transformer": transformer, "pretrained_vectors": vectors}.get(embedder, {"type": embedder, "dim": 6})
     tagger = tiny_tagger({"model.decoder": decoder, "model.embedders": {"words": node, "characters": None}})
     teacher = tiny_tagger({"model.decoder": decoder}).eval()
-    nodes = [*Regularizer.list_available(), {"type": "seqvat", "divergence": "exact"}]
+    nodes = [*FOR_ANY_DECODER, {"type": "seqvat", "divergence": "exact"}]
     regularizers = {str(node): build(node, tagger, teacher) for node in nodes}
     for chosen in [*({name: each} for name, each in regularizers.items()), regularizers]:
         objective = Objective(tagger, chosen)

@@ -17,8 +17,11 @@ from tests.paths import DEV, RAW, TEST
 # With no noise and plain SGD, the weights after a step are the start minus the gradient.
 # 17 sentences in batches of 8 leave one rank with none.
 NOISELESS = {
-    "model": {"word_dropout": 0, "encoder.dropout": 0, "decoder": {"type": "energy", "terms": {"chain": "cnn"}}},
+    "model": {"word_dropout": 0, "encoder.dropout": 0},
+    "model.decoder": {"type": "energy", "terms": {"chain": "cnn"}, "likelihood_weight": 1},
     "regularizers": {
+        "energys_cvt": {"type": "cvt", "opponent": "energy"},
+        "energy_teacher": {"type": "energy_teacher", "hide_words": 0},
         "at": "at",
         "cvt": "cvt",
         "entropy": "entropy",

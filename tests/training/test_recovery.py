@@ -20,7 +20,9 @@ from tests.paths import TRAIN
 
 STATEFUL = {
     "model.decoder": {"type": "energy", "terms": {"chain": "skip_chain"}, "network_steps": 2},
-    "regularizers": {"teacher": "mean_teacher", "views": "cvt", "vat": "seqvat"},
+    "model.decoder.likelihood_weight": 1,
+    "regularizers": {"teacher": "mean_teacher", "views": "cvt", "vat": "seqvat", "taught": "energy_teacher"},
+    "regularizers.energys_views": {"type": "cvt", "opponent": "energy"},
     "sampling": {"labeled": 40, "unlabeled": 50},
     "trainer": {"max_steps": 16, "checkpoint_every_steps": 3, "validation_interval": 4, "moving_average": 0.9},
     "trainer.learning_rate_scheduler": {"type": "exponential", "gamma": 0.8},

@@ -3,7 +3,7 @@
   names: ['snips', 'massive', 'restaurant', 'conll2003', 'conll2000'],
 
   paths(task, split=0)::
-    local folder = '%s/%d/%s/' % [std.extVar('FEW_LABEL'), split, task];
+    local folder = '%s/%s/%s/' % [std.extVar('FEW_LABEL'), split, task];
     {
       train_data_path: folder + 'train.conll',
       validation_data_path: folder + 'dev.conll',

@@ -5,8 +5,20 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from seqvat.common.registry import Registrable
+from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
 from seqvat.modules.structures import TagDistribution
+
+
+@dataclass(frozen=True)
+class OwnTagging:
+    """How an opponent tags by itself, so that it can learn from gold tags and regularizers as the model does."""
+
+    backbone: Backbone
+    distribution: Callable[[Tensor, Batch], TagDistribution]
+    """Takes the states of that backbone."""
+    likelihood_weight: float = 0.0
+    """The weight of -log p(gold tags) in the opponent's loss."""
 
 
 @dataclass(frozen=True)
@@ -14,10 +26,11 @@ class Opponent:
     """A part of a decoder that is trained against the rest, with its own optimizer and loss."""
 
     module: nn.Module
-    loss: Callable[[TagDistribution, Tensor, Batch], Tensor]
+    loss: Callable[[TagDistribution, Tensor, Batch], Tensor] | None
     """Takes the arguments of `Decoder.loss`, as constants, and gives (B,)."""
     every: int = 1
     """It is updated once in this many steps."""
+    tagging: OwnTagging | None = None
 
 
 class Decoder(nn.Module, Registrable, ABC):

@@ -22,8 +22,9 @@ def energy(**options):
         *("crf", "softmax", energy(network_steps=2)),
         energy(cost_network="shared", inference="descent", descent_steps=2),
         energy(cost_network="separate", inference="warm_start", descent_steps=2, network_hinge=True),
+        energy(likelihood_weight=1, inference="mean_field"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_contract(decoder):
     testing.check_decoder(decoder)

@@ -1,6 +1,6 @@
-"""The energy of a sentence and its labels, and its minimisation by gradient descent."""
+"""The energy of a sentence and its labels, and its minimisation: exactly, by mean field, or by gradient descent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,9 @@ from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Lazy
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
+from seqvat.modules.decoders.constraints import SchemeConstraints
 from seqvat.modules.decoders.energy.term import EnergyTerm
+from seqvat.modules.structures import LinearChain
 
 Landscape = Callable[[Tensor], Tensor]
 """One batch's energy (B,) as a function of its soft labels (B, T, L)."""
@@ -25,9 +27,12 @@ class Energy(nn.Module):
     The encoder is its own: on a shared one, the maximiser would rewrite the scores that judge it.
     """
 
-    def __init__(self, backbone: Backbone, terms: Mapping[str, Lazy[EnergyTerm]], num_tags: int) -> None:
+    def __init__(
+        self, backbone: Backbone, terms: Mapping[str, Lazy[EnergyTerm]], num_tags: int, mean_field_steps: int = 2
+    ) -> None:
         super().__init__()
         self.backbone = backbone
+        self.mean_field_steps = mean_field_steps
         sizes = {"num_tags": num_tags, "input_dim": backbone.encoder.output_dim}
         for name, term in terms.items():
             with torch.device("meta"):
@@ -46,6 +51,34 @@ class Energy(nn.Module):
             return -((labels * unary).sum((1, 2)) + sum(term(labels, batch.mask, states) for term in self.term_modules))
 
         return energy
+
+    def distribution(self, states: Tensor, mask: Tensor, constrain: SchemeConstraints) -> LinearChain:
+        """p(y) ∝ exp(-E(x, y)) over legal sequences, from the states of its own backbone.
+
+        Terms that link only neighbours make a chain, which is exact. Any others enter by mean field: each round adds
+        ∂S/∂y, taken at the last round's marginals, to the words' scores, and solves the chain again.
+        """
+        unary = self.unary(states)
+        chains = [scores for term in self.terms.values() if (scores := term.as_chain())]
+        links = [sum(parts) for parts in zip(*chains, strict=True)]
+        chain: LinearChain = constrain(unary, mask, *links)
+        if others := list(self.high_order_terms().values()):
+            for _ in range(self.mean_field_steps):
+                marginals = chain.marginals().to(self.unary.weight.dtype)
+                chain = constrain(unary + _slope(others, marginals, mask, states), mask, *links)
+        return chain
+
+    def high_order_terms(self) -> dict[str, EnergyTerm]:
+        return {name: term for name, term in self.terms.items() if term.as_chain() is None}
+
+
+def _slope(terms: Sequence[EnergyTerm], labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:
+    """(B, T, L) ∂S/∂y at `labels`. In training it is itself differentiable, with respect to the terms' weights."""
+    is_training = torch.is_grad_enabled()
+    with torch.enable_grad():
+        labels = labels.detach().requires_grad_()
+        score = torch.stack([term(labels, mask, states) for term in terms]).sum()
+        return torch.autograd.grad(score, labels, create_graph=is_training)[0]
 
 
 @torch.enable_grad()

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import PositiveInt
-from seqvat.modules.decoders.energy.term import EnergyTerm, delayed, small_weights
+from seqvat.modules.decoders.energy.term import ChainScores, EnergyTerm, delayed, small_weights
 
 
 @EnergyTerm.register("vkp")
@@ -30,6 +30,9 @@ class KroneckerProduct(EnergyTerm):
             earlier = torch.cat([delayed(labels, distance), 1 - delayed(torch.ones_like(labels[..., :1]), distance)], 2)
             partial = (partial.view(len(partial), -1, earlier.shape[2]) @ earlier[mask][..., None])[..., 0]
         return partial.new_zeros(mask.shape).masked_scatter(mask, partial[:, 0]).sum(1)
+
+    def as_chain(self) -> ChainScores | None:
+        return ChainScores(self.weight[:-1], start=self.weight[-1]) if self.order == 1 else None
 
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         size = len(tags)
@@ -84,8 +87,8 @@ class TagLanguageModel(EnergyTerm):
         inputs = delayed(labels, 1)
         if self.with_words:
             inputs = torch.cat([inputs, pad(states * mask[..., None], (0, 0, 0, 1))], dim=2)
-        # cuDNN gives no gradient in evaluation mode, which descent needs.
-        with torch.backends.cudnn.flags(enabled=self.training):
+        # cuDNN gives no gradient in evaluation mode, which descent needs, and no second one, which mean field needs.
+        with torch.backends.cudnn.flags(enabled=False):
             if self.order is None:
                 memory = self.lstm(inputs)[0]
             else:

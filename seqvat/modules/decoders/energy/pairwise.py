@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seqvat.common.schema import PositiveInt
-from seqvat.modules.decoders.energy.term import EnergyTerm, delayed, small_weights
+from seqvat.modules.decoders.energy.term import ChainScores, EnergyTerm, delayed, small_weights
 
 
 @EnergyTerm.register("linear_chain")
@@ -24,6 +24,9 @@ class LinearChainTerm(EnergyTerm):
         return (
             labels[:, 0] @ self.start + (delayed(labels, 1) @ self.transitions * labels).sum((1, 2)) + last @ self.end
         )
+
+    def as_chain(self) -> ChainScores:
+        return ChainScores(self.transitions, self.start, self.end)
 
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         return {"transitions": self.transitions}
@@ -43,9 +46,15 @@ class SkipChain(EnergyTerm):
         history = self._history(labels if self.earlier is None else labels @ self.earlier)
         return (torch.cat(history, dim=2) @ self.later[: len(history)].flatten(0, 1) * labels).sum((1, 2))
 
+    def as_chain(self) -> ChainScores | None:
+        return ChainScores(self._matrices()[0]) if len(self.later) == 1 else None
+
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
-        matrices = self.later if self.earlier is None else self.earlier @ self.later
-        return {f"distance {distance}": matrix for distance, matrix in enumerate(matrices, start=1)}
+        return {f"distance {distance}": matrix for distance, matrix in enumerate(self._matrices(), start=1)}
+
+    def _matrices(self) -> Tensor:
+        """(order, L, L)"""
+        return self.later if self.earlier is None else self.earlier @ self.later
 
     def _history(self, earlier: Tensor) -> list[Tensor]:
         """What each distance's weights apply to, as far as the batch is long."""
@@ -58,6 +67,9 @@ class FullyConnected(SkipChain):
 
     def __init__(self, *, num_tags: int, order: PositiveInt = 20, rank: PositiveInt = 20) -> None:
         super().__init__(num_tags=num_tags, order=order, rank=rank)
+
+    def as_chain(self) -> None:
+        return None
 
     def _history(self, earlier: Tensor) -> list[Tensor]:
         *near, farthest = super()._history(earlier)

@@ -1,11 +1,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from seqvat.common.registry import Registrable
+
+
+class ChainScores(NamedTuple):
+    """The score of each pair of neighbouring tags (L, L), of each first tag (L,), and of each last one."""
+
+    transitions: Tensor | float = 0.0
+    start: Tensor | float = 0.0
+    end: Tensor | float = 0.0
 
 
 class EnergyTerm(nn.Module, Registrable, ABC):
@@ -20,6 +29,10 @@ class EnergyTerm(nn.Module, Registrable, ABC):
     def forward(self, labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:
         """(B,) from `labels` (B, T, L), which are zero at padding, and the energy encoder's `states`."""
 
+    def as_chain(self) -> ChainScores | None:
+        """The same score as a linear chain's, if it links only neighbouring tags. Inference is then exact."""
+        return None
+
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         """(L, L) scores of an earlier tag by a later one, by title, for `seqvat inspect`."""
         return {}
@@ -31,6 +44,9 @@ class NoTerm(EnergyTerm):
 
     def forward(self, labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:
         return labels.new_zeros(len(labels))
+
+    def as_chain(self) -> ChainScores:
+        return ChainScores()
 
 
 def delayed(sequence: Tensor, steps: int) -> Tensor:

@@ -1,0 +1,187 @@
+"""An energy as a distribution: its inference, its likelihood, and what it teaches and is taught."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.nn.functional import one_hot
+
+import seqvat
+from seqvat import ConfigError, EnergyTerm, Regularizer, Sentence, SeqvatError
+from seqvat.common.schema import Lazy, check
+from seqvat.data.schemes import to_iob2
+from seqvat.models.archive import Archive
+from seqvat.models.export import export_onnx
+from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
+from seqvat.training.objective import Objective, Share
+from seqvat.training.players import Players
+from seqvat.training.settings import TrainerSettings
+from seqvat.training.world import World
+from tests import enumeration
+
+SHORT = [Sentence(["two", "free-range", "eggs"], ["B-quantity", "B-food", "I-food"]), Sentence(["eggs"], ["B-food"])]
+CHAIN = {"chain": "linear_chain"}
+
+
+def energy(terms=CHAIN, **options):
+    return {"type": "energy", "terms": terms, "game_weight": 0, "likelihood_weight": 1} | options
+
+
+def tagger_with(decoder, **patch):
+    """Its terms have large weights, so that a mistake about them shows."""
+    tagger = tiny_tagger({"model.decoder": decoder} | patch).eval()
+    for weight in tagger.decoder.energy.term_modules.parameters():
+        torch.nn.init.normal_(weight)
+    return tagger
+
+
+def regularizer(node, tagger, average=None):
+    return check(node, Lazy[Regularizer]).build(tagger=tagger, average=average)
+
+
+def minus_energy(tagger, sentence):
+    """{path: -E} of every legal path."""
+    tags, landscape = tagger.vocabulary.tags, tagger.decoder.energy(tagger.batch([sentence]))
+    paths = itertools.product(range(len(tags)), repeat=len(sentence))
+    legal = [path for path in paths if to_iob2(named := [tags.names[tag] for tag in path]) == named]
+    return {path: -landscape(one_hot(torch.tensor([path]), len(tags)))[0].double() for path in legal}
+
+
+def normalised(scores):
+    log_z = torch.stack(list(scores.values())).logsumexp(0)
+    return {path: score - log_z for path, score in scores.items()}
+
+
+def marginals(log_probs, num_tags):
+    return sum(value.exp() * one_hot(torch.tensor(path), num_tags) for path, value in log_probs.items()).detach()
+
+
+def predicted(tagger, sentences):
+    run = tagger(tagger.batch(sentences))
+    return tagger.decoder.decode(run.distribution, run.batch)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {},
+        CHAIN | {"nothing": "none"},
+        CHAIN | {"skip": {"type": "skip_chain", "order": 1, "rank": 2}, "vkp": {"type": "vkp", "order": 1}},
+    ],
+    ids=["none", "one", "three"],
+)
+def test_exact_inference_is_the_energy_normalised_over_all_legal_sequences(terms):
+    tagger = tagger_with(energy(terms, inference="exact"))
+    distribution = predicted(tagger, SHORT)
+    for row, sentence in enumerate(SHORT):
+        expected = normalised(minus_energy(tagger, sentence))
+        torch.testing.assert_close(enumeration.log_probs(distribution, row), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("term", ["skip_chain", "vkp", "cnn", {"type": "fully_connected", "order": 1}], ids=str)
+def test_exact_inference_is_refused_for_a_term_that_links_more_than_neighbours(term):
+    with pytest.raises(ConfigError, match=r"model\.decoder\.inference: the term 'far' .* mean_field"):
+        tiny_tagger({"model.decoder": energy(CHAIN | {"far": term}, inference="exact")})
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_mean_field_follows_a_plain_loop(steps):
+    tagger = tagger_with(energy(CHAIN | {"skip": "skip_chain"}, inference="mean_field", mean_field_steps=steps))
+    found = enumeration.log_probs(predicted(tagger, SHORT), 0)
+    matrices = tagger.decoder.energy.terms["skip"].later.detach().double()
+    torch.nn.init.zeros_(tagger.decoder.energy.terms["skip"].later)
+    chain = minus_energy(tagger, SHORT[0])
+    expected = normalised(chain)
+    for _ in range(steps):
+        beliefs, bonus = marginals(expected, 5), torch.zeros(3, 5).double()
+        for earlier, later in itertools.combinations(range(3), 2):
+            bonus[later] += beliefs[earlier] @ matrices[later - earlier - 1]
+            bonus[earlier] += matrices[later - earlier - 1] @ beliefs[later]
+        expected = normalised({path: score + bonus[range(3), path].sum() for path, score in chain.items()})
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+def test_the_energys_loss_is_its_weighted_game_and_likelihood():
+    tagger = tagger_with(energy(game_weight=0.5, likelihood_weight=3))
+    run = tagger(tagger.batch(SHORT[:1]))
+    hinges = tagger.decoder.violations(
+        tagger.decoder.energy(run.batch), run.distribution, run.encoding.states, run.batch
+    )
+    log_gold = normalised(minus_energy(tagger, SHORT[0]))[tuple(run.batch.tags[0].tolist())]
+    loss, _ = Objective(tagger, {})("energy", 0, Share(run.batch, 1), None)
+    assert loss.item() == pytest.approx((0.5 * sum(map(torch.relu, hinges)) - 3 * log_gold).item(), rel=1e-5)
+    cross_entropy = -run.distribution.log_prob(run.batch.tags)
+    assert run.loss().item() == pytest.approx((cross_entropy - 0.5 * sum(hinges)).item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("term", EnergyTerm.list_available())
+def test_the_likelihood_trains_every_term_and_padding_changes_nothing(term):
+    tagger = tagger_with(energy({"tested": term}, inference="mean_field"))
+    Objective(tagger, {})("energy", 0, Share(tagger.batch(SENTENCES), 1), None)[0].backward()
+    matrices = [weight for weight in tagger.decoder.energy.term_modules.parameters() if weight.dim() > 1]
+    assert all(weight.grad.any() for weight in matrices)
+    together, alone = (predicted(tagger, sentences).marginals()[-1, :1] for sentences in (SHORT, SHORT[1:]))
+    torch.testing.assert_close(together, alone, atol=1e-5, rtol=0)
+
+
+def test_without_the_game_an_energy_learns_from_partial_labels():
+    tagger = tagger_with(energy())
+    partial = replace(SHORT[0], tags=["B-quantity", None, None])
+    loss, _ = Objective(tagger, {})("energy", 0, Share(tagger.batch([partial]), 1), None)
+    first = tagger.vocabulary.tags.index["B-quantity"]
+    probability = marginals(normalised(minus_energy(tagger, partial)), 5)[0, first]
+    assert loss.item() == pytest.approx(-probability.log().item(), rel=1e-5)
+
+
+def test_the_energy_teacher_is_the_kl_from_the_averages_sharpened_marginals():
+    tagger, average = tagger_with(energy()), tagger_with(energy())
+    run = tagger(tagger.batch(SHORT))
+    loss = regularizer({"type": "energy_teacher", "hide_words": 0, "sharpen": 2}, tagger, average)(run)
+    student = run.damaged(0).distribution.scores.log_softmax(2)
+    for row, sentence in enumerate(SHORT):
+        target = marginals(normalised({path: 2 * score for path, score in minus_energy(average, sentence).items()}), 5)
+        expected = (torch.xlogy(target, target) - target * student[row, : len(sentence)]).sum()
+        assert loss[row].item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["at", "cvt", "entropy", "mean_teacher", "seqvat"])
+def test_a_regularizer_of_the_energy_trains_the_energy_and_nothing_else(name):
+    tagger = tagger_with(energy(CHAIN | {"skip": "skip_chain"}))
+    tested = regularizer(
+        {"type": name, "opponent": "energy"}, tagger, tagger_with(energy(CHAIN | {"skip": "skip_chain"}))
+    )
+    tested(replace(tagger.train()(tagger.batch(SENTENCES)), opponent="energy")).sum().backward()
+    reached = {key for key, weight in tagger.named_parameters() if weight.grad is not None}
+    assert reached and all(key.startswith("decoder.energy.") for key in reached)
+
+    players = Players(Objective(tagger, {"it": tested}), TrainerSettings(), World(torch.device("cpu")))
+    own = {weight for group in players.optimizers["energy"].param_groups for weight in group["params"]}
+    assert own == {*tagger.decoder.energy.parameters(), *tested.parameters()}
+    share = Share(tagger.batch(SENTENCES), 1)
+    assert players.objective("supervised", 0, share, None)[1].keys() == {"supervised"}
+    assert players.objective("energy", 0, share, None)[1].keys() == {"energy", "it"}
+
+
+@pytest.mark.parametrize(
+    ("patch", "message"),
+    [
+        ({"regularizers.it": "energy_teacher"}, r"regularizers\.it: the teacher is an energy"),
+        (
+            {"regularizers.it": {"type": "seqvat", "opponent": "energy"}},
+            r"regularizers\.it\.opponent: .* must be null$",
+        ),
+        ({"model.decoder": energy(), "regularizers.it": {"type": "vat", "opponent": "x"}}, "null or 'energy'"),
+        ({"model.decoder": energy(likelihood_weight=0)}, r"model\.decoder\.likelihood_weight: "),
+    ],
+    ids=range(4),
+)
+def test_a_config_that_cannot_work_is_refused(patch, message, tmp_path):
+    with pytest.raises(ConfigError, match=message):
+        seqvat.train(tiny_config(patch), tmp_path)
+
+
+def test_mean_field_is_not_exported_as_something_else(tmp_path):
+    seqvat.train(tiny_config({"model.decoder": energy({"a": "cnn"}, inference="mean_field")}), tmp_path / "run")
+    with pytest.raises(SeqvatError, match="mean field cannot be exported"):
+        export_onnx(Archive.load(tmp_path / "run"), tmp_path / "onnx")
