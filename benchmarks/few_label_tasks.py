@@ -3,7 +3,7 @@
 A corpus's training sentences are ordered by the SHA-256 of "<split>:<index>". The first 200 are dev, the
 next 300 are train, and the rest become raw text, except any that is also in dev or the official test set.
 
-OUT/tuning is a further split for choosing settings. Its test.conll is 1,000 more training sentences, not the official set.
+OUT/tuning is a further split for choosing settings. Its test.conll is 1,000 more of the training sentences.
 """
 
 import argparse
