@@ -107,7 +107,8 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
         )
     if isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.iterates:
         raise SeqvatError(
-            """descent and mean field cannot be exported. Export the network: -o '{"model.decoder.inference": "network"}'"""
+            "descent and mean field cannot be exported. Export the network: "
+            """-o '{"model.decoder.inference": "network"}'"""
         )
     for key, part in _parts_with_features(tagger).items():
         if not (isinstance(part.features, Features) and part.features.registered_name()):

@@ -32,7 +32,7 @@ class EnergyDecoder(Softmax):
     under p ∝ exp(-E) to the energy's loss, which makes it a good tagger itself.
 
     Predictions and probabilities are A's, unless `inference` asks the energy: "exact" if its terms link only
-    neighbouring tags, "mean_field" with any terms, or a descent, whose probabilities are the softmax of its final logits.
+    neighbouring tags, "mean_field" with any terms, or a descent, which gives the softmax of its final logits.
     """
 
     def __init__(
