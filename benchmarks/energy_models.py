@@ -21,7 +21,7 @@ from sweep_models import Models, Tags, load, mean_and_spread, models_of, points
 from timing import in_turn
 
 DESCENT_STEPS = {"descent": 20, "warm_start": 10}
-DESCENT_RATES = (0.1, 0.5, 2)
+DESCENT_RATES = (0.03, 0.1, 0.5, 2)
 LOCAL = "local"
 
 Rows = Iterator[list[str]]

@@ -56,6 +56,18 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
   // The paper's perturbation, for `at`, `vat` and `seqvat`.
   paper_perturbation: { word_radius: 0.4, character_radius: 0.2, weight: 0.6 },
 
+  // SeqVAT where it adds to a mean teacher: on the labelled sentences, with a small radius for each word.
+  labeled_seqvat: {
+    type: 'seqvat',
+    divergence: 'exact',
+    apply_to: 'labeled',
+    word_radius: 1,
+    character_radius: 0,
+    scale_with_length: true,
+    start_step: 200,
+    ramp_up_steps: 100,
+  },
+
   // The BiLSTM setting of the energy paper, with learned word and character vectors in place of GloVe.
   energy_paper: {
     model: {
@@ -72,8 +84,15 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
     trainer: { optimizer: { type: 'adam', lr: 0.002 }, num_epochs: 40, patience: 8 },
   },
 
-  // Add this to any config to put an energy with these terms in place of its decoder.
+  // Add this to any config to put an energy with these terms in place of its decoder, trained by the paper's game.
   energy(terms):: { model+: { decoder: { type: 'energy', terms: terms } } },
+
+  // The same, trained by its likelihood, which works better. A short descent refines the network's tags.
+  likelihood_energy(terms):: $.energy(terms) + {
+    model+: {
+      decoder+: { game_weight: 0, likelihood_weight: 1, inference: 'warm_start', descent_steps: 10, descent_lr: 0.2 },
+    },
+  },
 
   // Plain fine-tuning of a Hugging Face encoder.
   fine_tuning(model_name):: {

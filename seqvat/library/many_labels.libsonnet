@@ -1,6 +1,6 @@
 // For thousands of labelled sentences and much raw text, with no download: the few-label recipe at a larger size.
 (import 'few_label.libsonnet') + {
-  vocabulary: { max_raw_words: 80000 },
+  vocabulary: { max_raw_words: 80000, scheme: 'BIOES' },
   model+: {
     embedders+: {
       words+: { dim: 192, max_words_counted: 10000000 },

@@ -1,4 +1,4 @@
-// The score of a CRF, with a network in place of Viterbi.
+// The score of a CRF. It alone can be minimised exactly.
 local seqvat = import 'seqvat/base.libsonnet';
 
-(import 'local.jsonnet') + seqvat.energy({ linear_chain: { type: 'linear_chain' } })
+(import 'local.jsonnet') + seqvat.likelihood_energy({ linear_chain: { type: 'linear_chain' } })

@@ -1,14 +1,22 @@
 // The decoders that the energy sweeps compare, as methods.
-local energy(name, config) = { name: name, patch: { 'model.decoder': config.model.decoder } };
+local seqvat = import 'seqvat/base.libsonnet';
 
-{
+local energies = {
+  linear_chain: ['linear chain', import '../energy/linear_chain.jsonnet'],
+  skip_chain: ['skip-chain', import '../energy/skip_chain.jsonnet'],
+  vkp: ['VKP', import '../energy/vkp.jsonnet'],
+  cnn: ['CNN', import '../energy/cnn.jsonnet'],
+  tlm: ['TLM', import '../energy/tlm.jsonnet'],
+  self_attention: ['self-attention', import '../energy/self_attention.jsonnet'],
+  fully_connected: ['fully connected', import '../energy/fully_connected.jsonnet'],
+};
+
+local methods(energy) = {
   'local': { name: 'local' },
   crf: { name: 'CRF', patch: { 'model.decoder': 'crf' } },
-  linear_chain: energy('linear chain', import '../energy/linear_chain.jsonnet'),
-  skip_chain: energy('skip-chain', import '../energy/skip_chain.jsonnet'),
-  vkp: energy('VKP', import '../energy/vkp.jsonnet'),
-  cnn: energy('CNN', import '../energy/cnn.jsonnet'),
-  tlm: energy('TLM', import '../energy/tlm.jsonnet'),
-  self_attention: energy('self-attention', import '../energy/self_attention.jsonnet'),
-  fully_connected: energy('fully connected', import '../energy/fully_connected.jsonnet'),
-}
+} + {
+  [key]: { name: energies[key][0], patch: { 'model.decoder': energy(energies[key][1].model.decoder.terms).model.decoder } }
+  for key in std.objectFields(energies)
+};
+
+{ by_game: methods(seqvat.energy), by_likelihood: methods(seqvat.likelihood_energy) }

@@ -1,5 +1,5 @@
 // The energy paper's BERT comparison, on few-label CoNLL-2003 and with the six-layer DistilBERT.
-local decoders = import 'energies.libsonnet';
+local decoders = (import 'energies.libsonnet').by_game;
 local seqvat = import 'seqvat/base.libsonnet';
 local tasks = import 'tasks.libsonnet';
 

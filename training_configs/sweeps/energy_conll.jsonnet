@@ -1,6 +1,6 @@
 // Energies on CoNLL-2003. VKP is the high-order term that is best on Twitter's dev set.
 local corpora = import '../corpora.libsonnet';
-local decoders = import 'energies.libsonnet';
+local decoders = (import 'energies.libsonnet').by_game;
 
 {
   title: 'Energies on CoNLL-2003',

@@ -1,18 +1,20 @@
-// Other ways to train an energy, on Twitter's dev set alone.
-local corpora = import '../corpora.libsonnet';
+// Which part of the paper's game holds the network back? A linear chain on the tuning split of few-label SNIPS.
+local seqvat = import 'seqvat/base.libsonnet';
+local tasks = import 'tasks.libsonnet';
 
-local with(name, decoder) = { name: name, patch: { 'model.decoder': decoder } };
+local chain = seqvat.energy({ linear_chain: { type: 'linear_chain' } }).model.decoder;
+local with(name, options) = { name: name, patch: { 'model.decoder': chain + options } };
 
 {
-  title: 'Training a skip-chain energy',
-  config: import '../energy/skip_chain.jsonnet',
-  datasets: { twitter: corpora.twitter { test_data_path: null } },
+  title: 'Ways to train an energy',
+  config: seqvat.paper_small + { model+: { decoder: { type: 'softmax' } } },
+  datasets: { snips: tasks.paths('snips', 'tuning') + { unlabeled_data_path: null } },
   methods: [
-    with('defaults', {}),
-    with('perceptron weight 10', { perceptron_weight: 10 }),
-    with('cross-entropy weight 5', { cross_entropy_weight: 5 }),
-    with('shared cost network', { cost_network: 'shared' }),
-    with('hinge kept', { network_hinge: true }),
+    { name: 'local' },
+    with('game', {}),
+    with('game, network not pulled', { perceptron_weight: 0 }),
+    with('game and likelihood', { likelihood_weight: 1 }),
+    with('likelihood', { game_weight: 0, likelihood_weight: 1 }),
   ],
-  seeds: [0],
+  seeds: [0, 1, 2],
 }

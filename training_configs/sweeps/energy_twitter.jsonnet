@@ -1,6 +1,6 @@
 // Every energy, the local classifier and a CRF on Twitter parts of speech.
 local corpora = import '../corpora.libsonnet';
-local decoders = import 'energies.libsonnet';
+local decoders = (import 'energies.libsonnet').by_game;
 
 {
   title: 'Energies on Twitter parts of speech',

@@ -1,5 +1,6 @@
-// The SeqVAT paper's two public corpora, with no pretrained model. $POOL is the raw text; docs/reproduction.md says how it is made.
+// The SeqVAT paper's two public corpora, with no pretrained model. docs/reproduction.md says how $POOL, the raw text, is made.
 local corpora = import '../corpora.libsonnet';
+local seqvat = import 'seqvat/base.libsonnet';
 
 local raw = { unlabeled_data_path: std.extVar('POOL') };
 
@@ -7,6 +8,9 @@ local raw = { unlabeled_data_path: std.extVar('POOL') };
   title: 'many_labels.jsonnet',
   config: import '../many_labels.jsonnet',
   datasets: { conll2000: corpora.conll2000 + raw, conll2003: corpora.conll2003 + raw },
-  methods: [{ name: 'many_labels' }],
+  methods: [
+    { name: 'without SeqVAT', patch: { 'regularizers.seqvat': null } },
+    { name: 'with SeqVAT', patch: { 'regularizers.seqvat': seqvat.labeled_seqvat } },
+  ],
   seeds: [0],
 }
