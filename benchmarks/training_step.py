@@ -16,7 +16,7 @@ from corpora import task_paths
 from timing import in_turn
 
 STEPS = 30  # a turn
-FROM_THE_START = {"regularizers.mean_teacher.start_step": 0, "regularizers.cvt.start_step": 0}
+FROM_THE_START = {f"regularizers.{name}.start_step": 0 for name in ("mean_teacher", "cvt", "seqvat")}
 APART = {"regularizers.cvt.learn_from_average": False, "regularizers.cvt.hide_words": None}
 
 

@@ -56,18 +56,6 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
   // The paper's perturbation, for `at`, `vat` and `seqvat`.
   paper_perturbation: { word_radius: 0.4, character_radius: 0.2, weight: 0.6 },
 
-  // SeqVAT where it adds to a mean teacher: on the labelled sentences, with a small radius for each word.
-  labeled_seqvat: {
-    type: 'seqvat',
-    divergence: 'exact',
-    apply_to: 'labeled',
-    word_radius: 1,
-    character_radius: 0,
-    scale_with_length: true,
-    start_step: 200,
-    ramp_up_steps: 100,
-  },
-
   // The BiLSTM setting of the energy paper, with learned word and character vectors in place of GloVe.
   energy_paper: {
     model: {

@@ -14,6 +14,17 @@
     mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
     // Reads the mean teacher's two passes, and so needs none of its own.
     cvt: { type: 'cvt', hidden_size: 64, learn_from_average: true, hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
+    // The teacher has the raw text, so SeqVAT takes the labelled sentences. Leaving the characters alone makes it cheaper.
+    seqvat: {
+      type: 'seqvat',
+      divergence: 'exact',
+      apply_to: 'labeled',
+      word_radius: 1,
+      character_radius: 0,
+      scale_with_length: true,
+      start_step: 200,
+      ramp_up_steps: 100,
+    },
   },
   data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
   trainer: {

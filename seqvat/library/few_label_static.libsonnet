@@ -6,4 +6,5 @@
       static: { type: 'static_vectors', model_name: 'sentence-transformers/all-MiniLM-L6-v2' },
     },
   },
+  regularizers+: { seqvat: null },  // its radius is not tuned for these vectors
 }

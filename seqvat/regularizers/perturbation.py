@@ -1,5 +1,6 @@
 """The input perturbation that most raises a loss, to first order."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,8 @@ from seqvat.common.schema import NonNegative
 from seqvat.models.tagger import Pass, Tagger
 from seqvat.modules.backbone import Deltas
 from seqvat.regularizers.base import Regularizer
+
+logger = logging.getLogger(__name__)
 
 
 class Perturbing(Regularizer):
@@ -34,8 +37,11 @@ class Perturbing(Regularizer):
         radii = {name: by_level[embedder.level] for name, embedder in tagger.backbone.embedders.items()}
         self.radii = {name: radius for name, radius in radii.items() if radius}
         self.scale_with_length = scale_with_length
-        if not self.radii:
+        if not word_radius and not character_radius:
             raise ConfigError("there is nothing to perturb: no embedder has a radius above zero")
+        if not self.radii:  # such as a recipe that perturbs words, on a model of characters alone
+            logger.warning("No embedder has a radius above zero, so %s is left out.", self.registered_name())
+            self.weight = 0.0
 
     def worst_deltas(self, clean: Pass, loss: Callable[[Pass], Tensor], *, probe_norm: float) -> Deltas:
         """The gradient of `loss` at a random point `probe_norm` away, scaled to each radius."""

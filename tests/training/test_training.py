@@ -205,6 +205,14 @@ def test_a_recipe_is_named_in_place_of_a_file_unless_there_is_such_a_file(write,
     assert assemble_config("few_label") == {"random_seed": 7}
 
 
+@pytest.mark.parametrize(("patch", "is_perturbed"), [({}, True), ({"model.embedders.words": None}, False)])
+def test_the_recipes_seqvat_perturbs_words_and_is_left_out_without_them(patch, is_perturbed, tmp_path, caplog):
+    short = {"trainer.max_steps": 2, "regularizers.seqvat.start_step": 0}
+    metrics = seqvat.train(CONFIGS / "few_label.jsonnet", tmp_path, overrides=short | patch)
+    assert (metrics["training_loss_seqvat"] > 0) == is_perturbed
+    assert ("seqvat is left out" in caplog.text) != is_perturbed
+
+
 def test_a_missing_input_column_fails_before_training(tmp_path):
     config = tiny_config({"model.embedders.extra": {"type": "column", "column": "typo"}})
     with pytest.raises(seqvat.DataError, match="needs the column 'typo'"):

@@ -10,7 +10,7 @@ local raw = { unlabeled_data_path: std.extVar('POOL') };
   datasets: { conll2000: corpora.conll2000 + raw, conll2003: corpora.conll2003 + raw },
   methods: [
     { name: 'without SeqVAT', patch: { 'regularizers.seqvat': null } },
-    { name: 'with SeqVAT', patch: { 'regularizers.seqvat': seqvat.labeled_seqvat } },
+    { name: 'with SeqVAT', patch: { 'regularizers.seqvat': seqvat.few_label.regularizers.seqvat } },
   ],
   seeds: [0],
 }
