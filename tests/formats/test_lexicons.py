@@ -42,7 +42,7 @@ def json_lines(*records):
 FILES = [
     ("city.txt", "# Where we ship\nNew York\n\n Austin, TX \n", CITIES),
     ("city.txt", "Austin, TX\nDallas, TX\n", {("city", "Austin, TX"), ("city", "Dallas, TX")}),
-    ("city.txt.gz", gzip.compress(b"New York\r\nAustin, TX"), CITIES),
+    ("city.txt.gz", gzip.compress(b"New York\r\nAustin, TX", mtime=0), CITIES),
     ("city.csv", 'name\nNew York\n"Austin, TX"\n', CITIES),
     ("city.csv", "City\nNew York\nAustin, TX\n", CITIES),
     ("city.csv", 'id,name,size\n1,New York,8\n2,"Austin, TX",1\n', CITIES),

@@ -109,7 +109,7 @@ def test_windows_1252_is_read_with_a_warning(write, caplog):
         ("", "holds no sentences"),
         ("\n \n", "holds no sentences"),
         (b"\x00\x01\x02\x03\x04", "binary data"),
-        (gzip.compress(TABS.encode())[:-9], "the compressed data is damaged"),
+        (gzip.compress(TABS.encode(), mtime=0)[:-9], "the compressed data is damaged"),
         ("a\tO\n" * 10_001, "data.txt:1: the sentence passes the limit of 10,000 words"),
         ("a\tO\n" + "a" * 1_000_001 + "\tO\n", "data.txt:2: the line is longer than the limit"),
     ],
