@@ -232,8 +232,9 @@ def test_the_recipes_cvt_and_mean_teacher_run_each_network_once_between_them():
     for name, each in (("student", tagger), ("teacher", average)):
         each.decoder.register_forward_hook(lambda *_, name=name: passes.append(name))
     clean = tagger(tagger.batch(RAW))
-    for node in assemble_config("few_label")["regularizers"].values():
-        build(node, tagger, average)(clean)
+    nodes = assemble_config("few_label")["regularizers"]
+    for name in ("cvt", "mean_teacher"):
+        build(nodes[name], tagger, average)(clean)
     assert sorted(passes) == ["student", "teacher"]
 
 
