@@ -12,6 +12,8 @@
   regularizers+: {
     mean_teacher+: { hide_words: 0.3, weight: 0.5, start_step: 1000, ramp_up_steps: 500 },
     cvt+: { hide_words: 0.3, weight: 0.5, start_step: 1000, ramp_up_steps: 500 },
+    // With this many labels it gains nothing on dev, and training takes 1.7 times as long.
+    seqvat: null,
   },
   data_loader: { batch_size: 32, unlabeled_batch_size: 16 },
   trainer+: {
