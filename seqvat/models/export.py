@@ -106,9 +106,10 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
             f"only the crf, softmax and energy decoders can be exported, not {tagger.decoder.registered_name()}"
         )
     if isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.iterates:
+        exact = "" if tagger.decoder.energy.high_order_terms() else ', or the energy itself with "exact"'
         raise SeqvatError(
-            "descent and mean field cannot be exported. Export the network: "
-            """-o '{"model.decoder.inference": "network"}'"""
+            f"model.decoder.inference is {tagger.decoder.inference}, and descent and mean field cannot be exported. "
+            f"""Export the network with -o '{{"model.decoder.inference": "network"}}'{exact}"""
         )
     for key, part in _parts_with_features(tagger).items():
         if not (isinstance(part.features, Features) and part.features.registered_name()):

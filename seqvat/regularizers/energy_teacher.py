@@ -31,7 +31,7 @@ class EnergyTeacher(Regularizer):
         **schedule: Any,
     ) -> None:
         super().__init__(apply_to=apply_to, **schedule)
-        if not isinstance(tagger.decoder, EnergyDecoder):
+        if not (isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.likelihood_weight):
             raise ConfigError("the teacher is an energy: make model.decoder one, with a likelihood_weight")
         if self.opponent:
             raise ConfigError("this loss trains the network, so it must be null", key="opponent")

@@ -47,6 +47,9 @@ class Objective(nn.Module):
         labelled = gold or weak
         assert labelled
         opponent = None if player == MAIN else player
+        regularizers = {name: each for name, each in self.regularizers.items() if each.opponent == opponent}
+        if opponent and not regularizers:
+            raw = None  # even an unread pass draws a seed, which would change every later dropout mask
         on_labelled = (replace(self.tagger(labelled.batch), opponent=opponent), labelled.weight)
         on_raw = (replace(self.tagger(raw.batch), opponent=opponent), raw.weight) if raw else on_labelled
         targets: dict[str, list[tuple[Pass, float]]] = {
@@ -57,18 +60,16 @@ class Objective(nn.Module):
         total = torch.zeros(())
         parts: dict[str, Tensor] = {}
         if opponent:
-            total = self._loss_of(self.opponents[opponent], on_labelled[0]).sum() * labelled.weight
+            total = self._loss_of(self.opponents[opponent], on_labelled[0], step, gold, weak)
             parts[opponent] = total
         elif gold:
             total = on_labelled[0].loss().sum() * gold.weight
             parts[MAIN] = total
         if weak and not opponent:
-            loss = self.weak_labels.loss(self.tagger(weak.batch) if gold else on_labelled[0], step).sum() * weak.weight
+            loss = self._weak_loss(on_labelled[0], step, weak)
             total = total + self.weak_labels.weight * loss
             parts[WEAK] = loss
-        for name, regularizer in self.regularizers.items():
-            if regularizer.opponent != opponent:
-                continue
+        for name, regularizer in regularizers.items():
             parts[name] = torch.zeros((), device=labelled.batch.device)
             if weight := regularizer.weight_at(step):
                 loss = torch.stack(
@@ -79,15 +80,24 @@ class Objective(nn.Module):
         values = torch.stack(list(parts.values())).tolist()  # one wait for a GPU, not one for each part
         return total, dict(zip(parts, values, strict=True))
 
-    def _loss_of(self, opponent: Opponent, own: Pass) -> Tensor:
-        """(B,) Its loss against the model's outputs, which are constants, and the likelihood of its own tagging."""
+    def _loss_of(self, opponent: Opponent, own: Pass, step: int, gold: Share | None, weak: Share | None) -> Tensor:
+        """Its loss against the model's outputs, which are constants, and the likelihood of its own tagging."""
         losses = []
-        if opponent.loss:
+        if opponent.loss and (labelled := gold or weak):
             model = replace(own, opponent=None, with_gradients=False)
-            losses.append(opponent.loss(model.distribution, model.encoding.states, model.batch))
+            losses.append(opponent.loss(model.distribution, model.encoding.states, model.batch).sum() * labelled.weight)
         if opponent.tagging and (weight := opponent.tagging.likelihood_weight):
-            losses.append(-weight * gold_log_prob(own.distribution, own.batch))
-        return torch.stack(losses).sum(0)
+            if gold:
+                losses.append(-weight * gold_log_prob(own.distribution, own.batch).sum() * gold.weight)
+            if weak:
+                losses.append(weight * self.weak_labels.weight * self._weak_loss(own, step, weak))
+        return torch.stack(losses).sum()
+
+    def _weak_loss(self, labelled: Pass, step: int, weak: Share) -> Tensor:
+        """Of the player that `labelled` runs. Without gold labels, that pass is over the weak batch already."""
+        if labelled.batch is not weak.batch:
+            labelled = replace(self.tagger(weak.batch), opponent=labelled.opponent)
+        return self.weak_labels.loss(labelled, step).sum() * weak.weight
 
     def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
         """Each player's trainable parameters, grouped by learning rate."""

@@ -1,6 +1,7 @@
 """An energy as a distribution: its inference, its likelihood, and what it teaches and is taught."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import pytest
@@ -17,6 +18,7 @@ from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from seqvat.training.objective import Objective, Share
 from seqvat.training.players import Players
 from seqvat.training.settings import TrainerSettings
+from seqvat.training.weak_labels import WeakLabels
 from seqvat.training.world import World
 from tests import enumeration
 
@@ -134,6 +136,37 @@ def test_without_the_game_an_energy_learns_from_partial_labels():
     assert loss.item() == pytest.approx(-probability.log().item(), rel=1e-5)
 
 
+@pytest.mark.parametrize("has_gold", [False, True])
+def test_an_energy_doubts_weak_labels_as_the_model_does(has_gold):
+    tagger = tagger_with(energy(likelihood_weight=2))
+    index = tagger.vocabulary.tags.index
+    weak = replace(SHORT[0], tags=["B-quantity", "O", "O"])
+    gold = Share(tagger.batch(SHORT[1:]), 1) if has_gold else None
+    objective = Objective(tagger, {}, WeakLabels(weight=0.5, missed=0.7, mistaken=0.1, trusted_steps=0))
+    loss, _ = objective("energy", 0, gold, None, Share(tagger.batch([weak]), 1))
+
+    def credit(path):
+        pairs = zip(path, weak.tags, strict=True)
+        return math.prod(1 if tag == index[given] else 0.7 if given == "O" else 0.1 for tag, given in pairs)
+
+    log_probs = normalised(minus_energy(tagger, weak))
+    expected = -0.5 * sum(value.exp() * credit(path) for path, value in log_probs.items()).log()
+    if has_gold:
+        expected -= normalised(minus_energy(tagger, SHORT[1]))[(index["B-food"],)]
+    assert loss.item() == pytest.approx(2 * expected.item(), rel=1e-5)
+
+
+def test_raw_text_that_an_energy_does_not_read_leaves_the_random_numbers_alone():
+    tagger = tagger_with(energy(game_weight=1, likelihood_weight=0)).train()
+    objective, share = Objective(tagger, {"it": regularizer("entropy", tagger)}), Share(tagger.batch(SHORT), 1)
+    following = []
+    for raw in (None, share):
+        torch.manual_seed(0)
+        objective("energy", 0, share, raw)
+        following.append(torch.rand(()))
+    assert following[0] == following[1]
+
+
 def test_the_energy_teacher_is_the_kl_from_the_averages_sharpened_marginals():
     tagger, average = tagger_with(energy()), tagger_with(energy())
     run = tagger(tagger.batch(SHORT))
@@ -168,13 +201,17 @@ def test_a_regularizer_of_the_energy_trains_the_energy_and_nothing_else(name):
     [
         ({"regularizers.it": "energy_teacher"}, r"regularizers\.it: the teacher is an energy"),
         (
+            {"model.decoder": energy(game_weight=1, likelihood_weight=0), "regularizers.it": "energy_teacher"},
+            "with a likelihood_weight",
+        ),
+        (
             {"regularizers.it": {"type": "seqvat", "opponent": "energy"}},
             r"regularizers\.it\.opponent: .* must be null$",
         ),
         ({"model.decoder": energy(), "regularizers.it": {"type": "vat", "opponent": "x"}}, "null or 'energy'"),
         ({"model.decoder": energy(likelihood_weight=0)}, r"model\.decoder\.likelihood_weight: "),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_config_that_cannot_work_is_refused(patch, message, tmp_path):
     with pytest.raises(ConfigError, match=message):
