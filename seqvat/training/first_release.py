@@ -28,6 +28,18 @@ from seqvat.training.replacement import aside_of
 
 logger = logging.getLogger(__name__)
 
+_BEFORE_RECIPES_CHANGED = {
+    "regularizers.seqvat": None,
+    "regularizers.cvt.learn_from_average": False,
+    "regularizers.cvt.hide_words": None,
+    "model.decoder.game_weight": 1.0,
+    "model.decoder.likelihood_weight": 0.0,
+    "model.decoder.inference": "network",
+    "model.decoder.descent_steps": 20,
+    "model.decoder.descent_lr": 2.0,
+}
+"""What `few_label` and the example energies ran with in the first release, where they now set something else."""
+
 
 def with_old_defaults(config: Config) -> Config:
     """`config` as the first release would run it. A key that it sets stays."""
@@ -43,6 +55,9 @@ def as_it_began(config: Config, folder: Path) -> Config:
     if stored["sampling"]["hold_out"] != "shuffled":
         return config
     patch = {key: old for key, old in _old_defaults(config) if _get(stored, key) == old != _get(config, key)}
+    for key, old in _BEFORE_RECIPES_CHANGED.items():
+        if _get(stored, key) in (None, old) and _get(config, key) not in (None, old):
+            patch[key] = old
     for key in DATA_PATH_KEYS:  # overriding the training data alone used to keep the sample's other files
         sample = Path(stored.get(key) or "").parts[-3:]
         if config[key] is None and sample[:2] == (LIBRARY.name, "cooking"):

@@ -111,7 +111,8 @@ def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> No
     if changed:
         raise SeqvatError(
             f"cannot go on in {folder}: this has changed: {', '.join(changed)}. "
-            f"Undo that, or start again with {flag_or_argument('-f', 'force=True')}."
+            f"The run began with {folder / 'config.json'}. "
+            f"Undo the change, or start again with {flag_or_argument('-f', 'force=True')}."
         )
 
 

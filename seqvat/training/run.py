@@ -125,7 +125,8 @@ class Run:
 
     def _use_config(self, config: Config) -> None:
         if config != self.config:
-            self.experiment, self.config = Experiment.from_config(config), config
+            self.experiment = Experiment.from_config(config)
+            self.config = self.experiment.to_config()
 
     def _fingerprints(self, corpus: Corpus) -> dict[str, Any]:
         """Of the data as it was read, and of other files that the config names, such as a teacher."""

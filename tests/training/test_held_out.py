@@ -137,6 +137,42 @@ def test_a_run_of_the_first_release_recovers_on_its_own_split(config_for, tmp_pa
         seqvat.train(config_for(SENTENCES[:100], {"sampling.hold_out": "shuffled"}), tmp_path / "run", recover=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "as_it_was"),
+    [
+        (
+            "few_label",
+            {"regularizers.seqvat": None, "regularizers.cvt": {"learn_from_average": False, "hide_words": None}},
+        ),
+        (
+            "energy/skip_chain",
+            {
+                "model.decoder": {
+                    "game_weight": 1,
+                    "likelihood_weight": 0,
+                    "inference": "network",
+                    "descent_steps": 20,
+                    "descent_lr": 2,
+                }
+            },
+        ),
+    ],
+    ids=["few_label", "energy"],
+)
+def test_a_run_of_the_first_release_recovers_though_its_recipe_has_changed(name, as_it_was, tmp_path):
+    recipe, short = CONFIGS / f"{name}.jsonnet", {"validation_data_path": None, "test_data_path": None}
+    seqvat.train(
+        recipe, tmp_path, overrides=short | as_it_was | {"sampling.hold_out": "shuffled", "trainer.max_steps": 1}
+    )
+    began = json.loads((tmp_path / "config.json").read_bytes())
+    as_first_released(tmp_path)
+    for steps in (2, 3):
+        seqvat.train(recipe, tmp_path, overrides=short | {"trainer.max_steps": steps}, recover=True)
+        config = seqvat.load(tmp_path).archive.config
+        assert config["trainer"]["max_steps"] == steps
+        assert (config["model"], config["regularizers"]) == (began["model"], began["regularizers"])
+
+
 @pytest.mark.parametrize("has_model", [True, False])
 def test_a_run_of_the_first_release_keeps_its_japanese_words_whole(config_for, tmp_path, has_model):
     sentences = [Sentence(["東京", "から", f"{n}", "時間"], ["B-city", "O", "O", "O"]) for n in range(20)]
