@@ -27,6 +27,7 @@ _SPARE_CONNECTIONS = 1_000  # beside those of the two queues
 @click.option("--max-body-bytes", type=click.IntRange(1), default=1_000_000, show_default=True)
 @click.option("--max-queue", type=click.IntRange(1), default=256, show_default=True, help="Requests that may wait.")
 @click.option("--threads", type=click.IntRange(1), default=1, show_default=True, help="CPU threads for the model.")
+@options.model_overrides
 @options.device
 @options.include_package
 def command(
@@ -37,6 +38,7 @@ def command(
     max_body_bytes: int,
     max_queue: int,
     threads: int,
+    overrides: str,
     device: str,
     include_package: tuple[str, ...],
 ) -> None:
@@ -51,7 +53,7 @@ def command(
         address, port = listener.getsockname()[:2]
         if not token and not ipaddress.ip_address(address).is_loopback:
             logger.warning("Anyone who can reach %s can use this model. Set SEQVAT_TOKEN to require a token.", host)
-        predictor = _load(model, device, threads, include_package)
+        predictor = _load(model, overrides, device, threads, include_package)
         max_connections = connection_limit(2 * max_queue + _SPARE_CONNECTIONS)
         max_queue = min(max_queue, max_connections // 3)  # two full queues must leave room for /health
         app = create_app(
@@ -82,7 +84,7 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _load(model: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":
+def _load(model: str, overrides: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":
     from threadpoolctl import threadpool_limits
 
     from seqvat.models.loading import load_model
@@ -90,7 +92,7 @@ def _load(model: str, device: str, threads: int, include_package: tuple[str, ...
     # oneDNN, under torch, keeps a kernel for each shape of batch, and a server sees ever new ones.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")
-    predictor = load_model(model, device=device, include_package=include_package, threads=threads)
+    predictor = load_model(model, device=device, overrides=overrides, include_package=include_package, threads=threads)
     threadpool_limits(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)

@@ -119,6 +119,12 @@ def test_a_request_in_flight_is_answered_before_shutdown(server):
     assert process.wait(60) in (0, -signal.SIGTERM)
 
 
+def test_the_server_applies_overrides_to_its_model(model):
+    command = [sys.executable, "-m", "seqvat", "serve", model, "--port", "0", "-o", '{"model.decoder.nonsense": 1}']
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert ended.returncode and "model.decoder" in ended.stderr and "nonsense" in ended.stderr
+
+
 def test_the_page_in_a_browser(request, tmp_path):
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if not browser:
