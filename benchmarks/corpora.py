@@ -28,6 +28,21 @@ def f1(gold: list[Sentence], predicted: list[list[str]]) -> float:
     return 100 * score([sentence.tags for sentence in gold], predicted, has_spans=True)[F1]
 
 
+def f1_on_text(records: list[dict], predictions: list[dict]) -> float:
+    """A span is right if its type and its characters are, not counting spaces at its edges."""
+
+    def spans(texts: list[dict]) -> set[tuple]:
+        found = set()
+        for number, each in enumerate(texts):
+            for span in each["spans"]:
+                held = each["text"][span["start"] : span["end"]]
+                found.add((number, span["end"] - len(held.lstrip()), held.strip(), span["label"]))
+        return found
+
+    wanted, found = spans(records), spans(predictions)
+    return 200 * len(wanted & found) / (len(wanted) + len(found))
+
+
 def metrics_of(run: Path) -> Metrics:
     return json.loads((run / METRICS_NAME).read_bytes())
 

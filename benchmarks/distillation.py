@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 
 import seqvat
+from seqvat.common.config import DATA_PATH_KEYS
 from seqvat.common.run_files import is_finished
 from seqvat.sweeps.results import SweepFolder
-from seqvat.training.experiment import DATA_PATH_KEYS
 
 from corpora import CONFIGS, read, recorded_test_f1
 from timing import in_turn

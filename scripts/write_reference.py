@@ -15,7 +15,7 @@ import seqvat
 from seqvat import testing
 from seqvat.cli import catalogue
 from seqvat.common.registry import Registrable
-from seqvat.data.tokenizers import TokenizerSettings
+from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.vocabulary import VocabularySettings
 from seqvat.models.tagger import Tagger
 from seqvat.training.experiment import Sampling

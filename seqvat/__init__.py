@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
     from seqvat.api.rendering import render as render
     from seqvat.common.errors import ConfigError as ConfigError, DataError as DataError, SeqvatError as SeqvatError
     from seqvat.common.schema import Lazy as Lazy
+    from seqvat.data.augmentations import Augmentation as Augmentation
     from seqvat.data.features import (
         CharacterFeatures as CharacterFeatures,
         ColumnFeatures as ColumnFeatures,
@@ -58,6 +59,7 @@ _EXPORTS = {
     "api.rendering": "render",
     "common.errors": "ConfigError DataError SeqvatError",
     "common.schema": "Lazy",
+    "data.augmentations": "Augmentation",
     "data.features": "CharacterFeatures ColumnFeatures Features WordFeatures",
     "data.pool": "Pool",
     "data.segmenters": "Segmenter",

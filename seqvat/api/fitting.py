@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seqvat.api.predictor import Predictor, load_archive
-from seqvat.common.config import Config
+from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import log_to_stderr
 from seqvat.common.plugins import import_plugins
@@ -18,7 +18,7 @@ from seqvat.formats.in_memory import Data, as_path
 from seqvat.formats.reader_configs import reader_for_memory
 from seqvat.formats.readers.memory import is_in_memory
 from seqvat.training import run
-from seqvat.training.experiment import DATA_PATH_KEYS, Overrides, assemble_config
+from seqvat.training.experiment import Overrides, assemble_config
 from seqvat.training.interrupts import Interrupted
 
 logger = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from seqvat.common.errors import SeqvatError, did_you_mean
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import REQUIRED, configurable_arguments, describe, dump
+from seqvat.data.augmentations import Augmentation
 from seqvat.data.segmenters import Segmenter
 from seqvat.formats.readers import DatasetReader
 from seqvat.modules.decoders import Decoder
@@ -28,6 +29,7 @@ KINDS: dict[str, type[Registrable]] = {
     "energy_term": EnergyTerm,
     "head": Head,
     "regularizer": Regularizer,
+    "augmentation": Augmentation,
     "optimizer": Optimizer,
     "learning_rate_scheduler": LearningRateScheduler,
     "callback": Callback,

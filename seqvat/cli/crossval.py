@@ -41,10 +41,11 @@ def command(
 
     Prints one JSON object. Repeat the command to go on after a stop, or to add --curve or --refit.
     """
+    from seqvat.common.config import DATA_PATH_KEYS
     from seqvat.common.plugins import import_plugins
     from seqvat.sweeps.crossval.run import cross_validate
     from seqvat.sweeps.runner import available_cores
-    from seqvat.training.experiment import DATA_PATH_KEYS, assemble_config
+    from seqvat.training.experiment import assemble_config
 
     import_plugins(include_package)
     given = {"train_data_path": train, "unlabeled_data_path": unlabeled, "weak_data_path": weak}

@@ -34,6 +34,7 @@ def command(
     include_package: tuple[str, ...],
 ) -> None:
     """Score MODEL on the labelled FILE, and print a table, or into a pipe one JSON object."""
+    from seqvat.data.sentence import written_words
     from seqvat.evaluation.comparison import compare
     from seqvat.evaluation.metrics import headline
     from seqvat.evaluation.scoring import evaluate
@@ -56,7 +57,7 @@ def command(
         sentences, readings = evaluation.sentences, evaluation.readings
         if predictions_output_file:
             for sentence, reading in zip(sentences, readings, strict=True):
-                write_tags(conll_block(sentence.words, sentence.tags or (), reading.tags, delimiter=" "))
+                write_tags(conll_block(written_words(sentence), sentence.tags or (), reading.tags, delimiter=" "))
         if report:
             from seqvat.evaluation.error_report import render_comparison, render_error_report
 

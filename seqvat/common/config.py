@@ -16,6 +16,7 @@ Config = dict[str, Any]
 LIBRARY = Path(__file__).parent.parent / "library"
 """What `import "seqvat/..."` finds."""
 
+DATA_PATH_KEYS = ("train_data_path", "validation_data_path", "test_data_path", "unlabeled_data_path", "weak_data_path")
 READER_KEYS = (
     "dataset_reader",
     "validation_dataset_reader",

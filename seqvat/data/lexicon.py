@@ -3,17 +3,19 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seqvat.data.alignment import Offsets, join_words, split_at_edges
 from seqvat.data.pattern_matcher import PatternMatcher
-from seqvat.data.phrase_matcher import Found, PhraseMatcher
+from seqvat.data.phrase_matcher import PhraseMatcher
 from seqvat.data.schemes import OUTSIDE, Span
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Sentence, has_its_text, written_words
 from seqvat.data.tagset import TagSet
+from seqvat.data.word_rule import word_pattern
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,7 @@ class Lexicon:
     @property
     def requirements(self) -> list[str]:
         """The packages that its matchers import."""
-        needs = {"marisa-trie": self._phrase_labels, "google-re2": self._pattern_labels}
-        return [package for package, entries in needs.items() if entries]
+        return ["marisa-trie"] if self._phrase_labels else []
 
     def extended_by(self, other: "Lexicon") -> "Lexicon":
         """A rule that `other` states again has its new label only."""
@@ -76,15 +77,38 @@ class Lexicon:
         return Lexicon([*other.lists, *(kept(entries) if entries.are_rules else entries for entries in self.lists)])
 
     def matches(self, sentence: Sentence) -> Iterator[Match]:
-        """All of them, overlapping ones too."""
-
-        def labelled(found: Iterable[Found], labels: Sequence[str]) -> Iterator[Match]:
-            return (Match(start, end, labels[entry], case_fits) for start, end, entry, case_fits in found)
-
+        """All that cover whole words, overlapping ones too."""
+        if not sentence:
+            return
+        layouts = _layouts(sentence)
         if self._phrase_labels:
-            yield from labelled(self._phrase_matcher(sentence.words), self._phrase_labels)
+            yield from self._phrases(sentence.words, *layouts[0])
         if self._pattern_labels:
-            yield from labelled(self._pattern_matcher(sentence), self._pattern_labels)
+            taken = set[tuple[int, int]]()
+            for start, end, entry, _ in (
+                each for layout in layouts for each in self._pattern_matcher.in_words(*layout)
+            ):
+                if taken.isdisjoint(covered := [(entry, word) for word in range(start, end)]):
+                    taken.update(covered)
+                    yield Match(start, end, self._pattern_labels[entry], case_fits=True)
+
+    def spans_in_text(self, text: str, words: Offsets) -> list[Span]:
+        """What the lists would tag as rules, over characters, however the text has been cut into `words`.
+
+        A pattern matches anywhere. A phrase starts and ends at the edge of a word, or beside a mark inside one.
+        """
+        matches = []
+        if self._phrase_labels:
+            parts = (Span(*part.span(), "") for part in word_pattern(("numbers", "codes")).finditer(text))
+            offsets = split_at_edges(words, parts)
+            for match in self._phrases([text[start:end] for start, end in offsets], text, offsets):
+                matches.append(match._replace(start=offsets[match.start][0], end=offsets[match.end - 1][1]))
+        if self._pattern_labels:
+            found = self._pattern_matcher.in_text(text)
+            matches += (
+                Match(start, end, self._pattern_labels[entry], case_fits=True) for start, end, entry, _ in found
+            )
+        return self._winners(matches)
 
     def spans(self, sentence: Sentence, types: Collection[str] | None = None) -> list[Span]:
         """What the lists alone would tag, of these `types` or of all. A phrase with two labels gives no span."""
@@ -109,11 +133,20 @@ class Lexicon:
     def from_json(cls, stored: Iterable[Mapping[str, Any]]) -> "Lexicon":
         return cls(Entries(**entries) for entries in stored)
 
+    def _phrases(self, words: Sequence[str], text: str, offsets: Offsets) -> Iterator[Match]:
+        found = self._phrase_matcher(words, lambda first, end: text[offsets[first][0] : offsets[end - 1][1]])
+        return (Match(start, end, self._phrase_labels[entry], case_fits) for start, end, entry, case_fits in found)
+
+    def _winners(self, matches: Iterable[Match]) -> list[Span]:
+        """Text that rules give two labels takes the label that is listed first."""
+        fitting = sorted((each for each in matches if each.case_fits), key=lambda each: self.labels.index(each.label))
+        return [Span(start, end, label) for start, end, label, _ in longest(fitting)]
+
     def _forced(self, sentence: Sentence, tagset: TagSet) -> NDArray[np.float64]:
-        """Words that rules give two labels take the label that is listed first."""
         scores = np.zeros((len(sentence), len(tagset)))
-        fitting = [match for match in self.matches(sentence) if match.case_fits]
-        for start, end, label, _ in longest(sorted(fitting, key=lambda match: self.labels.index(match.label))):
+        if (ruled := sentence.source.ruled) is None:
+            ruled = self._winners(self.matches(replace(sentence, words=written_words(sentence))))
+        for start, end, label in ruled:
             is_span = tagset.has_spans and label != OUTSIDE
             tags = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)] if is_span else [label] * (end - start)
             scores[start:end] = -np.inf
@@ -147,6 +180,26 @@ def longest(matches: Iterable[Match]) -> list[Match]:
             taken.update(range(match.start, match.end))
             chosen.append(match)
     return sorted(chosen)
+
+
+def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
+    """Its text, and its words' places there. Words that have none get a guess too, with no space at punctuation."""
+    words, source = sentence.words, sentence.source
+    if source.text and has_its_text(sentence):
+        shift = source.offsets[0][0]
+        offsets = [(start - shift, end - shift) for start, end in source.offsets]
+        layouts = [(source.text[shift : source.offsets[-1][1]], offsets)]
+        if not source.came_split:
+            return layouts
+    else:
+        layouts = [join_words(words)]
+    text, offsets = layouts[0]
+    tight, places = "", []
+    for (_, before), (start, end) in pairwise([(0, 0), *offsets]):
+        tight += " " * (before < start and tight[-1:].isalnum() and text[start : start + 1].isalnum())
+        places.append((len(tight), len(tight) + end - start))
+        tight += text[start:end]
+    return layouts if tight == text else [*layouts, (tight, places)]
 
 
 def _merged(group: Sequence[Entries]) -> Entries:

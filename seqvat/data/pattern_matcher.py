@@ -1,108 +1,78 @@
-"""Finding a user's regular expressions among a sentence's words. RE2 never backtracks, so none can hang."""
+"""Finding a user's regular expressions in a text, in time that grows no faster than the text."""
 
-import re
-from bisect import bisect_left, bisect_right
+import time
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
-from typing import Any
 
+import regex
+
+from seqvat.common.errors import DataError, shorten
+from seqvat.data.accents import composed
+from seqvat.data.alignment import Offsets, over_words
 from seqvat.data.phrase_matcher import Found
-from seqvat.data.sentence import Sentence
+from seqvat.data.schemes import Span
 
-MAX_MATCH_BYTES = 1_000
-"""One search is linear, but a search from every word to the end of the sentence would not be."""
-
-_MAX_PROGRAM_BYTES = 2**25  # a counted repeat of all Unicode letters makes a large automaton
-_TOKEN = re.compile(r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\u[0-9a-fA-F]{4}|\\.|\{,(?=\d+\})", re.DOTALL)
-_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\.", re.DOTALL)
-_OUTER_BOUNDARY = re.compile(r"^(\(\?[a-z]+\))?\\b|(?<!\\)\\b$")
-_IN_BRACKETS = {r"\w": r"\pL\pM\pN_", r"\d": r"\p{Nd}"}
-_OUTSIDE_BRACKETS = {r"\w": r"[\pL\pM\pN_]", r"\W": r"[^\pL\pM\pN_]", r"\d": r"\p{Nd}", r"\Z": r"\z", "{,": "{0,"}
-_ANY_LETTER = {r"[^\W\d]": r"[\pL\pM_]", r"[^\W\d_]": r"[\pL\pM]"}
+_SECONDS_A_CHARACTER = 1e-5  # some hundred times what an ordinary pattern takes
+_SPARE_SECONDS = 2.0
+_LETTER_WITH_MARKS = regex.compile(r"\P{M}\p{M}{1,30}")
 
 
 class PatternMatcher:
-    """A match covers whole words, apart from punctuation that clings to its first or last."""
+    """Matches as Python does. Each text earns some time, and a pattern that takes more ends in an error.
+
+    The spare time is one store for all texts, so that many slow ones cannot add up to a hang.
+    """
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = list(map(compile_pattern, patterns))
+        self._spare = _SPARE_SECONDS
 
-    def __call__(self, sentence: Sentence) -> Iterator[Found]:
-        texts = [_Text(sentence.words, spaces) for spaces in _spacings(sentence)]
+    def in_text(self, text: str) -> Iterator[Found]:
+        """Over characters. A letter and its combining accent count as the one letter that a pattern would name."""
+        whole, places = _composed_with_places(text)
         for entry, pattern in enumerate(self._patterns):
-            taken: set[int] = set()
-            for start, end in (place for text in texts for place in text.find(pattern)):
-                if taken.isdisjoint(range(start, end)):
-                    taken.update(range(start, end))
-                    yield Found(start, end, entry)
+            for start, end in self._search(pattern, whole):
+                yield Found(places[start], places[end], entry)
+
+    def in_words(self, text: str, offsets: Offsets) -> Iterator[Found]:
+        """Over the words at `offsets`: the matches that cover whole ones, but for punctuation that clings to them."""
+        found = list(self.in_text(text))
+        touched = over_words((Span(each.start, each.end, "") for each in found), offsets) if found else []
+        for (start, end, entry, _), (first, stop, _) in zip(found, touched, strict=True):
+            if first < stop:
+                left, right = offsets[first][0], offsets[stop - 1][1]
+                is_whole = not any(map(str.isalnum, text[left:start])) and not any(map(str.isalnum, text[end:right]))
+                # `cat|cats` first finds the "cat" of "cats", so the whole words get a second chance.
+                if is_whole or (start <= left and self._search(self._patterns[entry], text[left:right], whole=True)):
+                    yield Found(first, stop, entry)
+
+    def _search(self, pattern: regex.Pattern[str], text: str, *, whole: bool = False) -> Offsets:
+        allowed, started = self._spare + _SECONDS_A_CHARACTER * (len(text) + 10), time.thread_time()
+        try:
+            matches = [pattern.fullmatch(text, timeout=allowed)] if whole else pattern.finditer(text, timeout=allowed)
+            found = [match.span() for match in matches if match and match.end() > match.start()]
+        except TimeoutError:
+            self._spare = _SPARE_SECONDS
+            problem = f"the pattern {shorten(pattern.pattern)} takes too long on this text"
+            raise DataError("", f"{problem}. Write it so that it backtracks less.") from None
+        self._spare = max(0.0, min(_SPARE_SECONDS, allowed - (time.thread_time() - started)))
+        return found
 
 
-def compile_pattern(pattern: str) -> Any:
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
     """Raises ValueError with the reason."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors, options.never_capture = False, True
-    options.max_mem = _MAX_PROGRAM_BYTES
     try:
-        return re2.compile(_as_python_reads_it(pattern).encode(), options)
-    except re2.error as error:
-        reason = error.args[0]
-        raise ValueError(reason.decode(errors="replace") if isinstance(reason, bytes) else reason) from None
+        return regex.compile(pattern, regex.VERSION0)
+    except regex.error as error:
+        raise ValueError(str(error)) from None
 
 
-def _as_python_reads_it(pattern: str) -> str:
-    r"""In RE2, `\w`, `\d` and `\b` know only ASCII. A `\b` at either end can go, as matches cover whole words."""
-
-    def escape(text: str, table: dict[str, str]) -> str:
-        return rf"\x{{{text[2:]}}}" if text.startswith(r"\u") and text[2:] else table.get(text, text)
-
-    def token(match: re.Match[str]) -> str:
-        if match[0].startswith("["):
-            return _ANY_LETTER.get(match[0]) or _ESCAPE.sub(lambda inner: escape(inner[0], _IN_BRACKETS), match[0])
-        return escape(match[0], _OUTSIDE_BRACKETS)
-
-    return _TOKEN.sub(token, _OUTER_BOUNDARY.sub(r"\1", pattern))
-
-
-def _spacings(sentence: Sentence) -> list[list[bool]]:
-    """Whether a space follows each word but the last. Without the text, two guesses: always, and not at punctuation."""
-    if len(sentence.source.offsets) == len(sentence):
-        return [[end < start for (_, end), (start, _) in pairwise(sentence.source.offsets)]]
-    tight = [word[-1:].isalnum() and following[:1].isalnum() for word, following in pairwise(sentence.words)]
-    return [tight] if all(tight) else [[True] * len(tight), tight]
-
-
-class _Text:
-    """Words laid out in UTF-8, which is what RE2 reads."""
-
-    def __init__(self, words: Sequence[str], spaces: Sequence[bool]) -> None:
-        encoded = [word.encode(errors="replace") for word in words]
-        pieces = [word + b" " * has_space for word, has_space in zip(encoded, [*spaces, False], strict=False)]
-        self.content = b"".join(pieces)
-        self.starts = [0, *accumulate(map(len, pieces))][:-1]
-        self.ends = [start + len(word) for start, word in zip(self.starts, encoded, strict=True)]
-
-    def find(self, pattern: Any) -> Iterator[tuple[int, int]]:
-        """Ranges of words, from left to right. At most one search starts at each word."""
-        word = 0
-        while word < len(self.starts):
-            reach = self.starts[word] + MAX_MATCH_BYTES
-            match = pattern.search(self.content, self.starts[word], reach + MAX_MATCH_BYTES)
-            if match is None or match.start() > reach:
-                word = bisect_right(self.starts, reach)
-                continue
-            first, end = bisect_right(self.ends, match.start()), bisect_left(self.starts, match.end())
-            if first < end and self._fills(pattern, match, self.starts[first], self.ends[end - 1]):
-                yield first, end
-                word = end
-            else:
-                word = max(word + 1, bisect_right(self.starts, match.start()))
-
-    def _fills(self, pattern: Any, match: Any, start: int, end: int) -> bool:
-        """`cat|cats` first finds the "cat" of "cats", so the whole words get a second chance."""
-        if end - start > MAX_MATCH_BYTES:
-            return False
-        left_over = self.content[start : match.start()] + self.content[match.end() : end]
-        is_punctuation = not any(map(str.isalnum, left_over.decode(errors="replace")))
-        return is_punctuation or bool(pattern.fullmatch(self.content, start, end))
+def _composed_with_places(text: str) -> tuple[str, Sequence[int]]:
+    """The text with its accents composed, and where each place in that lies in the text."""
+    if composed(text) == text:
+        return text, range(len(text) + 1)
+    parts, places, done = [], list[int](), 0
+    for letter in _LETTER_WITH_MARKS.finditer(text):
+        parts += [text[done : letter.start()], whole := composed(letter[0])]
+        places += [*range(done, letter.start() + 1), *[letter.end()] * (len(whole) - 1)]
+        done = letter.end()
+    return "".join(parts) + text[done:], [*places, *range(done, len(text) + 1)]

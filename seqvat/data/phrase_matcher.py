@@ -1,13 +1,15 @@
 """Finding listed phrases among a sentence's words, in time that does not grow with the list."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from seqvat.data.accents import composed
 from seqvat.data.unspaced_scripts import CHARACTER
+from seqvat.data.word_rule import plain
 
 _LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")
 
@@ -36,39 +38,46 @@ class PhraseMatcher:
         self._by_key = key_numbers.argsort(kind="stable")
         self._bounds = np.concatenate([[0], np.bincount(key_numbers).cumsum()])
 
-    def __call__(self, words: Sequence[str]) -> Iterator[Found]:
-        """Every match, overlapping ones too."""
+    def __call__(self, words: Sequence[str], written: Callable[[int, int], str]) -> Iterator[Found]:
+        """Every match, overlapping ones too. `written` gives the text of a range of the words, with its spaces."""
         keys = list(map(_key, words))
         text, edges = "".join(keys), [0, *accumulate(map(len, keys))]
-        word_after = {edge: position for position, edge in enumerate(edges)}
+        # A line break has an empty key, and no match starts or ends with one.
+        word_after = {edges[position]: position for position in range(1, len(edges)) if keys[position - 1]}
         for start, edge in enumerate(edges[:-1]):
-            for key in self._trie.prefixes(text[edge : edge + self._longest]):
-                if end := word_after.get(edge + len(key)):
+            for key in self._trie.prefixes(text[edge : edge + self._longest]) if keys[start] else ():
+                if key and (end := word_after.get(edge + len(key))):
                     number = self._trie.key_id(key)
                     for entry in self._by_key[self._bounds[number] : self._bounds[number + 1]].tolist():
-                        if _spacing_fits(self._phrases[entry], words[start:end]):
+                        if _spacing_fits(self._phrases[entry], words[start:end], written(start, end)):
                             yield Found(start, end, entry, _case_fits(self._phrases[entry], words[start:end]))
 
 
 def _key(text: str) -> str:
-    key = "".join(text.casefold().split())
-    return key if key.isascii() else key.replace("’", "'").encode(errors="replace").decode()
+    return "".join(_folded(text).split())
 
 
-def _spacing_fits(phrase: str, words: Sequence[str]) -> bool:
+def _folded(text: str) -> str:
+    if text.isascii() and "`" not in text and "''" not in text:
+        return text.lower()
+    words = (plain(word).replace("''", '"') for word in text.split())
+    # Turkish pairs I with ı and İ with i, so all four are one letter here.
+    return " ".join(words).replace("İ", "i").casefold().replace("ı", "i").encode(errors="replace").decode()
+
+
+def _spacing_fits(phrase: str, words: Sequence[str], written: str) -> bool:
     """A space between two letters or two digits counts: "in a" is not "Ina"."""
-    text = " ".join(words)
-    if text == phrase or CHARACTER.search(text):
+    if written == phrase or CHARACTER.search(written):
         return True
     is_spelled_out = len(words) > 1 and all(len(word) == 1 for word in words)
-    return is_spelled_out or _runs(text) == _runs(phrase)
+    return is_spelled_out or _runs(written) == _runs(phrase)
 
 
 def _runs(text: str) -> list[str]:
     # English tokenizers cut "don't" between two letters.
-    return _LETTERS_OR_DIGITS.findall(text.casefold().replace("’", "'").replace(" n't", "n't"))
+    return _LETTERS_OR_DIGITS.findall(_folded(text).replace(" n't", "n't"))
 
 
 def _case_fits(phrase: str, words: Sequence[str]) -> bool:
-    letters = zip("".join(phrase.split()), "".join(words), strict=False)
+    letters = zip(filter(str.isalpha, phrase), filter(str.isalpha, composed("".join(words))), strict=False)
     return not any(listed.isupper() and written.islower() for listed, written in letters)

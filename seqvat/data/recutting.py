@@ -1,4 +1,4 @@
-"""Making words that came already cut agree with the tokenizer that will split live text."""
+"""The words that a model reads: those of live text, and of records that came already cut, made the same."""
 
 import logging
 from bisect import bisect_right
@@ -7,10 +7,14 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from seqvat.data.accents import composed
+from seqvat.data.alignment import Offsets, over_characters, over_words, split_at_edges
+from seqvat.data.layers import from_layers
+from seqvat.data.lexicon import Lexicon
 from seqvat.data.schemes import OUTSIDE, Tags
-from seqvat.data.sentence import Sentence
-from seqvat.data.tokenizers import Offsets, Tokenizer
+from seqvat.data.sentence import Location, Sentence, Source, has_its_text
+from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.unspaced_scripts import CHARACTER
+from seqvat.data.word_rule import LINE_BREAK, NEW_LINE, plain
 
 logger = logging.getLogger(__name__)
 
@@ -18,55 +22,69 @@ _SAMPLE = 2_000  # sentences
 _TOLERANCE = 0.05  # the share of labelled words that the tokenizer may cut otherwise
 
 
-def recut(sentence: Sentence, tokenizer: Tokenizer, *, has_spans: bool = True) -> Sentence:
-    """The sentence with its words of scripts without spaces cut into characters, if the tokenizer does that.
+def cut_live_text(source: Source, tokenizer: Tokenizer, rules: Lexicon, location: Location | None = None) -> Sentence:
+    """The whole of the source's text. A word is also cut where the match of a rule starts or ends inside it."""
+    text = source.text or ""
+    offsets = tokenizer.offsets(text)
+    ruled = rules.spans_in_text(text, offsets) if rules and not source.came_split else None
+    offsets = _with_line_breaks(text, split_at_edges(offsets, ruled or ()), tokenizer)
+    if ruled:
+        ruled = [span for span in over_words(ruled, offsets) if span.start < span.end]
+    source = replace(source, offsets=offsets, ruled=ruled)
+    return Sentence(_words_at(text, offsets, tokenizer), location=location, source=source)
 
-    Span tags are IOB2. A character takes the tag and the columns of the word that it begins in.
+
+def recut(sentence: Sentence, tokenizer: Tokenizer, *, has_spans: bool = True) -> Sentence:
+    """The sentence with its words cut as live text is, if the tokenizer asks for that.
+
+    Span tags are IOB2, and their edges stay. A piece takes the tag and the columns of the word that it begins in.
     """
-    if not tokenizer.unspaced:
+    if not (tokenizer.recuts or tokenizer.unspaced) or not sentence:
         return sentence
-    text, offsets = _as_written(sentence)
-    pieces = cut_again(text, offsets, tokenizer)
-    if pieces == offsets:
+    has_text = has_its_text(sentence)
+    text, offsets = _as_written(sentence) if has_text else _laid_out(sentence.words)
+    source = sentence.source
+    if tokenizer.recuts:
+        pieces = _cut_between(text, offsets, tokenizer)
+        if has_text and not source.came_split:
+            spans = from_layers([sentence.tags or (), *sentence.inner_tags])
+            pieces = split_at_edges(pieces, over_characters(spans, offsets))
+        pieces = _with_line_breaks(text, pieces, tokenizer) if has_text else pieces
+    else:
+        pieces = _cut_unspaced_words(text, offsets, tokenizer)
+    words = _words_at(text, pieces, tokenizer)
+    if pieces == offsets and words == list(sentence.words):
         return sentence
     starts = [start for start, _ in offsets]
-    owners = [bisect_right(starts, start) - 1 for start, _ in pieces]
-    source = sentence.source
-    if source.offsets:
-        source = replace(source, offsets=pieces if text == source.text else [source.offsets[owner] for owner in owners])
+    owners = [max(0, bisect_right(starts, start) - 1) for start, _ in pieces]
+    if has_text:
+        source = replace(source, offsets=pieces)
+    elif source.offsets:
+        source = replace(source, offsets=[source.offsets[owner] for owner in owners])
+    elif tokenizer.recuts:
+        source = replace(source, text=text, offsets=pieces, came_split=True)
+
+    def spread(tags: Tags, *, has_spans: bool = True) -> Tags:
+        return _spread_spans(tags, owners, words) if has_spans else [tags[owner] for owner in owners]
+
     return replace(
         sentence,
         source=source,
-        words=[composed(text[start:end]) for start, end in pieces],
-        tags=sentence.tags and _spread(sentence.tags, owners, has_spans=has_spans),
-        inner_tags=[[tag or OUTSIDE for tag in _spread(tags, owners)] for tags in sentence.inner_tags] or (),
+        words=words,
+        tags=sentence.tags and spread(sentence.tags, has_spans=has_spans),
+        inner_tags=[[tag or OUTSIDE for tag in spread(tags)] for tags in sentence.inner_tags] or (),
         columns={name: [values[owner] for owner in owners] for name, values in sentence.columns.items()},
     )
 
 
-def cut_again(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
-    """Words are cut into characters, and a vowel or tone mark that stood alone joins its letter."""
-    characters = CHARACTER.finditer(text, offsets[0][0], offsets[-1][1]) if offsets else ()
-    inside = {place for found in characters for place in range(found.start() + 1, found.end())}
-    pieces: Offsets = []
-    for start, end in offsets:
-        word = text[start:end]
-        is_cut = tokenizer.style == "characters" or CHARACTER.search(word) or word.isspace()
-        for first, last in tokenizer.offsets(word) if is_cut else [(0, len(word))]:
-            joins = pieces and start + first in inside
-            pieces.append((pieces.pop()[0] if joins else start + first, start + last))
-    return pieces
-
-
 def warn_if_split_otherwise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> None:
     """Dev is cut as the training data is, so its scores cannot show that live text will be cut another way."""
+    if tokenizer.recuts:
+        return
     words, missed, example = 0, 0, ""
-    for sentence in sentences[:: len(sentences) // _SAMPLE + 1]:
-        text, offsets = _as_written(sentence)
-        if not offsets:
-            continue
-        shift = offsets[0][0]  # the text may be a whole document
-        found = [(first + shift, last + shift) for first, last in tokenizer.offsets(text[shift : offsets[-1][1]])]
+    for sentence in filter(None, sentences[:: len(sentences) // _SAMPLE + 1]):
+        text, offsets = _as_written(sentence) if has_its_text(sentence) else _laid_out(sentence.words)
+        found = _cut_between(text, offsets, tokenizer)
         lost = sorted(set(offsets) - set(found))
         words, missed = words + len(offsets), missed + len(lost)
         if lost and not example:
@@ -82,20 +100,64 @@ def warn_if_split_otherwise(sentences: Sequence[Sentence], tokenizer: Tokenizer)
 
 
 def _as_written(sentence: Sentence) -> tuple[str, Offsets]:
-    """The text and the place of each word in it. Failing a source, words have spaces between, and characters none."""
-    words, text, offsets = sentence.words, sentence.source.text, list(sentence.source.offsets)
-    if text is not None and [composed(text[start:end]) for start, end in offsets] == list(words):
-        return text, offsets
-    is_unspaced = [bool(CHARACTER.search(word)) for word in words]
+    return sentence.source.text or "", list(sentence.source.offsets)
+
+
+def _laid_out(words: Sequence[str]) -> tuple[str, Offsets]:
+    """A text for words that have none. Words have spaces between, and characters none."""
+    is_unspaced = [not word.isascii() and bool(CHARACTER.search(word)) for word in words]
     spaced = [word if any(is_unspaced[place : place + 2]) else word + " " for place, word in enumerate(words)]
     edges = pairwise(accumulate(map(len, spaced), initial=0))
-    return "".join(spaced), [(start, start + len(word)) for word, (start, _) in zip(words, edges, strict=True)]
+    offsets = [(start, start + len(word)) for word, (start, _) in zip(words, edges, strict=True)]
+    return "".join(spaced)[: offsets[-1][1]], offsets
 
 
-def _spread(tags: Tags, owners: Sequence[int], *, has_spans: bool = True) -> Tags:
+def _cut_between(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
+    """From the first of these words to the last. The text may be a whole document."""
+    shift = offsets[0][0]
+    return [(start + shift, end + shift) for start, end in tokenizer.offsets(text[shift : offsets[-1][1]])]
+
+
+def _cut_unspaced_words(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
+    """Words are cut into characters, and a vowel or tone mark that stood alone joins its letter."""
+    characters = CHARACTER.finditer(text, offsets[0][0], offsets[-1][1])
+    inside = {place for found in characters for place in range(found.start() + 1, found.end())}
+    pieces: Offsets = []
+    for start, end in offsets:
+        word = text[start:end]
+        is_cut = tokenizer.style == "characters" or CHARACTER.search(word) or word.isspace()
+        for first, last in tokenizer.offsets(word) if is_cut else [(0, len(word))]:
+            joins = pieces and start + first in inside
+            pieces.append((pieces.pop()[0] if joins else start + first, start + last))
+    return pieces
+
+
+def _with_line_breaks(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
+    """One for each gap between words that holds any."""
+    if not tokenizer.sees_lines:
+        return offsets
+    breaks = (NEW_LINE.search(text, end, start) for (_, end), (start, _) in pairwise(offsets) if end < start)
+    return sorted([*offsets, *(found.span() for found in breaks if found)])
+
+
+def _words_at(text: str, offsets: Offsets, tokenizer: Tokenizer) -> list[str]:
+    words = [text[start:end] for start, end in offsets]
+    if tokenizer.recuts:
+        words = list(map(plain, words))
+    elif not text.isascii():
+        words = list(map(composed, words))
+    return [word.lower() for word in words] if tokenizer.lowers else words
+
+
+def _spread_spans(tags: Tags, owners: Sequence[int], pieces: Sequence[str]) -> Tags:
     spread = [tags[owner] for owner in owners]
     for place, (previous, owner) in enumerate(pairwise([-1, *owners])):
-        if has_spans and (tag := tags[owner]) and tag != OUTSIDE:
+        if (tag := tags[owner]) and tag != OUTSIDE:
             # The word that opened the span may have left no piece, if it was a space or a lone mark.
             spread[place] = ("B" if f"B{tag[1:]}" in tags[previous + 1 : owner + 1] else "I") + tag[1:]
+    for place, (piece, following) in enumerate(zip(pieces, spread[1:], strict=False)):
+        if piece == LINE_BREAK:
+            if (spread[place] or "").startswith("B-") and following == f"I{str(spread[place])[1:]}":
+                following = spread[place + 1] = spread[place]
+            spread[place] = following if following is None or following.startswith("I-") else OUTSIDE
     return spread

@@ -11,12 +11,16 @@ from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
 from seqvat.data.alignment import join_words
 from seqvat.data.sentence import MAX_WORDS, Sentence
+from seqvat.data.word_rule import NEW_LINE
 
 CONTEXT_WORDS = 64
 """How many of its neighbouring words a sentence keeps on each side."""
 
+LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
+
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r[^\S\r\n]*\r|[\f\u2029]")
 _NOT_PLAIN = re.compile(r"[\s\ud800-\udfff]")
+_STRETCH = 20_000  # characters
 _record_numbers = count()
 
 
@@ -45,50 +49,82 @@ class Segmenter(Registrable, ABC):
                 yield from [sentences] if is_alone else _with_neighbours([sentences], f"record {next(_record_numbers)}")
 
     def _split(self, record: Sentence) -> list[Sentence]:
-        starts = [start for start in self.starts(record) if 0 < start < len(record) and not _is_in_span(record, start)]
+        in_rules = {word for start, end, _ in record.source.ruled or () for word in range(start + 1, end)}
+        starts = [
+            start
+            for start in self.starts(record)
+            if 0 < start < len(record) and start not in in_rules and not _is_in_span(record, start)
+        ]
         return [record.part(start, end) for start, end in pairwise([0, *starts, len(record)])] if starts else [record]
 
 
 @Segmenter.register("sentences")
 @dataclass(frozen=True, kw_only=True)
 class Sentences(Segmenter):
-    """Cuts at blank lines, and between sentences by the rules of `language`. A single line break is a space.
+    """Cuts at blank lines, and between sentences by the rules of `language`, a code such as "de".
 
     What is in sentences already is left alone: a paragraph of up to `whole_up_to` words, and a record that
     comes as a list of words. Whatever is still longer than `max_words` is cut at a line break or a comma.
+
+    A single line break is a space, except in a list, an address or a signature. There a line would have had room for
+    the next word within `narrowest_page` characters. A model that sees lines judges that for itself.
     """
 
     language: str = "en"
     whole_up_to: int = 40
     max_words: int = 200
+    narrowest_page: int = 30
 
     def __post_init__(self) -> None:
         if not 2 <= self.max_words <= MAX_WORDS:
             raise ConfigError(f"must be between 2 and {MAX_WORDS:,}", key="max_words")
+        if not LANGUAGE_CODE.fullmatch(self.language):
+            raise ConfigError(f'must be a code such as "de" or "pt-BR", not {self.language!r}', key="language")
 
     def starts(self, record: Sentence) -> Iterator[int]:
         text, offsets = record.source.text, record.source.offsets
-        if text is None or not offsets:
+        if text is None or not offsets or record.source.came_split:
             if len(record) <= self.max_words:
                 return
             text, offsets = join_words(record.words)
-        if len(record) <= min(self.whole_up_to, self.max_words) and not _BLANK_LINE.search(text):
+        if len(record) <= min(self.whole_up_to, self.max_words) and not NEW_LINE.search(text):
             return
         word_starts = [start for start, _ in offsets]
         paragraphs = {bisect_left(word_starts, blank.end()) for blank in _BLANK_LINE.finditer(text)}
         for first, end in pairwise(sorted({0, *paragraphs, len(record)})):
-            starts = {first}
+            starts = {first, *self._after_short_lines(text, offsets, first, end)}
             if end - first > self.whole_up_to:
                 ends = self._sentence_ends(text, offsets[first][0], offsets[end - 1][1])
                 starts.update(bisect_left(word_starts, character) for character in ends)
             for start, stop in pairwise(sorted({*starts, end})):
                 yield from _bounded_starts(text, offsets, start, stop, self.max_words)
 
-    def _sentence_ends(self, text: str, start: int, end: int) -> list[int]:
+    def _after_short_lines(self, text: str, offsets: Sequence[tuple[int, int]], first: int, end: int) -> Iterator[int]:
+        """Two short lines may be one phrase that was wrapped, unless the first looks like a name."""
+        if not NEW_LINE.search(text, offsets[first][0], offsets[end - 1][1]):
+            return
+        heads = [
+            word for word in range(first + 1, end) if NEW_LINE.search(text, offsets[word - 1][1], offsets[word][0])
+        ]
+        for head, following in pairwise([first, *heads]):
+            line, (start, stop) = text[offsets[head][0] : offsets[following - 1][1]], offsets[following]
+            is_prose = len(heads) == 1 and any(word.islower() for word in line.split())
+            if len(line) + 1 + stop - start <= self.narrowest_page and not is_prose:
+                yield following
+
+    def _sentence_ends(self, text: str, start: int, end: int) -> Iterator[int]:
+        """The library's time is quadratic in the quotation marks, so it gets a stretch at a time."""
         from sentencex import get_sentence_boundaries
 
-        paragraph = _NOT_PLAIN.sub(" ", text[start:end])  # one for one, so that offsets hold
-        return [start + sentence["end_index"] for sentence in get_sentence_boundaries(self.language, paragraph)]
+        language = re.split("[-_]", self.language)[0].lower()
+        while start < end:
+            stretch = _NOT_PLAIN.sub(" ", text[start : min(end, start + _STRETCH)])  # one for one, so that offsets hold
+            ends = [start + sentence["end_index"] for sentence in get_sentence_boundaries(language, stretch)]
+            if start + _STRETCH >= end:
+                yield from ends
+                return
+            yield from ends[:-1]  # the last is only the end of the stretch
+            start = max([start + _STRETCH // 2, *ends[:-1]])
 
 
 @Segmenter.register("whole")
@@ -106,7 +142,7 @@ def _bounded_starts(text: str, offsets: Sequence[tuple[int, int]], start: int, e
     def pause_before(word: int) -> tuple[bool, bool, bool, int]:
         last_end = offsets[word - 1][1]
         mark, gap = text[last_end - 1 : last_end], text[last_end : offsets[word][0]]
-        return "\n" in gap, mark in ".!?;:,。、，；", bool(gap), word
+        return "\n" in mark + gap, mark in ".!?;:,。、，；", bool(gap), word
 
     yield start
     while end - start > limit:

@@ -1,5 +1,6 @@
 """The unit of data."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from seqvat.common.errors import DataError
 from seqvat.data.accents import composed
 from seqvat.data.entities import Entity
 from seqvat.data.schemes import OUTSIDE, Span
+from seqvat.data.word_rule import plain
 
 MAX_WORDS = 10_000
 """The longest sentence that a network is given. A longer record is cut by the model's segmenter."""
@@ -50,6 +52,10 @@ class Source:
     """Those of the record's spans that have a role, a group or a value, as in Rasa's formats."""
     synonyms: Mapping[str, str] | None = None
     """The value that a phrase in lower case stands for, anywhere in the record's file."""
+    came_split: bool = False
+    """Whether the record came as a list of words, so that `text` is only those with spaces between."""
+    ruled: Sequence[Span] | None = None
+    """The spans over the sentence's words that rules give, in order. None if they have yet to be looked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,12 +84,15 @@ class Sentence:
         location = self.location
         if location and location.one_word_a_line:
             location = location._replace(line=location.line + start)
+        if ruled := self.source.ruled:
+            inside = ruled[bisect_left(ruled, (start,)) : bisect_left(ruled, (end,))]
+            ruled = [Span(span.start - start, min(span.end, end) - start, span.label) for span in inside]
         return Sentence(
             self.words[start:end],
             None if self.tags is None else self.tags[start:end],
             {name: values[start:end] for name, values in self.columns.items()},
             location,
-            replace(self.source, offsets=self.source.offsets[start:end]),
+            replace(self.source, offsets=self.source.offsets[start:end], ruled=ruled),
             self.labels,
             [part for tags in self.inner_tags if set(part := tags[start:end]) - {OUTSIDE}] or (),
         )
@@ -103,6 +112,23 @@ class Sentence:
 def tags_of(sentence: Sentence) -> Sequence[str | None]:
     """One for each word, even if none is known."""
     return [None] * len(sentence) if sentence.tags is None else sentence.tags
+
+
+def has_its_text(sentence: Sentence) -> bool:
+    """Whether its words are those at its source's offsets, or how a model reads those. Damaged words are not."""
+    text, offsets = sentence.source.text, sentence.source.offsets
+    if text is None or len(offsets) != len(sentence):
+        return False
+    pairs = zip((text[start:end] for start, end in offsets), sentence.words, strict=True)
+    return all(held == word or word in (composed(held), plain(held), plain(held).lower()) for held, word in pairs)
+
+
+def written_words(sentence: Sentence) -> Sequence[str]:
+    """As its text has them, which a model may read in lower case and with plain typography."""
+    text = sentence.source.text
+    if not (text and has_its_text(sentence)):
+        return sentence.words
+    return [composed(text[start:end]) for start, end in sentence.source.offsets]
 
 
 def checked(sentence: Sentence) -> Sentence:

@@ -1,53 +1,68 @@
-"""Splitting text into words the way the labelled data was split."""
+"""Splitting text into words."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
+import regex
+
 from seqvat.common.errors import ConfigError
 from seqvat.data.accents import composed
-from seqvat.data.unspaced_scripts import (
-    CHARACTER,
-    PIECE,
-    has_unspaced_script,
-    is_unspaced_script as is_unspaced_script,
-)
+from seqvat.data.alignment import Offsets
+from seqvat.data.unspaced_scripts import CHARACTER, PIECE, has_unspaced_script
+from seqvat.data.word_rule import INVISIBLE, JOINS, word_pattern
 
-Offsets = list[tuple[int, int]]
-Style = Literal["spacy", "whitespace", "characters"]
+Style = Literal["standard", "spacy", "whitespace", "characters"]
 
-_CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be chosen
-_SPLIT_BY_DICTIONARY = ("ja", "th")  # naming one of these languages asks for spaCy's word splitter
+LONGEST_CHUNK = 200  # spaCy's affix search is quadratic in the length of a chunk
+NO_BREAK_SPACES = "\u00a0\u202f"
+
 _STOPS = frozenset(".,?!")
-_NO_BREAK = "\u00a0\u202f"
 _CHUNK = re.compile(r"\S+")
-_UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{_NO_BREAK}]\S+)*")
+_UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{NO_BREAK_SPACES}]\S+)*")
+_TRIMMED_CHUNK = regex.compile(
+    rf"\[|[^\s\[{INVISIBLE}](?:[^\s\[{INVISIBLE}]|[^\P{{Cf}}\u200b]++(?=[\p{{L}}\p{{So}}]))*"
+)
 _MAX_SPACY_WORDS = _MAX_SEEN_CHUNKS = 50_000
-_LONGEST_SPACY_CHUNK = 200  # spaCy's affix search is quadratic in the length of a chunk
+_MAX_PARTS_KEPT = 8
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Splits at whitespace, and then splits each chunk as `style` says.
+    """Splits text into words. `keep` lists labelled words that stay whole whatever the `style` would do.
 
-    `keep` lists labelled words that stay whole whatever the style would do. `marks` is punctuation
-    that the labelled data sets apart, which the whitespace style then peels off untokenised text.
-    With `unspaced`, scripts without spaces are first cut into characters, and the style splits the rest.
+    The standard style cuts between letters, digits and marks, except for the `joins` that it names, and then cuts
+    `prefixes` and `suffixes` off words. The others split at whitespace, and then split each chunk in their own way.
+    With `unspaced`, scripts without spaces are first cut into characters.
     """
 
     style: Style = "spacy"
     language: str = "en"
     keep: Sequence[str] = ()
     marks: str = ""
+    """Punctuation that the whitespace style peels off text in which none stands apart."""
     unspaced: bool = field(default=False, kw_only=True)
+    joins: Sequence[str] = field(default=(), kw_only=True)
+    prefixes: Sequence[str] = field(default=(), kw_only=True)
+    suffixes: Sequence[str] = field(default=(), kw_only=True)
+    trims: bool = field(default=False, kw_only=True)
+    """Whether an invisible character, or the bracket that opens a footnote mark, ends a chunk."""
+    recuts: bool = field(default=False, kw_only=True)
+    """Whether words that come already cut are cut again, and the model reads all words with plain typography."""
+    sees_lines: bool = field(default=False, kw_only=True)
+    """Whether the model reads a line break as one more word."""
+    lowers: bool = field(default=False, kw_only=True)
+    """Whether the model reads words in lower case."""
 
     @property
     def description(self) -> str:
+        if self.style == "standard":
+            extras = {"inside words": self.prefixes or self.suffixes, "with line breaks as words": self.sees_lines}
+            return ", and ".join(["the standard rule", *filter(extras.get, extras)])
         is_mixed = self.unspaced and self.style != "characters"
         return f"{self.style}, and scripts without spaces by character" if is_mixed else self.style
 
@@ -56,26 +71,62 @@ class Tokenizer:
 
     def offsets(self, text: str) -> Offsets:
         chunks = [match.span() for match in self._chunk_pattern.finditer(text)]
-        if self.unspaced:
+        if self.trims and ("[" in text or not text.isascii()):
+            chunks = [piece.span() for chunk in chunks for piece in _TRIMMED_CHUNK.finditer(text, *chunk)]
+        if self.unspaced and self.style != "standard":
             chunks = [piece.span() for chunk in chunks for piece in PIECE.finditer(text, *chunk)]
-        if self.style == "whitespace" and (not self.marks or _looks_tokenised(text)):
+        if self.style == "whitespace" and (not self.marks or looks_tokenised(text)):
             return chunks
         offsets, seen = [], self._seen_chunks
         for start, end in chunks:
             key = text[start:end], end == chunks[-1][1]
-            for length in seen.get(key) or self._split_new_chunk(*key):
-                offsets.append((start, start + length))
-                start += length
+            for first, last in seen.get(key) or self._split_new_chunk(*key):
+                offsets.append((start + first, start + last))
         return offsets
 
-    def _split_new_chunk(self, chunk: str, is_last: bool) -> list[int]:
-        is_character = self.unspaced and CHARACTER.match(chunk)
-        lengths = [len(chunk)] if is_character else self._lengths_as_if_composed(chunk, is_last=is_last)
+    def _split_new_chunk(self, chunk: str, is_last: bool) -> Offsets:
+        if self.style == "standard":
+            offsets = self._by_the_rule(chunk)
+        elif self.unspaced and CHARACTER.match(chunk):
+            offsets = [(0, len(chunk))]
+        else:
+            offsets = list(pairwise(accumulate(self._lengths_as_if_composed(chunk, is_last=is_last), initial=0)))
         if len(self._seen_chunks) >= _MAX_SEEN_CHUNKS:
             self._seen_chunks.clear()
-        if len(chunk) <= _LONGEST_SPACY_CHUNK:
-            self._seen_chunks[chunk, is_last] = lengths
-        return lengths
+        if len(chunk) <= LONGEST_CHUNK:
+            self._seen_chunks[chunk, is_last] = offsets
+        return offsets
+
+    def _by_the_rule(self, text: str) -> Offsets:
+        offsets = [match.span() for match in word_pattern(tuple(self.joins), unspaced=self.unspaced).finditer(text)]
+        if self.prefixes or self.suffixes:
+            offsets = [piece for word in offsets for piece in pairwise(self._edges_of_affixes(text, *word))]
+        return list(self._with_kept_words(text, offsets)) if self.keep else offsets
+
+    def _edges_of_affixes(self, text: str, start: int, end: int) -> list[int]:
+        """Affixes may follow one another, so a stem comes out the same with them and without."""
+        lefts, rights = [start], [end]
+        for edge in lefts:
+            lefts += {edge + len(each) for each in self.prefixes if text.startswith(each, edge, end - 1)} - set(lefts)
+            if len(lefts) > _MAX_PARTS_KEPT:
+                break
+        for edge in rights:
+            rights += {edge - len(each) for each in self.suffixes if text.endswith(each, start + 1, edge)} - set(rights)
+            if len(rights) > _MAX_PARTS_KEPT:
+                break
+        return sorted({*lefts, *rights})
+
+    def _with_kept_words(self, text: str, offsets: Offsets) -> Iterator[tuple[int, int]]:
+        first = 0
+        while first < len(offsets):
+            start, last = offsets[first][0], first
+            for later in range(first + 1, min(first + _MAX_PARTS_KEPT, len(offsets))):
+                if offsets[later][0] > offsets[later - 1][1]:
+                    break
+                if composed(text[start : offsets[later][1]]) in self._kept:
+                    last = later
+            yield start, offsets[last][1]
+            first = last + 1
 
     def _lengths_as_if_composed(self, chunk: str, *, is_last: bool) -> list[int]:
         """The rules know é as a letter, but not e with a combining accent, which is how macOS may write it."""
@@ -96,7 +147,7 @@ class Tokenizer:
             return self._peel_marks(chunk, is_last=is_last)
         if chunk[-1] in _STOPS and chunk[:-1] in self._kept:
             return [len(chunk) - 1, 1]
-        return [len(chunk)] if len(chunk) > _LONGEST_SPACY_CHUNK else self._split_by_rules(chunk)
+        return [len(chunk)] if len(chunk) > LONGEST_CHUNK else self._split_by_rules(chunk)
 
     def _peel_marks(self, chunk: str, *, is_last: bool) -> list[int]:
         # A full stop may belong to an abbreviation, so only the one that ends the text is peeled.
@@ -108,10 +159,10 @@ class Tokenizer:
         return [1] * (len(chunk) - len(rest)) + [len(core)] + [1] * (len(rest) - len(core))
 
     def _split_by_rules(self, chunk: str) -> list[int]:
-        return _spacy_lengths(self.language, chunk)
+        return spacy_lengths(self.language, chunk)
 
     @cached_property
-    def _seen_chunks(self) -> dict[tuple[str, bool], list[int]]:
+    def _seen_chunks(self) -> dict[tuple[str, bool], Offsets]:
         return {}
 
     @cached_property
@@ -120,50 +171,25 @@ class Tokenizer:
 
     @cached_property
     def _chunk_pattern(self) -> re.Pattern[str]:
-        joins_words = any(space in word for word in self.keep for space in _NO_BREAK)
-        return _UNBROKEN_CHUNK if joins_words else _CHUNK
+        joins_words = any(space in word for word in self.keep for space in NO_BREAK_SPACES)
+        return _UNBROKEN_CHUNK if joins_words or "no-break spaces" in self.joins else _CHUNK
 
 
-@dataclass(frozen=True, kw_only=True)
-class TokenizerSettings:
-    """How raw and live text is split. `auto` follows the labelled data."""
+def for_typed_text(chosen: Tokenizer, known: Collection[str], *, keep: Collection[str] = ()) -> Tokenizer:
+    """What `auto` chose to give the labelled words, mended so that no punctuation clings to a word of live text.
 
-    type: Literal["auto", "spacy", "whitespace", "characters"] = "auto"
-    language: str = "en"
-
-    def __post_init__(self) -> None:
-        if self.language != "en":
-            spacy_tokenizer(self.language)
-
-    def before_data(self) -> Tokenizer | None:
-        """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
-        if self.type == "auto" and self.language == "en":
-            return None
-        return Tokenizer("spacy" if self.type == "auto" else self.type, self.language)
-
-    def fit(self, words: Counter[str], raw_sample: Sequence[str] = ()) -> Tokenizer:
-        """Choose from the labelled words and some lines of raw text."""
-        text = "".join(words.elements())
-        unspaced = has_unspaced_script(text)
-        if self.type != "auto":
-            return Tokenizer(self.type, self.language, unspaced=unspaced and self.type == "characters")
-        if is_unspaced_script(text) and _is_spelled_out(words):
-            return Tokenizer("characters", unspaced=True)
-        raw_is_tokenised = 2 * sum(map(_looks_tokenised, raw_sample)) > len(raw_sample)
-        raw = Counter(" ".join(raw_sample).split() if raw_is_tokenised else ())
-        if unspaced and self.language not in _SPLIT_BY_DICTIONARY:
-            return replace(self._fit_rules(_in_pieces(words), _in_pieces(raw)), unspaced=True)
-        return self._fit_rules(words, raw)
-
-    def _fit_rules(self, words: Counter[str], tokenised_raw: Counter[str]) -> Tokenizer:
-        def is_cut(word: str) -> bool:
-            return len(word) > _LONGEST_SPACY_CHUNK or len(_spacy_lengths(self.language, word)) > 1
-
-        if max(_share(words, is_cut), _share(tokenised_raw, is_cut)) <= _CUT_TOLERANCE:
-            return Tokenizer("spacy", self.language, keep=sorted(filter(is_cut, words)))
-        marks = _detached_marks(words)
-        at_risk = (word for word in words if len(word) > 1 and (word.strip(marks) != word or len(word.split()) > 1))
-        return Tokenizer("whitespace", keep=sorted(at_risk), marks=marks)
+    `known` are the model's words, which show whether it reads "Brant's" as one or two. Those of `keep` stay whole.
+    """
+    if chosen.style != "whitespace":
+        return replace(chosen, trims=True) if chosen.style == "spacy" else chosen
+    keep = {*keep, *chosen.keep}
+    apart = {
+        "clitics": any(clitic in known for clitic in ("'s", "’s", "n't")),
+        "apostrophes": any(article in known for article in ("l'", "l’", "d'", "d’")),
+        "no-break spaces": not any(space in word for word in keep for space in NO_BREAK_SPACES),
+    }
+    rule = Tokenizer("standard", joins=[name for name in JOINS if not apart.get(name)], unspaced=chosen.unspaced)
+    return replace(rule, keep=sorted(word for word in keep if len(rule.offsets(word)) > 1))
 
 
 def default_tokenizer(text: str, style: Style = "spacy") -> Tokenizer:
@@ -171,32 +197,8 @@ def default_tokenizer(text: str, style: Style = "spacy") -> Tokenizer:
     return Tokenizer(style, unspaced=has_unspaced_script(text))
 
 
-def _is_spelled_out(words: Counter[str]) -> bool:
-    """Whether the words are single characters, as are most of the Latin letters and digits among them."""
-    latin = Counter({word: count * len(word) for word, count in words.items() if word.isascii() and word.isalnum()})
-    return _share(words, lambda word: len(word) == 1) > 0.9 and _share(latin, lambda word: len(word) > 1) < 0.5
-
-
-def _in_pieces(words: Counter[str]) -> Counter[str]:
-    return Counter(piece for word in words.elements() for piece in PIECE.findall(word))
-
-
-def _looks_tokenised(text: str) -> bool:
+def looks_tokenised(text: str) -> bool:
     return not _STOPS.isdisjoint(text.split())
-
-
-def _share(words: Counter[str], holds: Callable[[str], bool]) -> float:
-    return sum(count for word, count in words.items() if holds(word)) / max(words.total(), 1)
-
-
-def _detached_marks(words: Counter[str]) -> str:
-    """Punctuation that stands alone far more often than it clings to the edge of a word."""
-    clinging: Counter[str] = Counter()
-    for word, count in words.items():
-        if len(word) > 1:
-            clinging.update(dict.fromkeys({word[0], word[-1]}, count))
-    marks = (word for word in words if len(word) == 1 and unicodedata.category(word)[0] == "P" and word not in "#@")
-    return "".join(sorted(mark for mark in marks if words[mark] > 2 * clinging[mark]))
 
 
 def _character_lengths(chunk: str) -> list[int]:
@@ -210,7 +212,7 @@ def _character_lengths(chunk: str) -> list[int]:
 
 
 @lru_cache(maxsize=50_000)
-def _spacy_lengths(language: str, chunk: str) -> list[int]:
+def spacy_lengths(language: str, chunk: str) -> list[int]:
     if len(spacy_tokenizer(language).vocab) > _MAX_SPACY_WORDS:  # spaCy never forgets a word
         spacy_tokenizer.cache_clear()
     # A lone surrogate, which JSON can carry, would crash spaCy's hashing.

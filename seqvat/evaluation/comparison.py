@@ -10,7 +10,7 @@ from seqvat.common.errors import SeqvatError
 from seqvat.evaluation.error_analysis import count_spans, resampled_units
 from seqvat.evaluation.metrics import ACCURACY, F1, main_metric
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.evaluation.statistics import Estimate, f1_of, randomisation_p_value, resampled_f1
+from seqvat.evaluation.statistics import Estimate, f1_of, paired_p_value, randomisation_p_value, resampled_f1
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,21 @@ def compare(first: Evaluation, second: Evaluation) -> dict[str, Comparison]:
         p_value = randomisation_p_value(ours[metric], theirs[metric])
         comparisons[metric] = Comparison(float(other), difference, p_value)
     return comparisons
+
+
+def is_surely_better(first: Evaluation, second: Evaluation) -> bool:
+    """Whether the mean of the metrics is higher beyond chance, by a paired t-test that suits even a few records."""
+    units = resampled_units(first.sentences)
+
+    def scores(evaluation: Evaluation) -> np.ndarray:
+        """With all the units, and then without each in turn."""
+        counts = np.stack(list(totals(evaluation, units).values()), axis=1)
+        return np.nan_to_num(f1_of(np.concatenate([[counts.sum(0)], counts.sum(0) - counts]))).mean(1)
+
+    gain, *without = scores(first) - scores(second)
+    # The jackknife's pseudo-values: what each unit says of the gain.
+    p_value = paired_p_value([len(without) * gain - (len(without) - 1) * each for each in without])
+    return bool(gain > 0) and len(without) > 1 and (p_value is None or p_value < 0.05)
 
 
 def _gold_counts(evaluation: Evaluation) -> list[Counter[str]]:

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
+from seqvat.data.alignment import Offsets
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Sentence
-from seqvat.data.tokenizers import Offsets
 from seqvat.evaluation.error_analysis import Match, Overlaps
 from seqvat.evaluation.highlighting import Mark, marked
 from seqvat.evaluation.scoring import Evaluation

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from seqvat.data.layers import from_layers
+from seqvat.data.recutting import recut
 from seqvat.data.sentence import Sentence
 from seqvat.data.splits import Split, cautions
 from seqvat.evaluation.error_analysis import Match, SpanSets, match_spans, span_sets
@@ -59,7 +60,8 @@ def evaluate(predictor: BasePredictor, path: str, reader: Node | None = None) ->
         logger.warning("%s: %d inner spans count too, and only the `nested` recipe can find them.", path, inner)
     warn_of_unseen_tags(records, predictor.tagset)
     warn_of_unseen_labels(records, predictor.labels)
-    for caution in cautions(records, split, has_spans=has_spans):
+    as_read = [recut(record, predictor.tokenizer, has_spans=has_spans) for record in records]
+    for caution in cautions(as_read, split, has_spans=has_spans):
         logger.warning("%s: %s", path, caution)
     if not split.train and _is_training_file(predictor, path):
         logger.warning("%s: this is the model's training file, so its scores flatter.", path)

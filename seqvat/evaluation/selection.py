@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from seqvat.data.features import fold
 from seqvat.data.recutting import recut
 from seqvat.data.sentence import INTENT, Sentence
-from seqvat.inference.base_predictor import BasePredictor, Prepared, read_records, windows
+from seqvat.inference.base_predictor import BasePredictor, Prepared, read_records, shown_offsets, windows
 from seqvat.inference.label_studio import usual_field
 from seqvat.inference.predictions import Prediction, labelled_parts
 from seqvat.inference.readings import confidence_of
@@ -119,7 +119,9 @@ def _apart(query: Prepared) -> Iterator[_Candidate]:
         shift = offsets[0][0]
         text, own = query.text[shift : offsets[-1][1]], [(start - shift, end - shift) for start, end in offsets]
         source = replace(sentence.source, id=query.sentence.source.id, text=text, offsets=own)
-        yield _Candidate(Prepared(text, own, replace(sentence, source=source)), shift)
+        alone = replace(sentence, source=source)
+        if shown := shown_offsets(alone):
+            yield _Candidate(Prepared(text[: shown[-1][1]], shown, alone, [alone]), shift)
 
 
 def _words(candidate: _Candidate) -> list[str]:

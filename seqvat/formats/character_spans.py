@@ -3,14 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from typing import Literal
 
 from seqvat.common.errors import DataError
+from seqvat.data.alignment import Offsets, over_words, split_at_edges
 from seqvat.data.layers import MAX_LAYERS, layered, to_layers
 from seqvat.data.schemes import Span, from_spans
 from seqvat.data.sentence import Location, Sentence, Source
-from seqvat.data.tokenizers import Offsets
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.counting import SpanRecord, WrittenSpan
 from seqvat.formats.offsets.evidence import settle_counting
@@ -60,23 +60,12 @@ def tag_words(
         aligned.append(exact if misaligned == "split" else whole)
 
     kept, inner = _choose_spans(aligned, text, location, findings, overlaps)
-    cuts = sorted({edge for span in kept for edge in (span.start, span.end)})
-    offsets = [
-        piece
-        for start, end in offsets
-        for piece in pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end])
-    ]
+    offsets = split_at_edges(offsets, kept)
     outer = over_words(kept, offsets)
     words = [text[start:end] for start, end in offsets]
     source = Source(text=text, offsets=offsets, spans=sorted(set(aligned)))
     inner_tags = inner_layers(over_words(inner, offsets), outer, len(words)) if inner else ()
     return Sentence(words, from_spans(outer, len(words)), location=location, source=source, inner_tags=inner_tags)
-
-
-def over_words(spans: Iterable[Span], offsets: Sequence[tuple[int, int]]) -> list[Span]:
-    """Spans over characters as spans over the words that they touch."""
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
-    return [Span(bisect_right(ends, start), bisect_left(starts, end), label) for start, end, label in spans]
 
 
 def inner_layers(spans: Iterable[Span], outer: Iterable[Span], length: int) -> Sequence[list[str]]:

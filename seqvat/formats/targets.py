@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from seqvat.data.alignment import over_words
 from seqvat.data.entities import Entity
 from seqvat.data.layers import from_layers
 from seqvat.data.schemes import OUTSIDE, Span, from_spans, to_spans
 from seqvat.data.sentence import INTENT, Sentence, checked
-from seqvat.formats.character_spans import over_words
 from seqvat.formats.findings import Findings
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from seqvat.data.alignment import join_words
+from seqvat.data.alignment import join_words, over_words
 from seqvat.data.layers import from_layers
 from seqvat.data.schemes import Span, Tags
-from seqvat.data.sentence import INTENT, Sentence, Source
-from seqvat.formats.character_spans import over_words
+from seqvat.data.sentence import INTENT, Sentence, Source, tags_of, written_words
+from seqvat.data.word_rule import LINE_BREAK
 
 UNKNOWN_TAG = "?"
 SPAN_GROUP = "sc"
@@ -44,15 +44,17 @@ def json_records(sentences: Sequence[Sentence]) -> Iterator[dict[str, Any]]:
 def json_record(sentence: Sentence) -> dict[str, Any]:
     """Words and tags, with the record's id, text, spans and labels where it has them. Spans are in `predict`'s form."""
     source = _with_spans(sentence) if sentence.inner_tags else sentence.source
-    record: dict[str, Any] = {
-        key: value for key, value in {"id": source.id, "text": source.text}.items() if value is not None
-    }
-    record |= {"words": list(sentence.words), "tags": list(sentence.tags or [None] * len(sentence)), **sentence.columns}
+    text = None if source.came_split and source.spans is None else source.text
+    record: dict[str, Any] = {key: value for key, value in {"id": source.id, "text": text}.items() if value is not None}
+    shown = [place for place, word in enumerate(sentence.words) if word != LINE_BREAK or text is None]
+    columns = {"words": written_words(sentence), "tags": tags_of(sentence), **sentence.columns}
+    record |= {name: [values[place] for place in shown] for name, values in columns.items()}
     if source.text is not None and source.spans is not None and sentence.tags is not None:
+        places = over_words(source.spans, [source.offsets[place] for place in shown] if source.offsets else ())
         record["spans"] = [
             {"label": label, "text": source.text[start:end], "start": start, "end": end}
             | {"token_start": words.start, "token_end": words.end}
-            for (start, end, label), words in zip(source.spans, over_words(source.spans, source.offsets), strict=True)
+            for (start, end, label), words in zip(source.spans, places, strict=True)
         ]
     return record | ({"labels": dict(sentence.labels)} if sentence.labels else {})
 

@@ -1,7 +1,6 @@
 """Text in, one JSON-ready object out: everything about a prediction but the network. No torch."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -10,19 +9,21 @@ from typing import Any, NamedTuple, TypeGuard
 
 from seqvat.common.errors import DataError
 from seqvat.data.accents import decomposed
-from seqvat.data.alignment import find_words, join_words
+from seqvat.data.alignment import Offsets, find_words, join_words, over_words
 from seqvat.data.glossary import Glossary
 from seqvat.data.layers import layered
-from seqvat.data.recutting import recut
+from seqvat.data.lexicon import Lexicon
+from seqvat.data.recutting import cut_live_text, recut
 from seqvat.data.schemes import Span, from_spans
 from seqvat.data.segmenters import Segmenter, Whole
 from seqvat.data.sentence import Location, Sentence, Source, checked
 from seqvat.data.tagset import TagSet
-from seqvat.data.tokenizers import Offsets, Tokenizer
+from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
 from seqvat.inference.heads import HeadOutput
 from seqvat.inference.predictions import PredictedSpan, Prediction as Prediction
-from seqvat.inference.readings import Reading as Reading, by_first_pieces, join_readings
+from seqvat.inference.readings import Reading as Reading, by_pieces, join_readings
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -55,6 +56,7 @@ class BasePredictor(ABC):
         example: str = "",
         heads: Sequence[HeadOutput] = (),
         glossary: Glossary | None = None,
+        rules: Lexicon | None = None,
     ) -> None:
         self.tokenizer = tokenizer
         self.tagset = tagset
@@ -62,6 +64,7 @@ class BasePredictor(ABC):
         self.segmenter = segmenter or Whole()
         self.example = example
         self.glossary = glossary or Glossary()
+        self._rules = rules or Lexicon()
         self._heads = heads
         inner = (label for head in heads if head.tagset.has_spans for label in head.tagset.labels)
         self.span_labels = list(dict.fromkeys([*tagset.labels, *inner]))
@@ -70,6 +73,11 @@ class BasePredictor(ABC):
         """The values of each sentence label that the model predicts."""
         self.nests = any(head.tagset.has_spans for head in heads)
         """Whether its spans may overlap."""
+
+    @property
+    def span_rules(self) -> Lexicon:
+        """The rules that cut words. Plain tags keep their words, so theirs do not."""
+        return self._rules if self.tagset.has_spans else Lexicon()
 
     @abstractmethod
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
@@ -106,6 +114,9 @@ class BasePredictor(ABC):
         """Split a query into words and sentences, or raise `DataError`."""
         record = _as_record(query)
         text, words = record.get("text", record.get("sentence")), record.get("words")
+        if words is None and isinstance(text, str) and not self.columns:
+            live = cut_live_text(Source(id=record.get("id"), text=text), self.tokenizer, self.span_rules, location)
+            return Prepared(text, shown_offsets(live), live, next(self.segmenter.cut_each([live])))
         if words is None and isinstance(text, str):
             offsets = self.tokenizer.offsets(text)
             words = [text[start:end] for start, end in offsets]
@@ -124,8 +135,9 @@ class BasePredictor(ABC):
         if text is None:
             text, offsets = join_words(words)
         as_read = whole
-        if self.tokenizer.unspaced and record.get("words") is not None:  # this model reads characters, not words
-            as_read = recut(replace(whole, source=replace(source, text=text, offsets=offsets)), self.tokenizer)
+        if self.tokenizer.recuts or (self.tokenizer.unspaced and record.get("words") is not None):
+            placed = replace(source, text=text, offsets=offsets, came_split=self.tokenizer.recuts and not source.text)
+            as_read = recut(replace(whole, source=placed), self.tokenizer)
         return Prepared(text, offsets, whole, next(self.segmenter.cut_each([as_read])))
 
     def describe(
@@ -133,10 +145,10 @@ class BasePredictor(ABC):
     ) -> Prediction:
         """The prediction for a query, from the reading of its whole record."""
         text, offsets, record_id = query.text, query.offsets, query.sentence.source.id
-        if query.sentences and sum(map(len, query.sentences)) != len(offsets):
-            starts = [start for sentence in query.sentences for start, _ in sentence.source.offsets]
-            pieces = [max(0, bisect_right(starts, start) - 1) for start, _ in offsets]
-            reading = by_first_pieces(reading, pieces, has_spans=self.tagset.has_spans)
+        pieces = [piece for sentence in query.sentences for piece in sentence.source.offsets]
+        if query.sentences and query.sentences[0].source.text is not None and pieces != offsets:
+            marked = reading.spans if self.tokenizer.recuts else ()
+            reading = by_pieces(reading, _deciding_pieces(offsets, pieces, marked), has_spans=self.tagset.has_spans)
         tags, kept = _at_least(min_probability, reading) if self.tagset.has_spans else (list(reading.tags), {})
         spans: list[PredictedSpan] = []
         for (first, last, label), probability in kept.items():
@@ -168,6 +180,23 @@ class BasePredictor(ABC):
             alternatives = reading.alternatives[:top_k] or [([], 1.0)]  # an empty text has one reading
             prediction["alternatives"] = [{"tags": tags, "probability": chance} for tags, chance in alternatives]
         return prediction
+
+
+def shown_offsets(sentence: Sentence) -> Offsets:
+    """Those of the words that a prediction lists: not the line breaks that a model reads."""
+    if LINE_BREAK not in sentence.words:
+        return list(sentence.source.offsets)
+    return [place for place, word in zip(sentence.source.offsets, sentence.words, strict=True) if word != LINE_BREAK]
+
+
+def _deciding_pieces(words: Offsets, pieces: Offsets, marked: Iterable[Span]) -> list[int]:
+    """For each word, the piece whose tag it takes: its first in a `marked` span, or else its first."""
+    in_a_span = {piece for span in marked for piece in range(span.start, span.end)}
+    touched = over_words((Span(start, end, "") for start, end in words), pieces)
+    return [
+        next(filter(in_a_span.__contains__, range(first, end)), first if first < end else max(0, first - 1))
+        for first, end, _ in touched
+    ]
 
 
 def _at_least(min_probability: float, reading: Reading) -> tuple[list[str], dict[Span, float]]:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 
-from seqvat.data.recutting import recut
-from seqvat.data.schemes import Span, Tags, from_spans, to_spans
+from seqvat.data.lexicon import Lexicon
+from seqvat.data.recutting import cut_live_text, recut
+from seqvat.data.schemes import Span, Tags, from_spans, to_spans, to_units
 from seqvat.data.segmenters import Segmenter
-from seqvat.data.sentence import Sentence, checked, tags_of
+from seqvat.data.sentence import Sentence, checked, has_its_text, tags_of
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.inference.base_predictor import BasePredictor, read_records
 from seqvat.inference.readings import Reading, join_readings
@@ -24,10 +25,18 @@ class LabelledRecords:
     """
 
     def __init__(
-        self, records: Sequence[Sentence], tokenizer: Tokenizer, segmenter: Segmenter, *, has_spans: bool = True
+        self,
+        records: Sequence[Sentence],
+        tokenizer: Tokenizer,
+        segmenter: Segmenter,
+        *,
+        has_spans: bool = True,
+        rules: Lexicon | None = None,
     ) -> None:
         records = [recut(record, tokenizer, has_spans=has_spans) for record in records]
-        self._live = [_as_live_text(record, tokenizer) for record in records]
+        self._live = [
+            _as_live_text(record, tokenizer, rules if rules and has_spans else Lexicon()) for record in records
+        ]
         self.gold = [_with_edges_of(live, record) for live, record in zip(self._live, records, strict=True)]
         self.sentences = list(segmenter.cut_each(self._live))
 
@@ -54,32 +63,36 @@ class LabelledRecords:
         return moved
 
 
-def sure_readings(tag_lists: Sequence[list[str]]) -> list[Reading]:
+def sure_readings(tag_lists: Sequence[list[str]], *, has_spans: bool = True) -> list[Reading]:
     """For when only the best tags have been worked out."""
-    return [Reading(tags, dict.fromkeys(to_spans(tags), 1.0)) for tags in tag_lists]
+    return [Reading(tags, dict.fromkeys(to_units(tags, has_spans=has_spans), 1.0)) for tags in tag_lists]
 
 
 def read_labelled_records(
     predictor: BasePredictor, records: Sequence[Sentence]
 ) -> tuple[list[Sentence], list[Reading]]:
     """The gold records and the model's readings of them, over the same words."""
-    labelled = LabelledRecords(records, predictor.tokenizer, predictor.segmenter, has_spans=predictor.tagset.has_spans)
+    has_spans, rules = predictor.tagset.has_spans, predictor.span_rules
+    labelled = LabelledRecords(records, predictor.tokenizer, predictor.segmenter, has_spans=has_spans, rules=rules)
     return labelled.gold, labelled.over_gold_words(read_records(predictor, labelled.sentences))
 
 
-def _as_live_text(record: Sentence, tokenizer: Tokenizer) -> Sentence:
+def _as_live_text(record: Sentence, tokenizer: Tokenizer, rules: Lexicon) -> Sentence:
     source = record.source
-    if source.spans is None or source.text is None or not source.offsets or record.columns:
+    is_typed = source.spans is not None or (tokenizer.recuts and not source.came_split and _is_all_of_its_text(record))
+    if not is_typed or source.text is None or not source.offsets or record.columns:
         return record.without_targets()
-    offsets = tokenizer.offsets(source.text)
-    if offsets == list(source.offsets):
-        return record.without_targets()
-    return _over(offsets, record, None)
+    return cut_live_text(source, tokenizer, rules, record.location)
+
+
+def _is_all_of_its_text(record: Sentence) -> bool:
+    text, offsets = record.source.text or "", record.source.offsets
+    return bool(offsets) and has_its_text(record) and not (text[: offsets[0][0]] + text[offsets[-1][1] :]).strip()
 
 
 def _with_edges_of(live: Sentence, record: Sentence) -> Sentence:
     own, theirs = record.source.offsets, live.source.offsets
-    if own is theirs:
+    if list(own) == list(theirs):
         return record
     is_covered = bytearray(len(record.source.text or ""))
     for start, end in chain(own, theirs):

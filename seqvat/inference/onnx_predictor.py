@@ -1,10 +1,12 @@
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.upgrade import FORMAT, refuse_if_newer, upgrade
 from seqvat.data.features import ColumnFeatures, Features
 from seqvat.data.glossary import Glossary
 from seqvat.data.lexicon import Lexicon
@@ -14,6 +16,7 @@ from seqvat.data.pieces import PieceFeatures  # noqa: F401
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
+from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.inference.array_tagger import ArrayTagger
 from seqvat.inference.base_predictor import BasePredictor, Reading
 from seqvat.inference.chain_decoder import ChainDecoder
@@ -21,7 +24,6 @@ from seqvat.inference.heads import HeadOutput
 from seqvat.inference.packing import Array
 from seqvat.inference.rule_tokenizer import RuleTokenizer
 
-FORMAT_VERSION = 2
 DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
 HEAD_TRANSITIONS = "transitions_of_head_{}.npy"
 
@@ -31,13 +33,12 @@ class OnnxPredictor(BasePredictor):
 
     def __init__(self, folder: str | Path, *, threads: int = 1) -> None:
         folder = Path(folder)
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
-            raise SeqvatError(f"{folder} was exported by a newer seqvat. Upgrade seqvat.")
+        description = read_description(folder)
         features = [Features.by_name(each["type"]).from_json(each["settings"]) for each in description["features"]]
         columns = sorted({each.column for each in features if isinstance(each, ColumnFeatures)})
-        segmenter = dict(description.get("segmenter", {"type": "whole"}))
+        segmenter = dict(description["segmenter"])
         heads = description.get("heads", [])
+        rules = Lexicon.from_json(description.get("rules", ()))
         super().__init__(
             RuleTokenizer(**description["tokenizer"]),
             TagSet(**description["tags"]),
@@ -46,6 +47,7 @@ class OnnxPredictor(BasePredictor):
             example=description.get("example", ""),
             heads=[HeadOutput(head["name"], TagSet(**head["tags"]), head["threshold"]) for head in heads],
             glossary=Glossary(**description.get("glossary", {})),
+            rules=rules,
         )
         tables = [TRANSITIONS, *map(HEAD_TRANSITIONS.format, range(len(heads)))]
         decoder, *others = (
@@ -54,11 +56,24 @@ class OnnxPredictor(BasePredictor):
         )
         network = _OnnxNetwork(folder / NETWORK, features, threads)
         heads = list(zip(self._heads, others, strict=True))
-        rules = Lexicon.from_json(description.get("rules", ()))
         self._tagger = ArrayTagger(network, decoder, heads, description.get("consistency", 0.0), rules)
 
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         return self._tagger.read(sentences, top_k)
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """In today's format."""
+    description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
+    refuse_if_newer(version := description["format_version"], folder)
+    if version == FORMAT:
+        return description
+    segmenter = upgrade({"segmenter": description.get("segmenter")}, version)["segmenter"]
+    tokenizer: Tokenizer = RuleTokenizer(**description["tokenizer"])
+    if tokenizer.style == "spacy" or tokenizer.marks or tokenizer.keep:  # only `auto` gave those
+        words = {word for each in description["features"] for word in each["settings"].get("words", ())}
+        tokenizer = for_typed_text(tokenizer, words)
+    return description | {"format_version": FORMAT, "segmenter": segmenter, "tokenizer": asdict(tokenizer)}
 
 
 class _OnnxNetwork:

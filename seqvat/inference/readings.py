@@ -56,8 +56,8 @@ def confidence_of(readings: Sequence[Reading]) -> float:
     return float(math.prod(chance ** (1 / len(chances)) for chance in chances))
 
 
-def by_first_pieces(reading: Reading, pieces: Sequence[int], *, has_spans: bool) -> Reading:
-    """From a reading of the pieces of words to one of the words. `pieces` gives each word's first."""
+def by_pieces(reading: Reading, pieces: Sequence[int], *, has_spans: bool) -> Reading:
+    """From a reading of the pieces of words to one of the words. `pieces` gives the one that decides each word."""
 
     def over_words(span: Span) -> Span:
         return Span(bisect_left(pieces, span.start), bisect_left(pieces, span.end), span.label)

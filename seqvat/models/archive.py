@@ -17,6 +17,7 @@ from seqvat.common.atomic import replacing
 from seqvat.common.config import READER_KEYS, Config, apply_overrides, differences
 from seqvat.common.errors import ConfigError, SeqvatError, did_you_mean, flag_or_argument
 from seqvat.common.schema import Lazy, check
+from seqvat.common.upgrade import FORMAT
 from seqvat.common.version import VERSION
 from seqvat.data.alignment import join_words
 from seqvat.data.features import ColumnFeatures
@@ -28,7 +29,7 @@ from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
 from seqvat.inference.heads import HeadOutput
-from seqvat.models.archive_file import FORMAT_VERSION, WEIGHTS, ArchiveFile, blaming, stored_segmenter
+from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter
 from seqvat.models.tagger import Tagger
 from seqvat.models.torch_reading import head_outputs
 
@@ -71,7 +72,7 @@ class Archive:
         weights = {
             name: tensor.detach().cpu().contiguous().clone() for name, tensor in self.tagger.state_dict().items()
         }
-        meta = {"format_version": FORMAT_VERSION, "seqvat_version": VERSION, "plugins": self._plugins()}
+        meta = {"format_version": FORMAT, "seqvat_version": VERSION, "plugins": self._plugins()}
         documents = {
             "meta.json": meta | {"example": self.example, "summary": dict(self.summary)},
             "config.json": self.config,

@@ -17,12 +17,13 @@ from seqvat.common.errors import SeqvatError
 from seqvat.common.hub import download_archive, is_on_hub
 from seqvat.common.run_files import ARCHIVE_NAME, archive_path
 from seqvat.common.schema import Lazy, check
+from seqvat.common.upgrade import refuse_if_newer, upgrade
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.splits import Split
-from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.tokenizer_settings import TokenizerSettings
+from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.data.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
 WEIGHTS = "weights.safetensors"
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -43,7 +44,7 @@ class ArchiveFile:
     path: Path
     meta: dict[str, Any]
     config: dict[str, Any]
-    tokenizer: Tokenizer
+    trained_tokenizer: Tokenizer
     vocabulary: Vocabulary
     split: Split
     weights: bytes
@@ -61,12 +62,19 @@ class ArchiveFile:
             return cls(
                 path=path,
                 meta=members["meta.json"],
-                config=members["config.json"],
-                tokenizer=Tokenizer(**members["tokenizer.json"]),
+                config=upgrade(members["config.json"], members["meta.json"]["format_version"]),
+                trained_tokenizer=Tokenizer(**members["tokenizer.json"]),
                 vocabulary=Vocabulary.from_json(members["vocabulary.json"]),
                 split=Split.from_json(members["vocabulary.json"].get("split", {})),
                 weights=members[WEIGHTS],
             )
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """The one for live text. What an older revision chose by itself left punctuation on words."""
+        settings = TokenizerSettings(**self.config.get("tokenizer", {}) | {"language": "en"})  # naming one loads spaCy
+        is_sound = settings.is_current or settings.type != "auto"
+        return self.trained_tokenizer if is_sound else for_typed_text(self.trained_tokenizer, self.vocabulary.words)
 
 
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:
@@ -104,10 +112,8 @@ def _read_members(path: Path) -> dict[str, Any]:
                 raise SeqvatError(f"{name} claims {entry.size:,} bytes; the limit is {limits[name]:,}")
             content = (tar.extractfile(entry) or io.BytesIO()).read()
             members[name] = content if name == WEIGHTS else json.loads(content)
-            if name == "meta.json" and (version := members[name]["format_version"]) > FORMAT_VERSION:
-                raise SeqvatError(
-                    f"its format is {version}, and this seqvat reads up to {FORMAT_VERSION}. Upgrade seqvat."
-                )
+            if name == "meta.json":
+                refuse_if_newer(members[name]["format_version"], "it")
         unzipped.read(2**20)  # gzip verifies its checksum at the end of the stream
     if missing := limits.keys() - members.keys():
         raise SeqvatError(f"not a seqvat model: it lacks {min(missing)}")

@@ -14,12 +14,13 @@ from torch import Tensor, nn
 
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.common.schema import dump
+from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import Features
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Sentence
 from seqvat.inference.onnx_predictor import (
     DESCRIPTION,
-    FORMAT_VERSION,
     HEAD_TRANSITIONS,
     NETWORK,
     TRANSITIONS,
@@ -37,10 +38,6 @@ from seqvat.modules.decoders.softmax import Softmax
 from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.heads import Head
 from seqvat.modules.structures import Independent, LinearChain, TagDistribution
-
-_FIRST_FEATURES = {"WordFeatures", "CharacterFeatures", "ColumnFeatures", "PieceFeatures"}
-_LATER_SETTINGS = {"unspaced", "context", "last_piece"}
-"""Format 1 lacks these. An export that needs none is still written in it, for the releases that read no other."""
 
 
 def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
@@ -168,26 +165,20 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
     for number, distribution in enumerate(of_heads.values()):
         _write_transitions(distribution, folder / HEAD_TRANSITIONS.format(number))
     features: list[Any] = [part.features for part in _parts_with_features(tagger).values()]
-    description: dict[str, Any] = {
+    description = {
+        "format_version": FORMAT,
         "tags": dataclasses.asdict(tagger.vocabulary.tags),
         "temperature": float(tagger.temperature),
-        "tokenizer": _settings(archive.tokenizer) | tokenizer_rules(archive.tokenizer),
-        "features": [{"type": each.registered_name(), "settings": _settings(each)} for each in features],
-        "segmenter": {"type": archive.segmenter.registered_name(), **_settings(archive.segmenter)},
+        "tokenizer": dataclasses.asdict(archive.tokenizer) | tokenizer_rules(archive.tokenizer),
+        "features": [{"type": each.registered_name(), "settings": each.to_json()} for each in features],
+        "segmenter": dump(archive.segmenter),
         "example": archive.example,
+        "glossary": dataclasses.asdict(tagger.vocabulary.glossary),
+        "consistency": tagger.consistency,
+        "heads": [_describe_head(head) for head in tagger.heads.values()],
+        "rules": tagger.vocabulary.lexicon.rules.to_json(),
     }
-    if tagger.vocabulary.glossary:
-        description["glossary"] = dataclasses.asdict(tagger.vocabulary.glossary)
-    later = {"consistency": tagger.consistency, "heads": [_describe_head(head) for head in tagger.heads.values()]}
-    later["rules"] = tagger.vocabulary.lexicon.rules.to_json()
-    description |= {key: value for key, value in later.items() if value}
-    uses_later_settings = any(_LATER_SETTINGS & _settings(part).keys() for part in (archive.tokenizer, *features))
-    uses_later_features = not _FIRST_FEATURES.issuperset(each.registered_name() for each in features)
-    is_later = (
-        uses_later_settings or uses_later_features or any(later.values()) or not isinstance(archive.segmenter, Whole)
-    )
-    version = FORMAT_VERSION if is_later else 1
-    write_json(folder / DESCRIPTION, {"format_version": version} | description)
+    write_json(folder / DESCRIPTION, description)
 
 
 def _write_code(tagger: Tagger, folder: Path) -> None:
@@ -210,9 +201,3 @@ def _write_transitions(distribution: TagDistribution, path: Path) -> None:
 def _describe_head(head: Head) -> dict[str, Any]:
     tags = dataclasses.asdict(head.tagset)
     return {"name": head.name, "tags": tags, "temperature": float(head.temperature), "threshold": head.threshold}
-
-
-def _settings(part: Any) -> dict[str, Any]:
-    if isinstance(part, Features) and part.registered_name() not in _FIRST_FEATURES:
-        return part.to_json()
-    return {key: value for key, value in dataclasses.asdict(part).items() if value or key not in _LATER_SETTINGS}

@@ -1,6 +1,5 @@
 """Giving a trained model more lists and rules, with no training."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from seqvat.data.match_features import MatchFeatures
 from seqvat.data.tagset import TagSet
 from seqvat.formats.files import checked_encoding
 from seqvat.formats.lexicons import read_lexicon, within_limit
-from seqvat.inference.onnx_predictor import DESCRIPTION, FORMAT_VERSION
+from seqvat.inference.onnx_predictor import DESCRIPTION, read_description
 from seqvat.models.runtime_copy import PLUGINS, copy_runtime, write_requirements
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class Extension:
 
     def of_export(self, source: Path, target: Path) -> None:
         """Write a new export, with today's runtime, since an earlier one may know no rules."""
-        description = json.loads((source / DESCRIPTION).read_bytes())
+        description = read_description(source)
         features = [each["settings"] for each in description["features"] if each["type"] == "MatchFeatures"]
         old = features[0] if features else {"lexicon": description.get("rules", []), "labels": []}
         lexicon = self._lexicon(Lexicon.from_json(old["lexicon"]), old["labels"], TagSet(**description["tags"]))
@@ -55,8 +54,7 @@ class Extension:
                 (draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, draft / file.relative_to(source))
             copy_runtime(draft)
-            changes = {"format_version": FORMAT_VERSION, "rules": lexicon.rules.to_json()}
-            write_json(draft / DESCRIPTION, description | changes)
+            write_json(draft / DESCRIPTION, description | {"rules": lexicon.rules.to_json()})
             write_requirements(draft, [*(source / "requirements.txt").read_text().split(), *lexicon.requirements])
 
     def _lexicon(self, old: Lexicon, learned_labels: Sequence[str], tags: TagSet) -> Lexicon:

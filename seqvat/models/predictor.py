@@ -28,6 +28,7 @@ class Predictor(BasePredictor):
             example=archive.example,
             heads=archive.heads,
             glossary=archive.vocabulary.glossary,
+            rules=archive.vocabulary.lexicon.rules,
         )
         self.stored = archive
         """Its config, vocabulary and split are there without torch."""

@@ -15,7 +15,7 @@ RUNTIME_PACKAGE = "seqvat_runtime"
 PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 
 _SOURCE = Path(__file__).parent.parent
-_REQUIREMENTS = ("charset-normalizer", "numpy", "onnxruntime", "sentencex", "xopen")
+_REQUIREMENTS = ("charset-normalizer", "numpy", "onnxruntime", "regex", "sentencex", "xopen")
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
 

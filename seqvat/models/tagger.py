@@ -74,8 +74,8 @@ class Tagger(nn.Module):
     def forward(self, batch: Batch) -> "Pass":
         return Pass(self, batch, seed=_draw_seed() if self.training else None)
 
-    def batch(self, sentences: Sequence[Sentence]) -> Batch:
-        return Batch(sentences, self.vocabulary.tags, self.temperature.device)
+    def batch(self, sentences: Sequence[Sentence], originals: Sequence[Sentence] | None = None) -> Batch:
+        return Batch(sentences, self.vocabulary.tags, self.temperature.device, originals)
 
     def all_embedders(self) -> list[TokenEmbedder]:
         """Those of the backbone, and any that the decoder owns."""
@@ -180,9 +180,9 @@ class Pass:
         return self._shared[hide_words]
 
     def by_teacher(self, teacher: Callable[[Batch], "Pass"]) -> "Pass":
-        """Another tagger's pass over the same batch, with no gradients. All who ask for it get the same one."""
+        """Another tagger's pass over the original batch, with no gradients. All who ask for it get the same one."""
         if teacher not in self._shared:
-            self._shared[teacher] = replace(teacher(self.batch), with_gradients=False, opponent=self.opponent)
+            self._shared[teacher] = replace(teacher(self.batch.original), with_gradients=False, opponent=self.opponent)
         return self._shared[teacher]
 
     @cached_property

@@ -19,14 +19,26 @@ Inputs = dict[str, Tensor]
 class Batch:
     """B sentences, the longest of T words, with W words in all. Each tensor is made once, on demand."""
 
-    def __init__(self, sentences: Sequence[Sentence], tagset: TagSet, device: torch.device) -> None:
+    def __init__(
+        self,
+        sentences: Sequence[Sentence],
+        tagset: TagSet,
+        device: torch.device,
+        originals: Sequence[Sentence] | None = None,
+    ) -> None:
         self.sentences = sentences
         self.tagset = tagset
         self.device = device
+        self._original = None if originals is None else Batch(originals, tagset, device)
         self._inputs: dict[object, Inputs] = {}
 
     def __len__(self) -> int:
         return len(self.sentences)
+
+    @property
+    def original(self) -> "Batch":
+        """The same sentences before any augmentation, which is what a teacher reads."""
+        return self if self._original is None else self._original
 
     @cached_property
     def mask(self) -> Tensor:

@@ -1,6 +1,7 @@
 """Cross-view training (Clark et al. 2018)."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -61,7 +62,8 @@ class CrossView(Regularizer):
 
     def forward(self, clean: Pass) -> Tensor:
         with torch.no_grad():
-            targets = (clean.by_teacher(self._teach) if self._teach else clean.rerun(dropout="off")).distributions
+            own = replace(clean.rerun(dropout="off"), batch=clean.batch.original)
+            targets = (clean.by_teacher(self._teach) if self._teach else own).distributions
         student = clean if self.hide_words is None else clean.damaged(self.hide_words)
         mask, losses = clean.batch.mask, []
         for name, states in views(student.encoding, mask).items():

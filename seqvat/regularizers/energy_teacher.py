@@ -40,7 +40,7 @@ class EnergyTeacher(Regularizer):
         self.sharpen = sharpen
 
     def forward(self, clean: Pass) -> Tensor:
-        energy = replace(self._teach(clean.batch), opponent=ENERGY, seed=None, with_gradients=False)
+        energy = replace(self._teach(clean.batch.original), opponent=ENERGY, seed=None, with_gradients=False)
         marginals = energy.distribution.sharpen(self.sharpen).marginals()  # zero at padding
         scores = clean.damaged(self.hide_words).distribution.scores
         return kl_div(scores.log_softmax(2), marginals, reduction="none").sum((1, 2))

@@ -63,7 +63,7 @@ class Teacher:
 
     def lessons(self, student: Pass) -> Iterator[tuple[TagDistribution, Tensor, Tensor]]:
         """For the tags, and each head that both have: the student's distribution, and what `read` gives for it."""
-        batch = student.batch
+        batch = student.batch.original
         if len(self._cache) > _MAX_CACHED_SENTENCES:
             self._cache.clear()
         self.model.to(batch.device)

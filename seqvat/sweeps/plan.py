@@ -11,10 +11,9 @@ from typing import Annotated, Any
 
 from annotated_types import MinLen
 
-from seqvat.common.config import Config, apply_overrides
+from seqvat.common.config import DATA_PATH_KEYS, Config, apply_overrides
 from seqvat.common.errors import ConfigError, did_you_mean
 from seqvat.common.schema import Count, PositiveInt
-from seqvat.training.experiment import DATA_PATH_KEYS
 
 Patch = Mapping[str, Any]
 Grid = Mapping[str, Annotated[Sequence[Any], MinLen(1)]]

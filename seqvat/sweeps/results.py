@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from seqvat.common.atomic import write_json
+from seqvat.common.config import Config
 from seqvat.common.errors import SeqvatError
 from seqvat.common.run_files import HISTORY_NAME, METRICS_NAME
-from seqvat.common.schema import check
+from seqvat.common.schema import check, dump
+from seqvat.common.upgrade import FORMAT, as_it_began, format_of_run, refuse_if_newer
 from seqvat.evaluation.metrics import Metrics, main_score
 from seqvat.sweeps.plan import Cell, Row, Sweep
 
@@ -34,13 +37,28 @@ class Outcome:
 class SweepFolder:
     path: Path
     sweep: Sweep
+    format: int = FORMAT
+    """The one that it began in. All its runs have that format's defaults, or one table would mix two ways."""
 
     @classmethod
     def open(cls, path: Path) -> "SweepFolder":
         try:
-            return cls(path, check(json.loads((path / SWEEP_FILE).read_bytes()), Sweep).build())
+            stored = json.loads((path / SWEEP_FILE).read_bytes())
+            version = stored.pop("format_version", None) or _format_of_its_runs(path)
         except (OSError, ValueError):
             raise SeqvatError(f"{path} is not the folder of a sweep: it has no readable {SWEEP_FILE}") from None
+        refuse_if_newer(version, path)
+        return cls(path, check(stored, Sweep).build(), version)
+
+    @classmethod
+    def config_to_run(cls, path: Path, given: Config) -> tuple[Config, int]:
+        """The base config and the format of a sweep in `path`, which is new or goes on."""
+        if not (path / SWEEP_FILE).exists() or (earlier := cls.open(path)).format == FORMAT:
+            return given, FORMAT
+        return as_it_began(dict(earlier.sweep.config), given), earlier.format
+
+    def save(self) -> None:
+        write_json(self.path / SWEEP_FILE, {"format_version": self.format} | dump(self.sweep))
 
     def error_file(self, cell: Cell) -> Path:
         return self.path / f"{cell.folder}.error"
@@ -67,6 +85,12 @@ class SweepFolder:
             return [self.outcome(cell) for cell in self.sweep.cells(row, tuned)]
         error = next(filter(None, (self.outcome(cell).error for cell in self.sweep.trials(row))), None)
         return [Outcome(cell, None, error, []) for cell in self.sweep.cells(row, {})]
+
+
+def _format_of_its_runs(path: Path) -> int:
+    """Formats 1 and 2 did not stamp a sweep. Format 2 marked one of format 1 when it went on with it."""
+    formats = [format_of_run(1, json.loads(config.read_bytes())) for config in path.glob("*/*/config.json")]
+    return 1 if (path / ".old_defaults").exists() else min(formats, default=2)
 
 
 def _read(path: Path) -> str | None:

@@ -17,19 +17,15 @@ from seqvat.common.atomic import replacing, write_json
 from seqvat.common.digests import digest, files_behind, named_paths
 from seqvat.common.errors import SeqvatError
 from seqvat.common.run_files import is_finished
-from seqvat.common.schema import dump
+from seqvat.common.upgrade import upgrade
 from seqvat.sweeps.plan import Cell, Sweep
 from seqvat.sweeps.results import SWEEP_FILE, SweepFolder
 from seqvat.training.experiment import Experiment
-from seqvat.training.first_release import with_old_defaults
 from seqvat.training.interrupts import STOP_SIGNAL, STOPPABLE, Interrupted, deferred_interrupts
 from seqvat.training.ownership import branch
 from seqvat.training.replacement import remove_checkpoints
 
 logger = logging.getLogger(__name__)
-
-_OLD_DEFAULTS = ".old_defaults"
-"""Marks a sweep that the first release began."""
 
 
 def run_sweep(sweep: Sweep, path: Path, *, jobs: int, train_flags: Sequence[str] = ()) -> SweepFolder:
@@ -42,10 +38,11 @@ def run_sweep(sweep: Sweep, path: Path, *, jobs: int, train_flags: Sequence[str]
     except Timeout:
         raise SeqvatError(f"another sweep is using {path}") from None
     with lock:
+        config, version = SweepFolder.config_to_run(path, dict(sweep.config))
+        sweep = replace(sweep, config=config)
+        folder, rows = SweepFolder(path, sweep, version), list(sweep.rows())
         _refuse_if_data_changed(sweep, path)
-        _mark_if_first_release_began(path)
-        write_json(path / SWEEP_FILE, dump(sweep))
-        folder, rows = SweepFolder(path, sweep), list(sweep.rows())
+        folder.save()
         for problem in check_rows(sweep):
             logger.warning("This will fail: %s", problem)
         trials = [trial for row in rows for trial in sweep.trials(row)]
@@ -85,15 +82,6 @@ def _refuse_if_data_changed(sweep: Sweep, folder: Path) -> None:
         if known.get(path) not in (None, now):
             raise SeqvatError(f"{path} has changed since runs in {folder} used it. Restore it, or use a new folder.")
     write_json(record, known | current)
-
-
-def _mark_if_first_release_began(folder: Path) -> None:
-    """Its remaining runs must hold dev out as the finished ones did, or one table would mix two ways."""
-    configs = (json.loads(path.read_bytes()) for path in folder.glob("*/*/config.json"))
-    if any("hold_out" not in config["sampling"] for config in configs):
-        (folder / _OLD_DEFAULTS).touch()
-    if (folder / _OLD_DEFAULTS).exists():
-        logger.info("An earlier seqvat began this sweep, so all its runs keep that one's defaults (sampling.hold_out).")
 
 
 def _run_cells(folder: SweepFolder, cells: Sequence[Cell], jobs: int, train_flags: Sequence[str]) -> None:
@@ -138,8 +126,7 @@ def _start(
     """A new interpreter, though its imports take seconds: spaCy wakes CUDA on import, which a fork cannot share."""
     run = folder.path.absolute() / cell.folder
     folder.error_file(cell).unlink(missing_ok=True)
-    is_old = (folder.path / _OLD_DEFAULTS).exists()
-    write_json(run.with_suffix(".json"), with_old_defaults(cell.config) if is_old else cell.config)
+    write_json(run.with_suffix(".json"), upgrade(cell.config, folder.format))
     command = [
         sys.executable,
         "-m",

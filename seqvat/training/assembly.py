@@ -39,6 +39,7 @@ def build_trainer(
         seed=seed,
         tokenizer=corpus.tokenizer,
         segmenter=experiment.segmenter.build(),
+        augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
     )
 
 

@@ -12,10 +12,10 @@ import torch
 
 from seqvat.common.atomic import replacing
 from seqvat.common.errors import SeqvatError, flag_or_argument
+from seqvat.common.upgrade import FORMAT, refuse_if_newer
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 _KEPT = 2
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, RuntimeError, EOFError, ValueError, OSError)
 
@@ -30,7 +30,7 @@ class Checkpoints:
         path = self.folder / f"step_{step:09d}.pt"
         try:
             with replacing(path) as stream:
-                torch.save({"format_version": FORMAT_VERSION, **checkpoint}, stream)
+                torch.save({"format_version": FORMAT, **checkpoint}, stream)
         except (OSError, RuntimeError) as error:  # torch reports a failed write as either
             cause = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None) or error
             recover = flag_or_argument("-r", "recover=True")
@@ -55,8 +55,7 @@ class Checkpoints:
                 logger.warning("%s is damaged (%s); falling back to the one before.", path, cause)
                 path.replace(path.with_suffix(".damaged"))
                 continue
-            if checkpoint["format_version"] > FORMAT_VERSION:
-                raise SeqvatError(f"{path} was written by a newer seqvat. Upgrade seqvat.")
+            refuse_if_newer(checkpoint["format_version"], path)
             return checkpoint
         return None
 

@@ -11,14 +11,12 @@ from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.data.features import CharacterFeatures, ColumnFeatures, WordFeatures
 from seqvat.data.match_features import MatchFeatures
 from seqvat.data.pieces import PieceBagFeatures, PieceFeatures
-from seqvat.data.sentence import Sentence
-from seqvat.data.splits import Split
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.models.archive import Archive
+from seqvat.models.archive_file import ArchiveFile
 from seqvat.models.tagger import Tagger
 from seqvat.training.experiment import Experiment
-from seqvat.training.first_release import infer_split
 
 logger = logging.getLogger(__name__)
 
@@ -26,19 +24,14 @@ _KEY = "initial_model_path"
 
 
 def load_initial_model(experiment: Experiment) -> Archive | None:
+    if not experiment.initial_model_path:
+        return None
     try:
-        return Archive.load(experiment.initial_model_path) if experiment.initial_model_path else None
+        file = ArchiveFile.read(experiment.initial_model_path)
+        archive = Archive.from_file(file)
     except SeqvatError as error:
         raise ConfigError(str(error), key=_KEY) from None
-
-
-def earlier_split(experiment: Experiment, initial: Archive | None, records: Sequence[Sentence]) -> Split:
-    """Which texts trained the initial model, and which were kept from it."""
-    if initial is None or experiment.initial_model_path is None:
-        return Split()
-    if initial.split.train or experiment.validation_data_path or experiment.sampling.hold_out != "distinct":
-        return initial.split
-    return infer_split(initial, experiment.initial_model_path, records)
+    return archive if experiment.tokenizer.is_current else replace(archive, tokenizer=file.trained_tokenizer)
 
 
 def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:

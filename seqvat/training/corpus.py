@@ -4,16 +4,14 @@ import hashlib
 import json
 import logging
 import random
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from seqvat.common.config import LIBRARY
+from seqvat.common.config import DATA_PATH_KEYS, LIBRARY
 from seqvat.common.errors import DataError, flag_or_argument
-from seqvat.data.features import words_of
 from seqvat.data.pool import Pool
 from seqvat.data.recutting import recut, warn_if_split_otherwise
 from seqvat.data.sentence import Sentence, Source
@@ -23,7 +21,8 @@ from seqvat.formats.findings import Findings
 from seqvat.formats.loading import LabelledData, describe_format, read_labelled, read_raw
 from seqvat.formats.readers.markup import LISTS_UNUSED
 from seqvat.formats.targets import keep_targets
-from seqvat.training.experiment import DATA_PATH_KEYS, Experiment
+from seqvat.models.archive import Archive
+from seqvat.training.experiment import Experiment
 from seqvat.training.folds import HeldOutText, take_fold
 from seqvat.training.held_out import Halves, hold_out, hold_out_shuffled, shuffled, with_every_label_in_train
 from seqvat.training.weak_data import apart_from, read_weak, with_weak_text
@@ -48,13 +47,15 @@ class Corpus:
     weak: list[Sentence] = field(default_factory=list)
 
     @classmethod
-    def read(
-        cls,
-        experiment: Experiment,
-        tokenizer: Tokenizer | None = None,
-        earlier_split: Callable[[Sequence[Sentence]], Split] = lambda records: Split(),
-    ) -> "Corpus":
-        """A model that training goes on from settles `tokenizer`, and says which records it has seen."""
+    def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
+        """A model that training goes on from settles the tokenizer, and says which records it has seen."""
+        corpus = cls._read(experiment, initial.tokenizer if initial else None, initial)
+        if experiment.tokenizer.revision == 1 and corpus.tokenizer.unspaced and not initial:
+            return cls._read(experiment, replace(corpus.tokenizer, unspaced=False), None)
+        return corpus
+
+    @classmethod
+    def _read(cls, experiment: Experiment, tokenizer: Tokenizer | None, initial: Archive | None) -> "Corpus":
         _warn_if_mixed_with_the_sample(experiment)
         sampling = experiment.sampling
         labels, has_gold = experiment.label_names, bool(experiment.train_data_path)
@@ -65,7 +66,7 @@ class Corpus:
         if not any(_teaches_something(record, has_spans=data.has_spans) for record in records):
             path = experiment.train_data_path or experiment.weak_data_path or ""
             raise DataError(path, "nothing is labelled: every tag is O or unknown")
-        tokenizer = tokenizer or _choose_tokenizer(experiment, records)
+        tokenizer = tokenizer or _choose_tokenizer(experiment, records, has_spans=data.has_spans)
 
         def as_live_text(records: list[Sentence]) -> list[Sentence]:
             return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
@@ -85,7 +86,7 @@ class Corpus:
         test = fold or read_split(experiment.test_data_path, experiment.test_dataset_reader)
         held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
         dev = list(held_out.dropped_from(dev))
-        earlier = earlier_split(records)
+        earlier = _split_of(initial, records) if initial else Split()
         if has_gold and not dev and sampling.hold_out != "nothing":
             records, dev = _hold_out(records, experiment, earlier)
         records, train = _sample_and_cut(records, experiment)
@@ -157,12 +158,20 @@ def _warn_if_mixed_with_the_sample(experiment: Experiment) -> None:
         )
 
 
-def _choose_tokenizer(experiment: Experiment, train: Sequence[Sentence]) -> Tokenizer:
+def _choose_tokenizer(experiment: Experiment, train: Sequence[Sentence], *, has_spans: bool) -> Tokenizer:
     sample = []
     if experiment.unlabeled_data_path and experiment.uses_raw_text and experiment.tokenizer.type == "auto":
         reader = experiment.unlabeled_dataset_reader.build(tokenizer=Tokenizer("whitespace"))
         sample = [" ".join(s.words) for s in islice(reader.read_raw(experiment.unlabeled_data_path), _RAW_SAMPLE)]
-    return experiment.tokenizer.fit(Counter(words_of(train)), sample)
+    return experiment.tokenizer.fit(train, sample, has_spans=has_spans)
+
+
+def _split_of(initial: Archive, records: Sequence[Sentence]) -> Split:
+    """A model of format 1 does not say what trained it. That may have been any record whose words it all knows."""
+    if initial.split.train:
+        return initial.split
+    known = set(initial.vocabulary.words)
+    return Split().extended((record for record in records if known.issuperset(record.words)), [])
 
 
 def _hold_out(records: list[Sentence], experiment: Experiment, earlier: Split) -> Halves:

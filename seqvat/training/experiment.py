@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Gt, Lt
 
 from seqvat.common.config import (
+    DATA_PATH_KEYS,
     LIBRARY,
     READER_KEYS,
     Config,
@@ -19,10 +20,11 @@ from seqvat.common.config import (
 )
 from seqvat.common.errors import ConfigError, flag_or_argument
 from seqvat.common.schema import Count, Lazy, PositiveInt, Probability, check, dump
+from seqvat.data.augmentations import Augmentation
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.segmenters import Segmenter, Whole
 from seqvat.data.tagset import TagSet
-from seqvat.data.tokenizers import TokenizerSettings
+from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.vocabulary import Vocabulary, VocabularySettings
 from seqvat.formats.lexicons import read_lexicon
 from seqvat.formats.readers import DatasetReader
@@ -37,8 +39,7 @@ from seqvat.training.weak_labels import WeakLabels
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE_KEYS = ("train_data_path", "validation_data_path", "test_data_path", "unlabeled_data_path")
-DATA_PATH_KEYS = (*_SAMPLE_KEYS, "weak_data_path")
+_SAMPLE_KEYS = [key for key in DATA_PATH_KEYS if key != "weak_data_path"]
 
 Overrides = str | Mapping[str, Any]
 
@@ -98,6 +99,7 @@ class Experiment:
     model: Lazy[Tagger]
     initial_model_path: Path | None = None
     regularizers: Mapping[str, Lazy[Regularizer]] = field(default_factory=dict)
+    augmentations: Mapping[str, Lazy[Augmentation]] = field(default_factory=dict)
     weak_labels: WeakLabels = WeakLabels()
     data_loader: DataLoader = DataLoader()
     trainer: TrainerSettings = TrainerSettings()
@@ -176,6 +178,8 @@ class Experiment:
             if reader:
                 reader.build(tokenizer=None)
         self.segmenter.build()
+        for augmentation in self.augmentations.values():
+            augmentation.build(labelled=())
         for callback in self.trainer.callbacks.values():
             callback.build(folder=Path())
         if self.initial_model_path:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -18,25 +18,15 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import SeqvatError, flag_or_argument
 from seqvat.common.run_files import HISTORY_NAME, METRICS_NAME, archive_path, is_finished
 from seqvat.common.schema import check, dump
+from seqvat.common.upgrade import FORMAT, MAY_CHANGE, as_it_began, format_of_run, refuse_if_newer, upgrade
 from seqvat.common.version import VERSION
-from seqvat.training.experiment import DATA_PATH_KEYS, Experiment
-from seqvat.training.first_release import with_old_defaults
+from seqvat.training.experiment import Experiment
 from seqvat.training.replacement import MARKER, keeping_the_replaced_run
 
-FORMAT_VERSION = 1
 
-_LIMITS = (
-    "max_steps",
-    "num_epochs",
-    "min_steps",
-    "min_epochs",
-    "max_minutes",
-    "patience",
-    "checkpoint_every_steps",
-    "checkpoint_every_minutes",
-)
-# Data is compared by content.
-_MAY_CHANGE = (*(f"trainer.{name}" for name in (*_LIMITS, "callbacks")), "keep_example", *DATA_PATH_KEYS)
+def config_to_go_on_with(folder: Path, given: Config) -> Config:
+    stored = _stored_run(folder)
+    return as_it_began(stored.config, given) if stored and stored.format < FORMAT else given
 
 
 def refuse_if_taken(folder: Path, *, recover: bool, force: bool) -> None:
@@ -67,13 +57,14 @@ def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, 
         raise SeqvatError(f"another run is using {folder}") from None
     try:
         refuse_if_taken(folder, recover=recover, force=force)
-        if recover and (folder / "run.json").exists():
-            _refuse_if_changed(folder, config, data)
+        if stored := _stored_run(folder) if recover else None:
+            _refuse_if_changed(folder, stored, config, data)
+        stamp = {"format_version": stored.format if stored else FORMAT}  # a run keeps the format that it began in
         inputs = [archive_path(path) for _, path in named_paths(config)]
         with keeping_the_replaced_run(folder, inputs, force=force), _log_file(folder / "train.log"):
             (folder / METRICS_NAME).unlink(missing_ok=True)
             write_json(folder / "config.json", config)
-            write_json(folder / "run.json", {"format_version": FORMAT_VERSION, "versions": _versions(), "data": data})
+            write_json(folder / "run.json", stamp | {"versions": _versions(), "data": data})
             yield
     finally:
         lock.release()
@@ -91,22 +82,34 @@ def branch(source: Path, target: Path) -> None:
     partial.rename(target)
 
 
-def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> None:
+class _StoredRun(NamedTuple):
+    format: int
+    config: Config
+    data: dict[str, Any]
+
+
+def _stored_run(folder: Path) -> _StoredRun | None:
+    if not (folder / "run.json").exists():
+        return None
     try:
-        old_config, old_run = (json.loads((folder / name).read_bytes()) for name in ("config.json", "run.json"))
+        config, run = (json.loads((folder / name).read_bytes()) for name in ("config.json", "run.json"))
     except (OSError, ValueError) as error:
         raise SeqvatError(f"cannot go on in {folder}: its config.json or run.json is damaged ({error})") from None
-    if old_run["format_version"] > FORMAT_VERSION:
-        raise SeqvatError(f"{folder} was written by a newer seqvat. Upgrade seqvat.")
-    # Checked again, so that keys added since that release get their defaults.
-    old_config = with_old_defaults(old_config)
-    old_config = dump(check(old_config | {"trainer": old_config["trainer"] | {"callbacks": {}}}, Experiment))
-    changed = [key for key in differences(old_config, config) if not key.startswith(_MAY_CHANGE)]
+    refuse_if_newer(run["format_version"], folder)
+    version = format_of_run(run["format_version"], config)
+    config = upgrade(config, version)
+    # Checked again, so that keys added since get their defaults. Its callbacks may be plugins that are gone.
+    filled = dump(check(config | {"trainer": config["trainer"] | {"callbacks": {}}}, Experiment))
+    return _StoredRun(version, filled, run["data"])
+
+
+def _refuse_if_changed(folder: Path, stored: _StoredRun, config: Config, data: dict[str, Any]) -> None:
+    changed = [key for key in differences(stored.config, config) if not key.startswith(MAY_CHANGE)]
     paths = dict(named_paths(config))
     changed = changed or [
         f"the data in {paths.get(key, 'the held-out share')} ({key})"
-        for key in data | old_run["data"]
-        if not _is_same_data(old_run["data"].get(key), data.get(key, {}))
+        for key in data | stored.data
+        if not _is_same_data(stored.data.get(key), data.get(key, {}))
     ]
     if changed:
         raise SeqvatError(
@@ -117,7 +120,7 @@ def _refuse_if_changed(folder: Path, config: Config, data: dict[str, Any]) -> No
 
 
 def _is_same_data(old: dict[str, Any] | None, new: dict[str, Any]) -> bool:
-    """By all that the old run recorded: the first release knew of no context."""
+    """By all that the old run recorded: format 1 knew of no context."""
     return old is not None and old.items() <= new.items()
 
 

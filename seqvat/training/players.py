@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -19,6 +19,12 @@ from seqvat.training.world import World
 
 Feed = Sequence[Sequence[Sentence]]
 """A batch of gold sentences, one of raw text and one with weak labels. Any may be empty."""
+
+Augment = Callable[[Sentence], Sentence]
+
+
+def _as_it_is(sentence: Sentence) -> Sentence:
+    return sentence
 
 
 class Diverged(SeqvatError):
@@ -40,9 +46,11 @@ class Players:
         if world.size > 1:
             self._parallel = DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
 
-    def update(self, step: int, feeds: Sequence[Feed], rate_factor: float = 1.0) -> Metrics:
+    def update(
+        self, step: int, feeds: Sequence[Feed], rate_factor: float = 1.0, augment: Augment = _as_it_is
+    ) -> Metrics:
         """Step each player whose turn it is on the mean gradient over `feeds`, and return the losses."""
-        shares = [[self._share(batch, len(feeds)) if batch else None for batch in feed] for feed in feeds]
+        shares = [[self._share(batch, len(feeds), augment) if batch else None for batch in feed] for feed in feeds]
         losses: Metrics = {}
         for name, optimizer in self.optimizers.items():
             if name == MAIN or (step + 1) % self.objective.opponents[name].every == 0:
@@ -60,11 +68,13 @@ class Players:
         for name, optimizer in self.optimizers.items():
             optimizer.load_state_dict(states[name])
 
-    def _share(self, sentences: Sequence[Sentence], num_feeds: int) -> Share:
+    def _share(self, sentences: Sequence[Sentence], num_feeds: int, augment: Augment) -> Share:
         # A process with no sentence must still take part, so it runs one that counts for nothing.
-        mine = sentences[self.world.rank :: self.world.size]
-        weight = self.world.size / (len(sentences) * num_feeds) if mine else 0.0
-        return Share(self.objective.tagger.batch(mine or sentences[:1]), weight)
+        mine = slice(self.world.rank, None, self.world.size) if self.world.rank < len(sentences) else slice(1)
+        weight = self.world.size / (len(sentences) * num_feeds) if self.world.rank < len(sentences) else 0.0
+        # Every process changes them all, so that the draws do not depend on how many processes there are.
+        changed, originals = list(map(augment, sentences))[mine], list(sentences[mine])
+        return Share(self.objective.tagger.batch(changed, None if changed == originals else originals), weight)
 
     def _backward(self, player: str, step: int, shares: Sequence[Sequence[Share | None]]) -> Metrics:
         for optimizer in self.optimizers.values():

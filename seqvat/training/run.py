@@ -6,12 +6,11 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seqvat.common.atomic import replacing, write_json
-from seqvat.common.config import Config, apply_overrides
+from seqvat.common.config import DATA_PATH_KEYS, Config, apply_overrides
 from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.plugins import import_plugins
@@ -32,10 +31,9 @@ from seqvat.training.calibration import calibrate
 from seqvat.training.callbacks import Callback
 from seqvat.training.callbacks.reporting import MetricsLog, Progress
 from seqvat.training.consistency import fit_consistency
-from seqvat.training.continuation import earlier_split, load_initial_model
+from seqvat.training.continuation import load_initial_model
 from seqvat.training.corpus import Corpus
-from seqvat.training.experiment import DATA_PATH_KEYS, Experiment, Overrides, assemble_config
-from seqvat.training.first_release import as_it_began, tokenizer_it_began_with
+from seqvat.training.experiment import Experiment, Overrides, assemble_config
 from seqvat.training.lists import digest_of, with_lists_of
 from seqvat.training.trainer import Trainer
 from seqvat.training.world import World
@@ -89,18 +87,14 @@ class Run:
 
     def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
         if recover:
-            self._use_config(self.world.from_writer(lambda: as_it_began(self.config, self.folder)))
+            self._use_config(self.world.from_writer(lambda: ownership.config_to_go_on_with(self.folder, self.config)))
         world = self.world
         if not dry_run:
             world.from_writer(lambda: ownership.refuse_if_taken(self.folder, recover=recover, force=force))
         if initial := load_initial_model(self.experiment):
             self._use_config(with_lists_of(initial.config, self.config))
         experiment = self.experiment
-        corpus = Corpus.read(
-            experiment, initial.tokenizer if initial else None, partial(earlier_split, experiment, initial)
-        )
-        if recover and (tokenizer := world.from_writer(lambda: tokenizer_it_began_with(self.folder, corpus))):
-            corpus = Corpus.read(experiment, tokenizer)
+        corpus = Corpus.read(experiment, initial)
         trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)
         taught = {name: each for name, each in trainer.objective.regularizers.items() if isinstance(each, Taught)}
         for name, regularizer in taught.items():

@@ -4,15 +4,19 @@ import dataclasses
 import random
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice
 
 from torch import Tensor
 
 from seqvat.common.errors import flag_or_argument
-from seqvat.data.segmenters import Segmenter, Whole
+from seqvat.data.augmentations import Augmentation, augmented
+from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.evaluation.metrics import Metrics, score_readings, validation_score
+from seqvat.evaluation.comparison import is_surely_better
+from seqvat.evaluation.metrics import Metrics, validation_score
+from seqvat.evaluation.scoring import Evaluation
 from seqvat.inference.consistency import passages
 from seqvat.inference.labelled_records import LabelledRecords, sure_readings
 from seqvat.inference.readings import Reading
@@ -47,8 +51,9 @@ class Trainer:
         checkpoints: Checkpoints,
         world: World,
         seed: int,
-        tokenizer: Tokenizer | None = None,
-        segmenter: Segmenter | None = None,
+        tokenizer: Tokenizer,
+        segmenter: Segmenter,
+        augmentations: Sequence[Augmentation] = (),
     ) -> None:
         self.settings = settings
         self.objective = objective
@@ -60,8 +65,9 @@ class Trainer:
         self.checkpoints = checkpoints
         self.world = world
         self.seed = seed
-        self.tokenizer = tokenizer or Tokenizer("whitespace")
-        self.segmenter = segmenter or Whole()
+        self.tokenizer = tokenizer
+        self.segmenter = segmenter
+        self.augmentations = augmentations
         self.players = Players(objective, settings, world)
         limits = settings if labelled else dataclasses.replace(settings, min_epochs=1)  # more would teach weak errors
         self.state = TrainerState(total_steps=limits.total_steps(len(self._epoch_stream)))
@@ -100,11 +106,13 @@ class Trainer:
         # This comes after the last checkpoint, so that a run with a raised limit goes on as if it had not stopped.
         if state.losses:
             self._validate(callbacks)
+        if self.average and state.best_step < state.step:
+            self._prefer_the_last_average()
         self.tagger.load_state_dict(self._best_weights)
 
     def evaluate(self, sentences: Sequence[Sentence]) -> Metrics:
         """Score whole records, as `seqvat evaluate` does."""
-        return self._score(self._as_live_text(sentences))
+        return self._evaluation(self._as_live_text(sentences)).metrics()
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.state = TrainerState(**checkpoint["state"] | {"total_steps": self.state.total_steps})
@@ -141,8 +149,11 @@ class Trainer:
         factor = 1.0
         if scheduler := settings.learning_rate_scheduler:
             factor = scheduler.factor(step=state.step, epoch=state.epoch, total_steps=state.total_steps)
+        augment = partial(
+            augmented, augmentations=self.augmentations, chance=random.Random(f"{self.seed}:{state.step}")
+        )
         with seeded(random.Random(f"{self.seed}:{state.step}:{self.world.rank}").getrandbits(62), self.world.device):
-            state.add_losses(self.players.update(state.step, feeds, factor))
+            state.add_losses(self.players.update(state.step, feeds, factor, augment))
         if self.average:
             self.average.update(state.step)
         state.step += 1
@@ -150,26 +161,39 @@ class Trainer:
         state.raw_sentences_seen += sum(len(raw) for _, raw, _ in feeds)
 
     def _validate(self, callbacks: Sequence[Callback]) -> None:
-        metrics = self._score(self._dev_records) if self.dev else {}  # with no dev set all tie, and the last wins
+        metrics = self._evaluation(self._dev_records).metrics() if self.dev else {}  # with none, the last weights win
         if self.state.add_validation(metrics, validation_score(metrics, has_spans=self._has_spans)):
-            self._best_weights = {
-                name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()
-            }
+            self._best_weights = self._weights()
         for callback in callbacks:
             callback.on_validation(self.state)
 
-    def _as_live_text(self, records: Sequence[Sentence]) -> LabelledRecords:
-        return LabelledRecords(records, self.tokenizer, self.segmenter, has_spans=self._has_spans)
+    def _prefer_the_last_average(self) -> None:
+        """The best of many dev scores is mostly luck, and an average improves with time. Dev must prove otherwise."""
+        state, last_weights, last = self.state, self._weights(), self._evaluation(self._dev_records)
+        self.tagger.load_state_dict(self._best_weights)
+        if not is_surely_better(self._evaluation(self._dev_records), last):
+            self._best_weights, state.best_step, state.best_metrics = last_weights, state.step, last.metrics()
+            state.best_score = validation_score(state.best_metrics, has_spans=self._has_spans)
 
-    def _score(self, records: LabelledRecords) -> Metrics:
-        return score_readings(records.gold, records.read(self._read_in_all_processes), has_spans=self._has_spans)
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()}
+
+    def _as_live_text(self, records: Sequence[Sentence]) -> LabelledRecords:
+        rules = self.tagger.vocabulary.lexicon.rules
+        return LabelledRecords(records, self.tokenizer, self.segmenter, has_spans=self._has_spans, rules=rules)
+
+    def _evaluation(self, records: LabelledRecords) -> Evaluation:
+        return Evaluation(records.gold, records.read(self._read_in_all_processes), self._has_spans)
 
     def _read_in_all_processes(self, sentences: list[Sentence]) -> list[Reading]:
         """Label consistency links the sentences of a passage, so one process gets all of them."""
 
         def read_passages(own: list[list[Sentence]]) -> list[list[Reading]]:
             tagger, mine = self.tagger, list(chain.from_iterable(own))
-            readings = iter(read_sentences(tagger, mine) if tagger.heads else sure_readings(tagger.tag(mine)))
+            if tagger.heads:
+                readings = iter(read_sentences(tagger, mine))
+            else:
+                readings = iter(sure_readings(tagger.tag(mine), has_spans=self._has_spans))
             return [list(islice(readings, len(passage))) for passage in own]
 
         return list(chain.from_iterable(self.world.map(read_passages, list(passages(sentences)))))

@@ -17,7 +17,6 @@ _ROLES = {
     "rule": "rule is_rule",
 }
 _YES, _NO = "true yes y 1 1.0 x rule".split(), ["", *"false no n 0 0.0 none".split()]
-_LOOKAROUND_OR_BACKREFERENCE = re.compile(r"(?<!\\)(\(\?(<?[=!]|P=)|\\[1-9])")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
 
 
@@ -45,11 +44,6 @@ class ListFile:
     @property
     def suffix(self) -> str:
         return Path(_COMPRESSED.sub("", self.path)).suffix.lower()
-
-
-def needs_backtracking(pattern: str) -> bool:
-    """Python runs such a pattern, and RE2 does not."""
-    return bool(_LOOKAROUND_OR_BACKREFERENCE.search(pattern))
 
 
 def roles_of(names: Iterable[str]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from seqvat.data.pattern_matcher import compile_pattern
 from seqvat.formats.files import lines_or_errors
 from seqvat.formats.findings import Findings, summarised
 from seqvat.formats.json_values import MAX_DOCUMENT_LENGTH
-from seqvat.formats.lexicons.entries import Entry, ListFile, needs_backtracking
+from seqvat.formats.lexicons.entries import Entry, ListFile
 from seqvat.formats.lexicons.structured import read_json, read_rasa, read_yaml
 from seqvat.formats.lexicons.tables import read_table_or_lines
 from seqvat.formats.readers.markup import Markup
@@ -120,6 +120,5 @@ def _as_pattern(text: str, entry: Entry) -> str | None:
     try:
         compile_pattern(text)
     except ValueError as error:
-        advice = "Lookarounds and backreferences are not offered. " if needs_backtracking(text) else ""
-        raise DataError(entry.where, f"bad regular expression {shorten(text)}: {error}. {advice}".strip()) from None
+        raise DataError(entry.where, f"bad regular expression {shorten(text)}: {error}") from None
     return text

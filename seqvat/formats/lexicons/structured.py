@@ -11,7 +11,7 @@ from seqvat.data.sentence import Location
 from seqvat.formats.files import read_text
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_values import read_json_values
-from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, needs_backtracking, roles_of
+from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
 from seqvat.formats.lexicons.tables import name_columns
 from seqvat.formats.readers.markup import MarkupReader
 from seqvat.formats.readers.rasa import Rasa
@@ -37,7 +37,7 @@ def read_rasa(file: ListFile, reader: type[MarkupReader]) -> Iterator[Entry]:
         if kind == "lookup":
             yield Entry(location, text, name)
         elif kind == "regex":
-            yield from _rasa_regex(location, text, name, file.findings)
+            yield Entry(location, text, name, is_regex=True)
 
 
 def read_yaml(file: ListFile) -> Iterator[Entry]:
@@ -97,7 +97,7 @@ def _object_entries(where: Location, value: dict[str, Any], label: str, findings
 def _rasa_entries(where: Location, data: dict[str, Any], findings: Findings) -> Iterator[Entry]:
     try:
         for regex in data.get("regex_features", []):
-            yield from _rasa_regex(where, str(regex["pattern"]), str(regex["name"]), findings)
+            yield Entry(where, str(regex["pattern"]), str(regex["name"]), is_regex=True)
         for table in data.get("lookup_tables", []):
             if isinstance(table["elements"], str):
                 findings.add(
@@ -107,14 +107,6 @@ def _rasa_entries(where: Location, data: dict[str, Any], findings: Findings) -> 
                 yield from _entries(where, table["elements"], str(table["name"]), findings)
     except (KeyError, TypeError):
         raise DataError(where, "a regex needs a name and a pattern, and a lookup table a name and elements") from None
-
-
-def _rasa_regex(where: Location, pattern: str, name: str, findings: Findings) -> Iterator[Entry]:
-    """A working bot was written for Python's engine, so what only that can run does not stop its training."""
-    if needs_backtracking(pattern):
-        findings.add("regex passed over; write it without lookarounds and backreferences", where, shorten(pattern))
-    else:
-        yield Entry(where, pattern, name, is_regex=True)
 
 
 def _spellings(where: Location, tokens: list[Any], findings: Findings) -> list[str]:

@@ -16,6 +16,7 @@ from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.units import DESCRIPTIONS, Ruler, Unit
 
 _HANGUL = re.compile("[\uac00-\ud7a3]")
+_PREFIX = re.compile(r"(?:\b(?:[ובלמהשכ]{1,4}|[وفبلكا]{1,4})\w|\b[a-z]{1,4}[A-Z])\Z")
 _BY_TEXT = "; dataset_reader.offset_unit: 'none' finds the spans by their text"
 
 
@@ -114,6 +115,11 @@ def is_inside_word(text: str, edge: int) -> bool:
     if not _joins_letters(text, edge):
         return False
     return not (CHARACTER.match(text, edge - 1) or CHARACTER.match(text, edge) or _HANGUL.match(text, edge))
+
+
+def follows_a_prefix(text: str, edge: int) -> bool:
+    """Hebrew and Arabic join "in", "and" and "the" to a name. So does Zulu, and the name keeps its capital."""
+    return bool(_PREFIX.search(text[max(0, edge - 5) : edge + 1]))
 
 
 def _joins_letters(text: str, edge: int) -> bool:

@@ -10,7 +10,7 @@ from typing import NoReturn, get_args
 from seqvat.common.errors import DataError
 from seqvat.data.schemes import Span
 from seqvat.formats.findings import Findings
-from seqvat.formats.offsets.counting import Counting, SpanRecord, is_quote
+from seqvat.formats.offsets.counting import Counting, SpanRecord, follows_a_prefix, is_quote
 from seqvat.formats.offsets.units import Unit
 
 Fits = Mapping[Counting, Sequence[bool]]
@@ -103,9 +103,13 @@ def _fit_words(records: Sequence[SpanRecord], counting: Counting, *, is_usual: b
             return span is not None and span.start < span.end
         held = record.text[span.start : span.end]
         is_filled = bool((held if is_usual else held[:1]).strip())
-        return is_filled and not (_is_bad_edge(record, span.start) or _is_bad_edge(record, span.end))
+        return is_filled and not _is_bad_start(record, span.start) and not _is_bad_edge(record, span.end)
 
     return [fits(span, record) for record in records for span in counting.places(record)]
+
+
+def _is_bad_start(record: SpanRecord, start: int) -> bool:
+    return _is_bad_edge(record, start) and not follows_a_prefix(record.text, start)
 
 
 def _is_bad_edge(record: SpanRecord, edge: int) -> bool:
@@ -136,7 +140,7 @@ def _refuse_if_most_cut_words(records: Sequence[SpanRecord], fits: Fits, countin
         record
         for record in records
         for span in counting.places(record)
-        if span and record.text[span.start - 1 : span.start + 1].isalpha() and record.cuts_a_word(span.start)
+        if span and record.text[span.start - 1 : span.start + 1].isalpha() and _is_bad_start(record, span.start)
     ]
     if len(slipped) > max(1, total / 2):
         problem = f"{len(slipped):,} of {total:,} spans start inside a word, and no usual way of counting mends that"

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from seqvat.data.alignment import Offsets
 from seqvat.data.entities import Entity
 from seqvat.data.schemes import OUTSIDE, Span
 from seqvat.data.sentence import Location, Sentence
-from seqvat.data.tokenizers import Offsets, Style, Tokenizer, default_tokenizer
+from seqvat.data.tokenizers import Style, Tokenizer, default_tokenizer
 from seqvat.formats.character_spans import Misaligned, Overlaps, tag_words
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers.base import FileReader

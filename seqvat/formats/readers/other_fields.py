@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from seqvat.common.errors import DataError
+from seqvat.data.alignment import over_words
 from seqvat.data.layers import from_layers
 from seqvat.data.schemes import OUTSIDE, Span, split_tag, to_spans
 from seqvat.data.sentence import Sentence
-from seqvat.formats.character_spans import inner_layers, over_words
+from seqvat.formats.character_spans import inner_layers
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers.field_sample import FieldSample
 from seqvat.formats.readers.fields import SPAN_FIELDS, TAG_FIELDS, Fields, has_one_for_each_word, is_tags, split_tags

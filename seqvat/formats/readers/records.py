@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from seqvat.common.errors import DataError
+from seqvat.data.alignment import Offsets
 from seqvat.data.sentence import Location, Sentence, Source
-from seqvat.data.tokenizers import Offsets, Tokenizer
+from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
 from seqvat.formats.inline_spans import MASSIVE, RASA, parse_markup
 from seqvat.formats.offsets.counting import Counting

@@ -3,9 +3,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from seqvat.common.errors import DataError, did_you_mean
+from seqvat.data.alignment import over_words
 from seqvat.data.schemes import OUTSIDE, Span, to_spans
 from seqvat.data.sentence import INTENT, Location, Sentence, Source
-from seqvat.formats.character_spans import inner_layers, over_words
+from seqvat.formats.character_spans import inner_layers
 from seqvat.formats.files import open_bytes
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers.base import DatasetReader

@@ -1,5 +1,7 @@
 """Word vectors composed from characters."""
 
+import math
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -10,24 +12,32 @@ from torch import Tensor, nn
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Count, PositiveInt
-from seqvat.data.features import CharacterFeatures
+from seqvat.data.features import CharacterFeatures, fold
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.modules.batch import Inputs, pad_rows
 from seqvat.modules.embedders.base import TokenEmbedder, standardize
 
 
 class CharacterEmbedder(TokenEmbedder):
-    """Encodes each distinct word once, unless a perturbation makes its occurrences differ."""
+    """Encodes each distinct word once, unless a perturbation makes its occurrences differ.
+
+    With `start_by_kind`, a capital starts as its small letter plus what all capitals share, and the digits start
+    alike. A few labels then teach what a capital means, and not what each one does.
+    """
 
     level = "character"
     min_length = 1
 
-    def __init__(self, *, vocabulary: Vocabulary, dim: PositiveInt = 32, standardize: bool = True) -> None:
+    def __init__(
+        self, *, vocabulary: Vocabulary, dim: PositiveInt = 32, standardize: bool = True, start_by_kind: bool = False
+    ) -> None:
         super().__init__()
         characters = list(dict.fromkeys("".join(vocabulary.words)))
         self.features = CharacterFeatures(characters, self.min_length)
         self.weight = nn.Parameter(torch.randn(CharacterFeatures.RESERVED + len(characters), dim))
         self.standardize = standardize
+        if start_by_kind:
+            self.weight.data[CharacterFeatures.RESERVED :] = _by_kind(characters, dim)
 
     @abstractmethod
     def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
@@ -102,6 +112,13 @@ class CharacterLstm(CharacterEmbedder):
             ],
             dim=1,
         )
+
+
+def _by_kind(characters: Sequence[str], dim: int) -> Tensor:
+    """(N, dim) The sum of a random vector for each folded character and one for its Unicode category."""
+    keys = [(fold(character), unicodedata.category(character)) for character in characters]
+    parts = {key: torch.randn(dim) for key in sorted({key for pair in keys for key in pair})}
+    return torch.stack([parts[folded] + parts[kind] for folded, kind in keys]) / math.sqrt(2)
 
 
 def _final_states(lstm: nn.LSTM, vectors: Tensor, lengths: Tensor) -> Tensor:

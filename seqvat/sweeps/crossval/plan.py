@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from seqvat.common.config import Config, apply_overrides
 from seqvat.common.errors import ConfigError, DataError
+from seqvat.common.upgrade import upgrade
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.metrics import Metrics
 from seqvat.sweeps.plan import Method, Sweep
+from seqvat.sweeps.results import SweepFolder
 from seqvat.training.corpus import Corpus, read_training_file
 from seqvat.training.experiment import Experiment
 from seqvat.training.folds import assign_folds
@@ -29,9 +32,9 @@ class Plan:
     has_spans: bool
 
     @classmethod
-    def read(cls, config: Config) -> "Plan":
-        config = apply_overrides(config, {"sampling.fold": None})
-        experiment = Experiment.from_config(config)
+    def read(cls, config: Config, folder: Path) -> "Plan":
+        config, version = SweepFolder.config_to_run(folder, apply_overrides(config, {"sampling.fold": None}))
+        experiment = Experiment.from_config(upgrade(config, version))
         if not experiment.train_data_path:
             raise ConfigError(
                 "is required: weak labels are never scored, so folds need gold ones", key="train_data_path"

@@ -37,7 +37,7 @@ def cross_validate(
 ) -> dict[str, Any]:
     """Train what `folder` still lacks, write the reports there, and return the scores."""
     _refuse_another_sweep(folder)
-    plan = Plan.read(config)
+    plan = Plan.read(config, folder)
     by_size = {plan.labels_a_fold: plan.fold_runs()}
     by_size |= {size: plan.fold_runs(size) for size in (plan.curve_sizes() if curve else ())}
     runs = [run for group in by_size.values() for run in group]

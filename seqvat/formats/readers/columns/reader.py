@@ -1,3 +1,4 @@
+import os
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from seqvat.formats.readers.sample import SAMPLED_LINES, FileSample
 from seqvat.formats.workbooks import is_workbook, sheet_lines
 
 _SUSPICIOUS_LENGTH = 300
+_LANGUAGE = re.compile(r"[a-z]{2,6}(?:-[a-z]+)*:")
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc|#begin document")
 
 
@@ -110,6 +112,7 @@ class Columns(FileReader):
         if self.tag_column is None:
             self._mention_unread([column for column in others if column not in (*ids, *counters)], name, findings)
 
+        language = _language_prefix(word.values)
         document_starts: list[int] = []
         watched = intents.watch(_noting_documents(chain(sample, lines), document_starts))
         rows = _rows(watched, layout, word, tag, name, findings)
@@ -119,7 +122,7 @@ class Columns(FileReader):
                 findings.add(
                     "no sentence breaks", location, "put blank lines between sentences, or set sentence_column"
                 )
-            words = [cells[word.number] for _, cells in block]
+            words = [cells[word.number].removeprefix(language) or language for _, cells in block]
             tags = [cells[tag.number].strip() for _, cells in block]
             columns = {key: [cells[column.number] for _, cells in block] for key, column in extras.items()}
             starts_above = bisect(document_starts, location.line)
@@ -139,6 +142,12 @@ class Columns(FileReader):
                 findings.add("labels ignored", name, f"to read column {column}, set tag_column: {column.number}")
             elif column.holds_span_tags or column.is_upper_case:
                 self.found += f"; tag_column: {column.number} would read {', '.join(list(column.distinct)[:3])}"
+
+
+def _language_prefix(words: Sequence[str]) -> str:
+    """WikiANN writes every word as `en:word`."""
+    shared = _LANGUAGE.match(os.path.commonprefix([word for word in words if word]))
+    return shared[0] if shared and len(set(words)) > 1 else ""
 
 
 def _noting_documents(lines: Iterator[Line], starts: list[int]) -> Iterator[Line]:

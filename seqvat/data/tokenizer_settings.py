@@ -1,0 +1,191 @@
+"""Choosing a tokenizer that suits the labelled data."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+from seqvat.data.alignment import over_characters
+from seqvat.data.features import words_of
+from seqvat.data.layers import from_layers
+from seqvat.data.sentence import Sentence
+from seqvat.data.tokenizers import (
+    LONGEST_CHUNK,
+    Tokenizer,
+    for_typed_text,
+    looks_tokenised,
+    spacy_lengths,
+    spacy_tokenizer,
+)
+from seqvat.data.unspaced_scripts import PIECE, has_unspaced_script, is_unspaced_script
+from seqvat.data.word_rule import NEW_LINE, word_pattern
+
+_USUAL_JOINS = ("numbers", "addresses", "initials")
+_JOINS_IF_SEEN = ("ranges", "codes")
+_SPLIT_BY_DICTIONARY = ("ja", "th")  # naming one of these languages asks for spaCy's word splitter
+_CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be chosen
+_LONGEST_AFFIX = 8
+_LEAST_SHARE_OF_AN_AFFIX = 0.2  # of the spans whose first or last word has it; a slip of the mouse stays below
+_FEWEST_LINE_BREAKS = 5  # from fewer, a model would not learn what one means
+_HANGUL = re.compile("[\uac00-\ud7a3]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerSettings:
+    """How text is split into words. For spans, `auto` is the standard rule, made as fine as the labels need.
+
+    With a `revision` below 3, labelled words are taken as they come, and `auto` is whichever other type best gives
+    them. Runs that were stored in an older format go on that way.
+    """
+
+    type: Literal["auto", "spacy", "whitespace", "characters"] = "auto"
+    language: str = "en"
+    revision: Literal[1, 2, 3] = 3
+
+    def __post_init__(self) -> None:
+        if self.language != "en":
+            spacy_tokenizer(self.language)
+
+    def before_data(self) -> Tokenizer | None:
+        """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
+        if self._allows_the_rule:
+            return Tokenizer("standard", joins=_USUAL_JOINS, unspaced=True)
+        if self.type == "auto" and self.language == "en":
+            return None
+        return Tokenizer("spacy" if self.type == "auto" else self.type, self.language, trims=self._trims)
+
+    def fit(self, records: Sequence[Sentence], raw_sample: Sequence[str] = (), *, has_spans: bool = True) -> Tokenizer:
+        """Choose from the labelled records, and for plain tags from some lines of raw text."""
+        words = Counter(words_of(records))
+        text = "".join(words.elements())
+        unspaced = has_unspaced_script(text)
+        if self.type != "auto":
+            return Tokenizer(
+                self.type, self.language, unspaced=unspaced and self.type == "characters", trims=self._trims
+            )
+        has_text = self.is_current and any(record.source.spans is not None for record in records)  # a reader cut it
+        is_korean = self.is_current and 2 * len(_HANGUL.findall(text)) > len(text)
+        if (is_unspaced_script(text) or is_korean) and _is_spelled_out(words) and not has_text:
+            return Tokenizer("characters", unspaced=True)
+        if has_spans and self._allows_the_rule:
+            return _fit_the_rule(records)
+        raw_is_tokenised = 2 * sum(map(looks_tokenised, raw_sample)) > len(raw_sample)
+        raw = Counter(" ".join(raw_sample).split() if raw_is_tokenised else ())
+        if unspaced and self.language not in _SPLIT_BY_DICTIONARY:
+            closest = replace(self._closest_to(_in_pieces(words), _in_pieces(raw)), unspaced=True)
+        else:
+            closest = self._closest_to(words, raw)
+        return for_typed_text(closest, words, keep=words) if self.is_current else closest
+
+    @property
+    def is_current(self) -> bool:
+        return self.revision == 3
+
+    @property
+    def _allows_the_rule(self) -> bool:
+        return self.type == "auto" and self.is_current and self.language not in _SPLIT_BY_DICTIONARY
+
+    @property
+    def _trims(self) -> bool:
+        return self.type in ("auto", "spacy") and self.is_current
+
+    def _closest_to(self, words: Counter[str], tokenised_raw: Counter[str]) -> Tokenizer:
+        def is_cut(word: str) -> bool:
+            return len(word) > LONGEST_CHUNK or len(spacy_lengths(self.language, word)) > 1
+
+        if max(_share(words, is_cut), _share(tokenised_raw, is_cut)) <= _CUT_TOLERANCE:
+            return Tokenizer("spacy", self.language, keep=sorted(filter(is_cut, words)))
+        marks = _detached_marks(words)
+        at_risk = (word for word in words if len(word) > 1 and (word.strip(marks) != word or len(word.split()) > 1))
+        return Tokenizer("whitespace", keep=sorted(at_risk), marks=marks)
+
+
+def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
+    """Nothing is joined that a labelled span ends inside."""
+    texts = [record.source.text or " ".join(record.words) for record in records]
+    edges = Counter(edge for record in records for edge in _edges_of_spans(record))
+    seen = [name for name in _JOINS_IF_SEEN if any(_cuts(text, name) != _cuts(text) for text in texts)]
+    touching = [(before + after, len(before)) for before, after, _ in edges if before and after]
+    joins = [
+        name
+        for name in (*_USUAL_JOINS, *seen)
+        if not any(edge in _cuts(chunk) - _cuts(chunk, name) for chunk, edge in touching)
+    ]
+    return Tokenizer(
+        "standard",
+        joins=joins,
+        prefixes=_affixes(edges, at_start=True),
+        suffixes=_affixes(edges, at_start=False),
+        unspaced=True,
+        recuts=True,
+        sees_lines=sum(map(_count_line_breaks, records)) >= _FEWEST_LINE_BREAKS,
+        lowers=all(text == text.lower() for text in texts),  # such a model would know no capital
+    )
+
+
+def _cuts(text: str, *joins: str) -> set[int]:
+    return {edge for word in word_pattern(joins).finditer(text) for edge in word.span()}
+
+
+def _edges_of_spans(record: Sentence) -> Iterator[tuple[str, str, bool]]:
+    """What stands before and after each edge, as far as the next space, and whether the span starts there."""
+    text, offsets = record.source.text, record.source.offsets
+    if text is None or not offsets:
+        return
+    for start, end, _ in over_characters(from_layers([record.tags or (), *record.inner_tags]), offsets):
+        for edge in (start, end):
+            before, after = text[max(0, edge - LONGEST_CHUNK) : edge], text[edge : edge + LONGEST_CHUNK]
+            yield re.split(r"\s", before)[-1], re.split(r"\s", after, maxsplit=1)[0], edge == start
+
+
+def _affixes(edges: Counter[tuple[str, str, bool]], *, at_start: bool) -> list[str]:
+    """The letters of a word that spans leave out before them, or after them, such as a Korean particle."""
+    left_out, outermost = Counter[str](), Counter[str]()
+    for (before, after, is_start), count in edges.items():
+        if is_start == at_start:
+            chunk, edge, inside = before + after, len(before), len(before) - (not at_start)
+            for word in word_pattern(()).finditer(chunk):
+                if word.start() <= inside < word.end() and word[0][0].isalpha():
+                    outermost[word[0]] += count
+                    left_out[chunk[word.start() : edge] if at_start else chunk[edge : word.end()]] += count
+    has = str.startswith if at_start else str.endswith
+    return sorted(
+        affix
+        for affix, count in left_out.items()
+        if 0 < len(affix) <= _LONGEST_AFFIX
+        and count >= _LEAST_SHARE_OF_AN_AFFIX * sum(times for word, times in outermost.items() if has(word, affix))
+    )
+
+
+def _count_line_breaks(record: Sentence) -> int:
+    """Single ones between words. A blank line ends a sentence anyway."""
+    text = record.source.text or ""
+    gaps = (text[end:start] for (_, end), (start, _) in pairwise(record.source.offsets))
+    return sum(len(NEW_LINE.findall(gap.replace("\r\n", "\n"))) == 1 for gap in gaps if gap != " ")
+
+
+def _is_spelled_out(words: Counter[str]) -> bool:
+    """Whether the words are single characters, as are most of the Latin letters and digits among them."""
+    latin = Counter({word: count * len(word) for word, count in words.items() if word.isascii() and word.isalnum()})
+    return _share(words, lambda word: len(word) == 1) > 0.9 and _share(latin, lambda word: len(word) > 1) < 0.5
+
+
+def _in_pieces(words: Counter[str]) -> Counter[str]:
+    return Counter(piece for word in words.elements() for piece in PIECE.findall(word))
+
+
+def _share(words: Counter[str], holds: Callable[[str], bool]) -> float:
+    return sum(count for word, count in words.items() if holds(word)) / max(words.total(), 1)
+
+
+def _detached_marks(words: Counter[str]) -> str:
+    """Punctuation that stands alone far more often than it clings to the edge of a word."""
+    clinging: Counter[str] = Counter()
+    for word, count in words.items():
+        if len(word) > 1:
+            clinging.update(dict.fromkeys({word[0], word[-1]}, count))
+    marks = (word for word in words if len(word) == 1 and unicodedata.category(word)[0] == "P" and word not in "#@")
+    return "".join(sorted(mark for mark in marks if words[mark] > 2 * clinging[mark]))
