@@ -2,13 +2,16 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 import seqvat
+from seqvat.common.config import apply_overrides, read_config
 from seqvat.inference.onnx_predictor import OnnxPredictor
+from seqvat.sweeps.crossval.run import cross_validate
 from seqvat.sweeps.results import SweepFolder
 from seqvat.sweeps.runner import run_sweep
 from tests.inference.test_same_spans import assert_same
@@ -88,3 +91,53 @@ def test_a_sweep_folder_goes_on_without_repeating_a_finished_run():
     run_sweep(SweepFolder.open(Path("sweep")).sweep, Path("sweep"), jobs=1)
     assert lost.exists()
     assert [path.read_bytes() for path in kept] == scores
+
+
+@pytest.fixture
+def in_format_2(tmp_path, monkeypatch):
+    """Its configs name their data by relative paths, which are part of the names of a sweep's runs."""
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "format_2/folders", tmp_path / "second"))
+    return json.loads(Path("overrides.json").read_bytes())
+
+
+def assert_reads_words(model, expected_file):
+    expected = json.loads(Path(expected_file).read_bytes())
+    found = seqvat.load(model).predict_batch([{"words": each["words"]} for each in expected], top_k=2)
+    assert_same(found, expected, tolerance=2e-3)
+
+
+@pytest.mark.parametrize("model", ["lists.tar.gz", "lists_export"])
+def test_a_model_of_format_2_reads_given_words_as_it_did_and_keeps_no_punctuation(in_format_2, model):
+    assert_reads_words(model, "lists.json")
+    typed = seqvat.load(model).predict("Why ? We met Odo Brant’s aunt in “Ashby”.[4] (ORD-5521,ORD-5522)")
+    assert typed["words"][:11] == "Why ? We met Odo Brant ’s aunt in “ Ashby".split()
+    assert [span["text"] for span in typed["spans"] if span["label"] == "ticket"] == ["ORD-5521", "ORD-5522"]
+
+
+def test_a_run_of_format_2_goes_on_as_it_would_have_though_its_recipe_has_changed(in_format_2, caplog):
+    seqvat.train("few_label", "run", overrides=in_format_2 | {"trainer.max_steps": 90}, recover=True, device="cpu")
+    assert "Going on from step 80" in caplog.text and "augmentations.case" in caplog.text
+    assert_reads_words("run", "run.json")
+    assert (
+        seqvat.train("few_label", "run", overrides=in_format_2 | {"trainer.max_steps": 92}, recover=True)["steps"] == 92
+    )
+
+
+def test_a_sweep_of_format_2_gives_its_report_and_goes_on_with_its_own_settings(in_format_2, cli):
+    stored = Path("sweep/report.md").read_text(encoding="utf-8")
+    assert cli("report", "sweep").stdout == stored
+    lost, kept = sorted(Path("sweep").glob("*/*/metrics.json"))
+    scores, written = json.loads(lost.read_bytes()), kept.stat().st_mtime_ns
+    shutil.rmtree(lost.parent)
+    today = apply_overrides(read_config("few_label"), in_format_2 | {"trainer.max_steps": 30})
+    run_sweep(replace(SweepFolder.open(Path("sweep")).sweep, config=today), Path("sweep"), jobs=1)
+    again = json.loads(lost.read_bytes())
+    assert again["training_loss_supervised"] == approx(scores["training_loss_supervised"], rel=1e-3)
+    assert kept.stat().st_mtime_ns == written
+
+
+def test_a_cross_validation_of_format_2_gives_its_scores_without_training(in_format_2):
+    stored, runs = json.loads(Path("crossval/crossval.json").read_bytes()), set(Path("crossval/runs").iterdir())
+    today = apply_overrides(read_config("few_label"), in_format_2 | {"trainer.max_steps": 30, "sampling.folds": 2})
+    assert cross_validate(today, Path("crossval"))["f1-measure-overall"] == approx(stored["f1-measure-overall"])
+    assert set(Path("crossval/runs").iterdir()) == runs

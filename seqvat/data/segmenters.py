@@ -100,15 +100,16 @@ class Sentences(Segmenter):
                 yield from _bounded_starts(text, offsets, start, stop, self.max_words)
 
     def _after_short_lines(self, text: str, offsets: Sequence[tuple[int, int]], first: int, end: int) -> Iterator[int]:
-        """Two short lines may be one phrase that was wrapped, unless the first looks like a name."""
+        """Two lines, or any that end as a sentence does, may be narrow prose, except for one that looks like a name."""
         if not NEW_LINE.search(text, offsets[first][0], offsets[end - 1][1]):
             return
         heads = [
             word for word in range(first + 1, end) if NEW_LINE.search(text, offsets[word - 1][1], offsets[word][0])
         ]
+        may_be_prose = len(heads) == 1 or text[offsets[end - 1][1] - 1] in ".!?"
         for head, following in pairwise([first, *heads]):
             line, (start, stop) = text[offsets[head][0] : offsets[following - 1][1]], offsets[following]
-            is_prose = len(heads) == 1 and any(word.islower() for word in line.split())
+            is_prose = may_be_prose and any(word.islower() for word in line.split())
             if len(line) + 1 + stop - start <= self.narrowest_page and not is_prose:
                 yield following
 

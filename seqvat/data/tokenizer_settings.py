@@ -11,6 +11,7 @@ from typing import Literal
 from seqvat.data.alignment import over_characters
 from seqvat.data.features import words_of
 from seqvat.data.layers import from_layers
+from seqvat.data.recutting import recut
 from seqvat.data.sentence import Sentence
 from seqvat.data.tokenizers import (
     LONGEST_CHUNK,
@@ -21,10 +22,10 @@ from seqvat.data.tokenizers import (
     spacy_tokenizer,
 )
 from seqvat.data.unspaced_scripts import PIECE, has_unspaced_script, is_unspaced_script
-from seqvat.data.word_rule import NEW_LINE, word_pattern
+from seqvat.data.word_rule import NEW_LINE, is_mark, word_pattern
 
 _USUAL_JOINS = ("numbers", "addresses", "initials")
-_JOINS_IF_SEEN = ("ranges", "codes")
+_JOINS_IF_SEEN = ("ranges", "codes", "hyphens")
 _SPLIT_BY_DICTIONARY = ("ja", "th")  # naming one of these languages asks for spaCy's word splitter
 _CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be chosen
 _LONGEST_AFFIX = 8
@@ -78,7 +79,7 @@ class TokenizerSettings:
             closest = replace(self._closest_to(_in_pieces(words), _in_pieces(raw)), unspaced=True)
         else:
             closest = self._closest_to(words, raw)
-        return for_typed_text(closest, words, keep=words) if self.is_current else closest
+        return for_typed_text(closest, words, has_spans=has_spans, keep=words) if self.is_current else closest
 
     @property
     def is_current(self) -> bool:
@@ -108,13 +109,16 @@ def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
     texts = [record.source.text or " ".join(record.words) for record in records]
     edges = Counter(edge for record in records for edge in _edges_of_spans(record))
     seen = [name for name in _JOINS_IF_SEEN if any(_cuts(text, name) != _cuts(text) for text in texts)]
+    words = Counter(word for text in texts for word in text.split())
+    if "hyphens" in seen and words["-"] > 3 * sum(count for word, count in words.items() if "-" in word.strip("-")):
+        seen.remove("hyphens")  # whatever split this data set them apart, so its spans may end at one
     touching = [(before + after, len(before)) for before, after, _ in edges if before and after]
     joins = [
         name
         for name in (*_USUAL_JOINS, *seen)
         if not any(edge in _cuts(chunk) - _cuts(chunk, name) for chunk, edge in touching)
     ]
-    return Tokenizer(
+    tokenizer = Tokenizer(
         "standard",
         joins=joins,
         prefixes=_affixes(edges, at_start=True),
@@ -124,6 +128,13 @@ def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
         sees_lines=sum(map(_count_line_breaks, records)) >= _FEWEST_LINE_BREAKS,
         lowers=all(text == text.lower() for text in texts),  # such a model would know no capital
     )
+    outermost = {
+        record.words[place]
+        for record in (recut(each, tokenizer) for each in records)
+        for start, end, _ in from_layers([record.tags or (), *record.inner_tags])
+        for place in (start, end - 1)
+    }
+    return replace(tokenizer, edge_marks=sorted(filter(is_mark, outermost)))
 
 
 def _cuts(text: str, *joins: str) -> set[int]:

@@ -14,7 +14,7 @@ from seqvat.common.errors import ConfigError
 from seqvat.data.accents import composed
 from seqvat.data.alignment import Offsets
 from seqvat.data.unspaced_scripts import CHARACTER, PIECE, has_unspaced_script
-from seqvat.data.word_rule import INVISIBLE, JOINS, word_pattern
+from seqvat.data.word_rule import INVISIBLE, JOINS, is_mark, plain, word_pattern
 
 Style = Literal["standard", "spacy", "whitespace", "characters"]
 
@@ -57,6 +57,8 @@ class Tokenizer:
     """Whether the model reads a line break as one more word."""
     lowers: bool = field(default=False, kw_only=True)
     """Whether the model reads words in lower case."""
+    edge_marks: Sequence[str] | None = field(default=None, kw_only=True)
+    """The punctuation that a span may start or end with. None allows any."""
 
     @property
     def description(self) -> str:
@@ -83,6 +85,9 @@ class Tokenizer:
             for first, last in seen.get(key) or self._split_new_chunk(*key):
                 offsets.append((start + first, start + last))
         return offsets
+
+    def is_stray_mark(self, word: str) -> bool:
+        return self.edge_marks is not None and is_mark(word) and plain(word) not in self.edge_marks
 
     def _split_new_chunk(self, chunk: str, is_last: bool) -> Offsets:
         if self.style == "standard":
@@ -175,11 +180,16 @@ class Tokenizer:
         return _UNBROKEN_CHUNK if joins_words or "no-break spaces" in self.joins else _CHUNK
 
 
-def for_typed_text(chosen: Tokenizer, known: Collection[str], *, keep: Collection[str] = ()) -> Tokenizer:
+def for_typed_text(
+    chosen: Tokenizer, known: Collection[str], *, has_spans: bool, keep: Collection[str] = ()
+) -> Tokenizer:
     """What `auto` chose to give the labelled words, mended so that no punctuation clings to a word of live text.
 
-    `known` are the model's words, which show whether it reads "Brant's" as one or two. Those of `keep` stay whole.
+    `known` are the model's words, which show whether it reads "Brant's" as one or two, and which marks it has
+    met. Those of `keep` stay whole.
     """
+    if has_spans:
+        chosen = replace(chosen, edge_marks=sorted({plain(word) for word in known if is_mark(word)}))
     if chosen.style != "whitespace":
         return replace(chosen, trims=True) if chosen.style == "spacy" else chosen
     keep = {*keep, *chosen.keep}
@@ -188,7 +198,7 @@ def for_typed_text(chosen: Tokenizer, known: Collection[str], *, keep: Collectio
         "apostrophes": any(article in known for article in ("l'", "l’", "d'", "d’")),
         "no-break spaces": not any(space in word for word in keep for space in NO_BREAK_SPACES),
     }
-    rule = Tokenizer("standard", joins=[name for name in JOINS if not apart.get(name)], unspaced=chosen.unspaced)
+    rule = replace(chosen, style="standard", keep=(), marks="", joins=[name for name in JOINS if not apart.get(name)])
     return replace(rule, keep=sorted(word for word in keep if len(rule.offsets(word)) > 1))
 
 

@@ -55,6 +55,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 _TYPEWRITTEN_QUOTE = "''"
 _HIDDEN = regex.compile(f"[{INVISIBLE}]")
+_MARK = regex.compile(rf"{_APOSTROPHE}(?i:s)|[[\p{{P}}\p{{So}}\p{{Sk}}\n]--[%‰#@°]][^\p{{L}}\d]*", regex.VERSION1)
 NEW_LINE = re.compile("[\n\r\v\f\x85\u2028\u2029]")
 
 
@@ -91,3 +92,8 @@ def plain(word: str) -> str:
         return LINE_BREAK
     typed = composed(_HIDDEN.sub("", word).translate(_TYPOGRAPHY))
     return '"' if typed == _TYPEWRITTEN_QUOTE else typed
+
+
+def is_mark(word: str) -> bool:
+    """Punctuation, an emoji, a line break or a possessive ending: it stands beside names, and seldom in one."""
+    return not word[:1].isalnum() and bool(_MARK.fullmatch(word))

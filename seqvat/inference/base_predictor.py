@@ -23,7 +23,7 @@ from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
 from seqvat.inference.heads import HeadOutput
 from seqvat.inference.predictions import PredictedSpan, Prediction as Prediction
-from seqvat.inference.readings import Reading as Reading, by_pieces, join_readings
+from seqvat.inference.readings import Reading as Reading, by_pieces, join_readings, without_stray_marks
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -41,6 +41,8 @@ class Prepared(NamedTuple):
     """The whole record."""
     sentences: Sequence[Sentence] = ()
     """The record as the segmenter has cut it."""
+    has_given_words: bool = False
+    """Whether the model reads the words that the query gave, as they are."""
 
 
 class BasePredictor(ABC):
@@ -138,13 +140,15 @@ class BasePredictor(ABC):
         if self.tokenizer.recuts or (self.tokenizer.unspaced and record.get("words") is not None):
             placed = replace(source, text=text, offsets=offsets, came_split=self.tokenizer.recuts and not source.text)
             as_read = recut(replace(whole, source=placed), self.tokenizer)
-        return Prepared(text, offsets, whole, next(self.segmenter.cut_each([as_read])))
+        return Prepared(text, offsets, whole, next(self.segmenter.cut_each([as_read])), not self.tokenizer.recuts)
 
     def describe(
         self, query: Prepared, reading: Reading, *, top_k: int = 0, min_probability: float = 0.0
     ) -> Prediction:
         """The prediction for a query, from the reading of its whole record."""
         text, offsets, record_id = query.text, query.offsets, query.sentence.source.id
+        if not query.has_given_words:
+            reading = without_stray_marks(reading, query.sentences or [query.sentence], self.tokenizer)
         pieces = [piece for sentence in query.sentences for piece in sentence.source.offsets]
         if query.sentences and query.sentences[0].source.text is not None and pieces != offsets:
             marked = reading.spans if self.tokenizer.recuts else ()

@@ -12,7 +12,7 @@ from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence, checked, has_its_text, tags_of
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.inference.base_predictor import BasePredictor, read_records
-from seqvat.inference.readings import Reading, join_readings
+from seqvat.inference.readings import Reading, join_readings, with_spans_moved, without_stray_marks
 
 Offsets = Sequence[tuple[int, int]]
 
@@ -33,6 +33,7 @@ class LabelledRecords:
         has_spans: bool = True,
         rules: Lexicon | None = None,
     ) -> None:
+        self._tokenizer = tokenizer
         records = [recut(record, tokenizer, has_spans=has_spans) for record in records]
         self._live = [
             _as_live_text(record, tokenizer, rules if rules and has_spans else Lexicon()) for record in records
@@ -52,13 +53,13 @@ class LabelledRecords:
     def over_gold_words(self, readings: Sequence[Reading]) -> list[Reading]:
         """From a reading of each record's `sentences` to one of the words of `gold`."""
         moved = []
-        for reading, live, gold in zip(readings, self._live, self.gold, strict=True):
+        for reading, sentences, live, gold in zip(readings, self.sentences, self._live, self.gold, strict=True):
+            if self._tokenizer.recuts or live.source.spans is not None:
+                reading = without_stray_marks(reading, sentences, self._tokenizer)
             if len(live) != len(gold):
-                spans, inner = (
-                    dict(zip(_moved(list(own), live.source.offsets, gold.source.offsets), own.values(), strict=True))
-                    for own in (reading.spans, reading.inner_spans)
-                )
-                reading = Reading(from_spans(spans, len(gold)), spans, labels=reading.labels, inner_spans=inner)
+                spans = [*reading.spans, *reading.inner_spans]
+                places = dict(zip(spans, _moved(spans, live.source.offsets, gold.source.offsets), strict=True))
+                reading = with_spans_moved(replace(reading, alternatives=[]), places.__getitem__, len(gold))
             moved.append(reading)
         return moved
 

@@ -72,7 +72,7 @@ def read_description(folder: Path) -> dict[str, Any]:
     tokenizer: Tokenizer = RuleTokenizer(**description["tokenizer"])
     if tokenizer.style == "spacy" or tokenizer.marks or tokenizer.keep:  # only `auto` gave those
         words = {word for each in description["features"] for word in each["settings"].get("words", ())}
-        tokenizer = for_typed_text(tokenizer, words)
+        tokenizer = for_typed_text(tokenizer, words, has_spans=description["tags"]["scheme"] != "plain")
     return description | {"format_version": FORMAT, "segmenter": segmenter, "tokenizer": asdict(tokenizer)}
 
 

@@ -2,12 +2,14 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from seqvat.data.schemes import Span, from_spans, to_spans, to_units
+from seqvat.data.sentence import Sentence
+from seqvat.data.tokenizers import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -58,28 +60,72 @@ def confidence_of(readings: Sequence[Reading]) -> float:
 
 def by_pieces(reading: Reading, pieces: Sequence[int], *, has_spans: bool) -> Reading:
     """From a reading of the pieces of words to one of the words. `pieces` gives the one that decides each word."""
-
-    def over_words(span: Span) -> Span:
-        return Span(bisect_left(pieces, span.start), bisect_left(pieces, span.end), span.label)
-
-    def word_tags(tags: list[str]) -> list[str]:
-        if not has_spans:
-            return [tags[piece] for piece in pieces]
-        return from_spans((span for span in map(over_words, to_spans(tags)) if span.start < span.end), len(pieces))
-
-    tags, alternatives = word_tags(reading.tags), dict[tuple[str, ...], float]()
-    for option, probability in reading.alternatives:  # of several that come to the same, the first is the best
-        alternatives.setdefault(tuple(word_tags(option)), probability)
-    piece_probability = {piece: value for span, value in reading.spans.items() for piece in range(span.start, span.end)}
-    spans = {span: piece_probability[pieces[span.start]] for span in to_units(tags, has_spans=has_spans)}
-    inner = {over_words(span): probability for span, probability in reading.inner_spans.items()}
+    if has_spans:
+        return with_spans_moved(
+            reading,
+            lambda span: Span(bisect_left(pieces, span.start), bisect_left(pieces, span.end), span.label),
+            len(pieces),
+        )
+    tags, chances = [reading.tags[piece] for piece in pieces], list(reading.spans.values())
     return replace(
         reading,
         tags=tags,
-        spans=spans,
-        alternatives=[(list(option), probability) for option, probability in alternatives.items()],
-        inner_spans={span: value for span, value in inner.items() if span.start < span.end and span not in spans},
+        spans=dict(zip(to_units(tags, has_spans=False), (chances[piece] for piece in pieces), strict=True)),
+        alternatives=_distinct(
+            ([option[piece] for piece in pieces], chance) for option, chance in reading.alternatives
+        ),
     )
+
+
+def without_stray_marks(reading: Reading, sentences: Sequence[Sentence], tokenizer: Tokenizer) -> Reading:
+    """A model may take a mark that it hardly knows for part of a name. A rule's span stays as it is."""
+    if tokenizer.edge_marks is None or not (reading.spans or reading.alternatives):
+        return reading
+    words, ruled = list[str](), set[Span]()
+    for sentence in sentences:
+        ruled.update(
+            Span(start + len(words), end + len(words), label) for start, end, label in sentence.source.ruled or ()
+        )
+        words += sentence.words
+
+    def trimmed(span: Span) -> Span:
+        start, end, label = span
+        while start < end and tokenizer.is_stray_mark(words[start]):
+            start += 1
+        while start < end and tokenizer.is_stray_mark(words[end - 1]):
+            end -= 1
+        return span if span in ruled else Span(start, end, label)
+
+    if not reading.alternatives and all(trimmed(span) == span for span in (*reading.spans, *reading.inner_spans)):
+        return reading
+    return with_spans_moved(reading, trimmed, len(words))
+
+
+def with_spans_moved(reading: Reading, move: Callable[[Span], Span], length: int) -> Reading:
+    """Over `length` words. A span that comes out empty is dropped."""
+
+    def moved(spans: Mapping[Span, float]) -> dict[Span, float]:
+        return {new: chance for span, chance in spans.items() if (new := move(span)).start < new.end}
+
+    def retagged(tags: list[str]) -> list[str]:
+        return from_spans(moved(dict.fromkeys(to_spans(tags), 0.0)), length)
+
+    spans = moved(reading.spans)
+    return replace(
+        reading,
+        tags=from_spans(spans, length),
+        spans=spans,
+        alternatives=_distinct((retagged(option), chance) for option, chance in reading.alternatives),
+        inner_spans={span: chance for span, chance in moved(reading.inner_spans).items() if span not in spans},
+    )
+
+
+def _distinct(alternatives: Iterable[tuple[list[str], float]]) -> list[tuple[list[str], float]]:
+    """Of several that have come to the same, the first is the best."""
+    best: dict[tuple[str, ...], float] = {}
+    for tags, probability in alternatives:
+        best.setdefault(tuple(tags), probability)
+    return [(list(tags), probability) for tags, probability in best.items()]
 
 
 def _mean_labels(readings: Sequence[Reading]) -> dict[str, dict[str, float]]:

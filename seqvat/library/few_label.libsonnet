@@ -4,7 +4,7 @@
   model: {
     embedders: {
       words: { type: 'pool_vectors', dim: 128 },
-      characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32] },
+      characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32], start_by_kind: true },
     },
     encoder: { type: 'lstm', hidden_size: 96, num_layers: 1, dropout: 0.3 },
     decoder: { type: 'crf' },

@@ -73,8 +73,9 @@ class ArchiveFile:
     def tokenizer(self) -> Tokenizer:
         """The one for live text. What an older revision chose by itself left punctuation on words."""
         settings = TokenizerSettings(**self.config.get("tokenizer", {}) | {"language": "en"})  # naming one loads spaCy
-        is_sound = settings.is_current or settings.type != "auto"
-        return self.trained_tokenizer if is_sound else for_typed_text(self.trained_tokenizer, self.vocabulary.words)
+        if settings.is_current or settings.type != "auto":
+            return self.trained_tokenizer
+        return for_typed_text(self.trained_tokenizer, self.vocabulary.words, has_spans=self.vocabulary.tags.has_spans)
 
 
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:

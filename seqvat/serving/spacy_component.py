@@ -2,7 +2,9 @@
 
 import tempfile
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,14 +21,17 @@ from seqvat.inference.base_predictor import Prediction, Reading, place_words, re
 if TYPE_CHECKING:
     from seqvat.models.predictor import Predictor
 
+_Found = tuple[int, int, str, float]
+"""A span's characters in its doc, its label and its probability."""
+
 
 class SeqvatComponent:
     """Sets `doc.ents`, or `token.tag_` for plain tags, each with `._.seqvat_probability`.
 
     A model of nested spans also fills `doc.spans["sc"]`, and a model of intents `doc.cats`.
 
-    The model splits the text its own way, so that its spans are those of `seqvat predict`; a span that
-    ends inside one of spaCy's tokens grows to cover it. A model that cuts documents into sentences gets each
+    The model splits the text its own way, so that its spans are those of `seqvat predict`, and a token
+    that a span ends inside is split there. A model that cuts documents into sentences gets each
     doc whole; another gets the sentences that an earlier component has marked. Entities that are already set stay.
     """
 
@@ -52,7 +57,7 @@ class SeqvatComponent:
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 256) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
             sentences = [part for doc in batch for part in self._parts(doc)]
-            found: dict[Doc, list[tuple[Span, float]]] = {doc: [] for doc in batch}
+            found: dict[Doc, list[_Found]] = {doc: [] for doc in batch}
             queries = [self.predictor.prepare(sentence.text) for sentence in sentences]
             readings = read_records(self.predictor, [query.sentences for query in queries])
             for sentence, query, reading in zip(sentences, queries, readings, strict=True):
@@ -108,14 +113,35 @@ def _categories(reading: Reading) -> dict[str, float]:
     }
 
 
-def _spans(sentence: Span, prediction: Prediction) -> Iterator[tuple[Span, float]]:
+def _spans(sentence: Span, prediction: Prediction) -> Iterator[_Found]:
     for span in prediction["spans"]:
-        start, end = sentence.start_char + span["start"], sentence.start_char + span["end"]
-        if (placed := sentence.doc.char_span(start, end, span["label"], alignment_mode="expand")) is not None:
-            yield placed, span["probability"]
+        yield sentence.start_char + span["start"], sentence.start_char + span["end"], span["label"], span["probability"]
 
 
-def _set_spans(doc: Doc, found: list[tuple[Span, float]], *, is_nested: bool) -> None:
+def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
+    """Not those of an entity that is set already, and none under span groups, which spaCy would leave misplaced."""
+    starts, cuts = [token.idx for token in doc], defaultdict[int, set[int]](set)
+    for edge in () if any(doc.spans.values()) else edges:
+        token = doc[bisect_right(starts, edge) - 1]
+        if 0 < edge - token.idx < len(token) and not token.ent_type:
+            cuts[token.i].add(edge - token.idx)
+    if not cuts:
+        return
+    is_parsed = doc.has_annotation("DEP")
+    with doc.retokenize() as retokenizer:
+        for token in map(doc.__getitem__, cuts):
+            parts = [token.text[start:end] for start, end in pairwise([0, *sorted(cuts[token.i]), len(token)])]
+            head = (token, 0) if token.head == token else token.head
+            heads = [head, *((token, 0 if is_parsed else part) for part in range(1, len(parts)))]
+            retokenizer.split(
+                token, parts, heads, {"SENT_START": [int(token.is_sent_start or 0), *[0] * (len(parts) - 1)]}
+            )
+
+
+def _set_spans(doc: Doc, predicted: list[_Found], *, is_nested: bool) -> None:
+    _split_tokens(doc, (edge for start, end, *_ in predicted for edge in (start, end)))
+    placed = ((doc.char_span(*span, alignment_mode="expand"), probability) for *span, probability in predicted)
+    found = [(span, probability) for span, probability in placed if span is not None]
     free = [(span, probability) for span, probability in found if not any(token.ent_type for token in span)]
     for span, probability in reversed(found if is_nested else free):  # spans over the same words share an extension
         span._.seqvat_probability = probability

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from seqvat import Sentence, Source, Tokenizer
+from seqvat import DataError, Sentence, Source, Tokenizer
 from seqvat.data.lexicon import Entries, Lexicon
 from seqvat.data.match_features import MatchFeatures
 
@@ -67,7 +67,7 @@ def test_a_phrase_matches_however_punctuation_is_split(phrase, words, matches):
         (r"\u20ac ?\d{,3}", "it is €25", ["€ 25"]),
         (r"[^\W\d_]{4}", "café 1234", ["café"]),
         (r"^\d*", "7 of 9", ["7"]),
-        (r"hard wrapped", "hard\nwrapped", ["hard wrapped"]),
+        (r"hard\swrapped", "hard\nwrapped", ["hard wrapped"]),
     ],
 )
 def test_a_pattern_reads_the_text_as_written_and_covers_whole_words(pattern, text, expected):
@@ -86,8 +86,51 @@ def test_patterns_match_all_through_a_long_sentence_as_in_python():
         assert found(sentence, patterns=[pattern]) == re.findall(pattern, " ".join(sentence.words))
 
 
-def test_a_pattern_that_would_backtrack_for_ever_ends():
-    assert found(Sentence(["a" * 100 + "b", "a" * 500_000, "aaa"]), patterns=[r"(a+)+$|a.*c"]) == ["aaa"]
+def test_a_pattern_that_would_backtrack_for_ever_ends_with_its_name(monkeypatch):
+    monkeypatch.setattr("seqvat.data.pattern_matcher._SPARE_SECONDS", 0.05)
+    lexicon = Lexicon([Entries("x", patterns=[r"(a|aa)+$"])])
+    with pytest.raises(DataError, match=r"the pattern \(a\|aa\)\+\$ takes too long"):
+        lexicon.spans_in_text("a" * 100 + "b", [])
+    with pytest.raises(DataError, match="takes too long"):  # each is quick enough alone
+        for _ in range(100_000):
+            lexicon.spans_in_text("a" * 18 + "b", [])
+    assert lexicon.spans_in_text("aaa", []) == [(0, 3, "x")]
+
+
+def ruled(text, **entries):
+    spans = Lexicon([Entries("x", **entries)]).spans_in_text(text, Tokenizer("whitespace").offsets(text))
+    return [text[start:end] for start, end, _ in spans]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"\bМосква\b|\bКиев\b", r"\d+\s*(?:руб\b|€)", r"[^\W_]+ \d+", r"\€\d+", r"[\U0001F600-\U0001F64F]"),
+        *(r"(?x) ORD - \d+  # a ticket", r"\d++", r"(?<=#)\w+", r"(\d)\1", r"(?m)^\w+", r"\d{3}", r"\D\d\b"),
+    ],
+)
+def test_a_rules_pattern_means_what_it_means_in_python(pattern):
+    text = "Москва, Киевская 5 руб, 7 рублей\n€55 😀#ORD-5521,ORD-5522 ٣٤€ Киев"
+    assert ruled(text, patterns=[pattern]) == [match[0] for match in re.finditer(pattern, text)] != []
+
+
+@pytest.mark.parametrize(
+    ("phrases", "text", "expected"),
+    [
+        (["Acme"], "Acme's (Acme) Acmes Acme2", ["Acme", "Acme"]),
+        (["c++", "C#"], "C++/C#", ["C++", "C#"]),
+        (["ışıklı", "izmit"], "IŞIKLI, İzmit'te", ["IŞIKLI", "İzmit"]),
+        (["Tarn-Orlin"], "Tarn\u2011Orlin Tarn\u00ad-\nOrlin", ["Tarn\u2011Orlin", "Tarn\u00ad-\nOrlin"]),
+        (["東京"], "明日は東京へ", ["東京"]),
+        (["café"], "cafe\u0301", ["cafe\u0301"]),
+    ],
+)
+def test_a_rules_phrase_matches_whatever_the_words_are(phrases, text, expected):
+    assert ruled(text, phrases=phrases) == expected
+
+
+def test_a_pattern_finds_a_letter_whose_accent_is_written_apart():
+    assert ruled("e\u0301te\u0301 cafe\u0301!", patterns=["café"]) == ["cafe\u0301"]
 
 
 def test_the_longest_match_gives_the_span_and_a_phrase_with_two_labels_gives_none():

@@ -1,12 +1,11 @@
-from collections import Counter
-
 import pytest
 from hypothesis import given, strategies as st
 
 from seqvat.data.recutting import recut, warn_if_split_otherwise
 from seqvat.data.schemes import to_spans
 from seqvat.data.sentence import Location, Sentence, Source
-from seqvat.data.tokenizers import Tokenizer, TokenizerSettings
+from seqvat.data.tokenizer_settings import TokenizerSettings
+from seqvat.data.tokenizers import Tokenizer
 
 MIXED = Tokenizer(unspaced=True)
 
@@ -54,7 +53,7 @@ WORDS = st.sampled_from(["เชียงใหม่", "น้ำ", "ไป", "
 @given(st.lists(st.tuples(WORDS, st.sampled_from(["O", "B-a", "B-b"])), min_size=1, max_size=8))
 def test_labelled_words_are_cut_as_their_live_text_is_and_spans_keep_their_text(pairs):
     words, tags = zip(*pairs, strict=True)
-    tokenizer = TokenizerSettings().fit(Counter([*words, "札幌"]))
+    tokenizer = TokenizerSettings().fit([Sentence([*words, "札幌"])])
     cut = recut(Sentence(words, tags), tokenizer)
     assert list(cut.words) == tokenizer.split("".join(words))
     spans = [("".join(cut.words[start:end]), f"B-{label}") for start, end, label in to_spans(cut.tags)]

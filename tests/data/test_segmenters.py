@@ -1,7 +1,11 @@
+import textwrap
+
 import pytest
 from hypothesis import given, strategies as st
 
-from seqvat import Sentence, Source, Tokenizer
+from seqvat import ConfigError, Sentence, Source, Tokenizer
+from seqvat.data.lexicon import Entries, Lexicon
+from seqvat.data.recutting import cut_live_text
 from seqvat.data.schemes import to_iob2, to_spans
 from seqvat.data.segmenters import Sentences, Whole
 
@@ -48,3 +52,39 @@ def test_neighbours_come_from_the_same_document_alone():
         *("|c", "ab|", "|", "|f", "e|", "|h", "g|")
     ]
     assert len({sentence.source.document for sentence in sentences}) == 4
+
+
+def cut_text(text, rules=Lexicon(), **options):  # noqa: B008
+    record = cut_live_text(Source(text=text), Tokenizer("standard"), rules)
+    return [" ".join(each.words) for each in Sentences(**options).cut([record])]
+
+
+def test_the_short_lines_of_a_signature_or_a_list_are_apart_and_wrapped_prose_is_not():
+    assert cut_text("Peter Brant\nLondon") == ["Peter Brant", "London"]
+    assert cut_text("tea\ngreen beans\r\nrice") == ["tea", "green beans", "rice"]
+    assert len(cut_text("We met Mira\nTolan in Port\nElwick.")) == 1
+    assert len(cut_text(textwrap.fill("We met Mira Tolan and Odo Brant in Port Elwick " * 4, 30))) == 1
+
+
+def test_a_rules_match_is_never_cut():
+    rules = Lexicon([Entries("x", patterns=[r"BEGIN\s+END"])])
+    assert cut_text("a BEGIN\n\nEND b\n\nc", rules) == ["a BEGIN END b", "c"]
+
+
+def test_a_language_is_a_code_whose_region_does_not_matter():
+    text = "Er kam am 3. Oktober bzw. Anfang November. Dann ging er."
+    german = cut_text(text, language="de", whole_up_to=0)
+    assert cut_text(text, language="de-DE", whole_up_to=0) == german != cut_text(text, whole_up_to=0)
+    with pytest.raises(ConfigError, match="must be a code"):
+        Sentences(language="German")
+
+
+def test_a_long_paragraph_reaches_the_library_in_stretches_and_loses_no_cut(monkeypatch):
+    import sentencex
+
+    sizes, cut = [], sentencex.get_sentence_boundaries
+    monkeypatch.setattr(
+        sentencex, "get_sentence_boundaries", lambda code, text: sizes.append(len(text)) or cut(code, text)
+    )
+    assert cut_text("The rain fell all day. " * 3000) == ["The rain fell all day ."] * 3000
+    assert max(sizes) <= 20_000

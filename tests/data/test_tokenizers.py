@@ -1,17 +1,19 @@
 import dataclasses
 import unicodedata
-from collections import Counter
 
 import pytest
 from hypothesis import given, strategies as st
 
-from seqvat.data.tokenizers import Tokenizer, TokenizerSettings, default_tokenizer
+from seqvat.data.sentence import Sentence
+from seqvat.data.tokenizer_settings import TokenizerSettings
+from seqvat.data.tokenizers import Tokenizer, default_tokenizer
 from seqvat.inference.rule_tokenizer import RuleTokenizer
 from seqvat.models.spacy_rules import tokenizer_rules
 
 
 def fit(labelled, raw=()):
-    return TokenizerSettings().fit(Counter(labelled.split(" ")), raw)
+    """As runs of format 2 choose, and must go on choosing."""
+    return TokenizerSettings(revision=2).fit([Sentence(labelled.split(" "))], raw)
 
 
 def test_spacy_is_chosen_where_it_agrees_with_the_labelled_words():

@@ -111,7 +111,7 @@ def test_an_extended_model_and_export_know_the_new_entries_and_agree(cli, listed
             for found, expected in zip(*(each["spans"] + each["alternatives"] for each in pair), strict=True):
                 assert found == expected | {"probability": approx(expected["probability"], abs=1e-4)}
     assert tag_with_export(tmp_path / "new_export", "send ORD7 now")["tags"] == ["O", "B-part", "O"]
-    assert {"marisa-trie", "google-re2"} <= set((tmp_path / "export/requirements.txt").read_text().split())
+    assert {"marisa-trie", "regex"} <= set((tmp_path / "export/requirements.txt").read_text().split())
 
 
 def test_extend_replaces_lists_and_refuses_what_could_have_no_effect(cli, listed, write, tmp_path):

@@ -10,6 +10,8 @@ from hypothesis import given, strategies as st
 
 import seqvat
 from seqvat import Sentence, SeqvatError
+from seqvat.common.atomic import write_json
+from seqvat.common.schema import dump
 from seqvat.data.sentence import Source
 from seqvat.data.splits import Split, cautions
 from seqvat.formats.writers import conll_block
@@ -51,17 +53,19 @@ def as_first_released(folder):
 
     def without_new_keys(content):
         config = json.loads(content)
-        del config["sampling"]["hold_out"], config["segmenter"], config["keep_example"]
+        del config["sampling"]["hold_out"], config["segmenter"], config["keep_example"], config["tokenizer"]["revision"]
         return json.dumps(config).encode()
 
     def change(members):
         vocabulary = json.loads(members["vocabulary.json"])
         del vocabulary["split"]
+        members["meta.json"] = json.dumps(json.loads(members["meta.json"]) | {"format_version": 1}).encode()
         members["vocabulary.json"] = json.dumps(vocabulary).encode()
         members["config.json"] = without_new_keys(members["config.json"])
 
     repack(folder, folder / "model.tar.gz", change)
     (folder / "config.json").write_bytes(without_new_keys((folder / "config.json").read_bytes()))
+    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_bytes()) | {"format_version": 1}))
     (folder / "held_out.jsonl").unlink()
 
 
@@ -110,19 +114,12 @@ def test_going_on_keeps_dev_and_adds_only_what_no_earlier_model_trained_on(confi
     assert held_out(tmp_path / "fourth") == held_out(tmp_path / "first")
 
 
-@pytest.mark.parametrize("evidence", ["the file, appended to", "the file, beside another", "none"])
-def test_going_on_from_a_model_of_the_first_release(config_for, tmp_path, evidence):
+def test_going_on_from_a_model_of_format_1_holds_out_nothing_that_trained_it(config_for, tmp_path):
     old, new = SENTENCES[:40], SENTENCES[100:300]
     seqvat.train(config_for(old, {"sampling.hold_out": "shuffled"}), tmp_path / "first")
     as_first_released(tmp_path / "first")
-    patch = {"initial_model_path": tmp_path / "first"}
-    if evidence == "the file, appended to":
-        config = config_for(old + new, patch)
-    else:
-        config = config_for(new + old, patch, "train.conll" if evidence == "none" else "other.conll")
-    seqvat.train(config, tmp_path / "second")
-    kept = held_out(tmp_path / "second") & texts(old)
-    assert kept <= first_releases_dev(old) if evidence == "none" else kept == first_releases_dev(old)
+    seqvat.train(config_for(new + old, {"initial_model_path": tmp_path / "first"}), tmp_path / "second")
+    assert held_out(tmp_path / "second") and held_out(tmp_path / "second") & texts(old) <= first_releases_dev(old)
 
 
 def test_a_run_of_the_first_release_recovers_on_its_own_split(config_for, tmp_path):
@@ -162,7 +159,11 @@ def test_a_run_of_the_first_release_recovers_on_its_own_split(config_for, tmp_pa
 def test_a_run_of_the_first_release_recovers_though_its_recipe_has_changed(name, as_it_was, tmp_path):
     recipe, short = CONFIGS / f"{name}.jsonnet", {"validation_data_path": None, "test_data_path": None}
     seqvat.train(
-        recipe, tmp_path, overrides=short | as_it_was | {"sampling.hold_out": "shuffled", "trainer.max_steps": 1}
+        recipe,
+        tmp_path,
+        overrides=short
+        | as_it_was
+        | {"sampling.hold_out": "shuffled", "tokenizer.revision": 1, "trainer.max_steps": 1},
     )
     began = json.loads((tmp_path / "config.json").read_bytes())
     as_first_released(tmp_path)
@@ -176,9 +177,8 @@ def test_a_run_of_the_first_release_recovers_though_its_recipe_has_changed(name,
 @pytest.mark.parametrize("has_model", [True, False])
 def test_a_run_of_the_first_release_keeps_its_japanese_words_whole(config_for, tmp_path, has_model):
     sentences = [Sentence(["東京", "から", f"{n}", "時間"], ["B-city", "O", "O", "O"]) for n in range(20)]
-    with pytest.MonkeyPatch.context() as first_release:
-        first_release.setattr("seqvat.data.tokenizers.has_unspaced_script", lambda text: False)
-        seqvat.train(config_for(sentences, {"tokenizer": "auto", "sampling.hold_out": "shuffled"}), tmp_path / "run")
+    began = {"tokenizer": {"type": "auto", "revision": 1}, "sampling.hold_out": "shuffled"}
+    seqvat.train(config_for(sentences, began), tmp_path / "run")
     as_first_released(tmp_path / "run")
     if not has_model:
         (tmp_path / "run/model.tar.gz").unlink()
@@ -191,7 +191,7 @@ def test_a_sweep_of_the_first_release_goes_on_with_its_own_split(config_for, tmp
     done, left = sweep.cells(next(sweep.rows()), {})
     seqvat.train(done.config, tmp_path / "sweep" / done.folder, overrides={"sampling.hold_out": "shuffled"})
     as_first_released(tmp_path / "sweep" / done.folder)
-    (tmp_path / "sweep/.lock").touch()
+    write_json(tmp_path / "sweep/sweep.json", dump(sweep))
     run_sweep(sweep, tmp_path / "sweep", jobs=1)
     assert held_out(tmp_path / "sweep" / left.folder) == first_releases_dev(SENTENCES[:100])
 
@@ -200,7 +200,7 @@ def test_an_archive_knows_what_trained_it_and_has_the_members_of_its_format(mode
     split = seqvat.load(model).archive.split
     assert cautions(SENTENCES, split, has_spans=True)[0].startswith(f"{len(SENTENCES)} of its {len(SENTENCES)} texts")
     assert cautions(check_reader("auto", TEST), split, has_spans=True) == []
-    with tarfile.open(model / "model.tar.gz") as new, tarfile.open(FIXTURES / "format_2/documents.tar.gz") as frozen:
+    with tarfile.open(model / "model.tar.gz") as new, tarfile.open(FIXTURES / "format_3/model.tar.gz") as frozen:
         assert new.getnames() == frozen.getnames()
         assert set(json.load(new.extractfile("tokenizer.json"))) == set(json.load(frozen.extractfile("tokenizer.json")))
 

@@ -73,6 +73,30 @@ def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path)
     assert json.loads(cli("evaluate", tmp_path, dev).stdout)["f1-measure-overall"] == max(scores)
 
 
+@pytest.mark.parametrize(
+    ("average", "dev_size", "spoiled", "kept"),
+    [(None, 5, 1, 1), (0.5, 5, 1, 2), (0.5, 5, 5, 1), (0.5, 100, 2, 2), (0.5, 100, 20, 1)],
+)
+def test_an_earlier_average_is_kept_only_if_dev_shows_it_really_better(
+    tmp_path, monkeypatch, average, dev_size, spoiled, kept
+):
+    """The weights of step 1 tag dev perfectly, and those of step 2 miss the spans of some records."""
+    dev = [Sentence([f"w{n}", "eggs"], ["O", "B-food"]) for n in range(dev_size)]
+    weights = []
+
+    def tag(tagger, sentences):
+        weight = tagger.decoder.projection.weight.clone()
+        weights.append(weight)
+        wrong = 0 if torch.equal(weight, weights[0]) else spoiled
+        return [["O", "O" if n < wrong else "B-food"] for n in range(len(sentences))]
+
+    monkeypatch.setattr(seqvat.Tagger, "tag", tag)
+    trainer = {"max_steps": 2, "validation_interval": 1, "moving_average": average}
+    seqvat.fit(TRAIN, dev, config=tiny_config({"trainer": trainer}), serialization_dir=tmp_path)
+    assert json.loads((tmp_path / "metrics.json").read_bytes())["best_step"] == kept
+    assert torch.equal(seqvat.load(tmp_path).tagger.decoder.projection.weight, weights[kept - 1])
+
+
 def test_an_epoch_is_one_pass_over_the_labelled_data_whatever_the_raw_batch(tmp_path):
     patch = {"sampling.labeled": 24, "data_loader.unlabeled_batch_size": 5, "regularizers.e": "entropy"}
     metrics = seqvat.train(tiny_config(patch | {"trainer": {"max_steps": None, "num_epochs": 2}}), tmp_path)

@@ -1,4 +1,3 @@
-import os
 import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
@@ -146,8 +145,8 @@ class Columns(FileReader):
 
 def _language_prefix(words: Sequence[str]) -> str:
     """WikiANN writes every word as `en:word`."""
-    shared = _LANGUAGE.match(os.path.commonprefix([word for word in words if word]))
-    return shared[0] if shared and len(set(words)) > 1 else ""
+    first = _LANGUAGE.match(words[0]) if len(set(words)) > 1 else None
+    return first[0] if first and all(word.startswith(first[0]) for word in words if word) else ""
 
 
 def _noting_documents(lines: Iterator[Line], starts: list[int]) -> Iterator[Line]:
