@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 import seqvat
-from seqvat.inference.labelled_records import read_labelled_records
+from seqvat.inference.labelled_records import read_gold_records
 from seqvat.training.consistency import WEIGHTS
 
 from corpora import f1, read
@@ -14,7 +14,7 @@ from corpora import f1, read
 
 def score(model: str, weight: float, records: list[seqvat.Sentence]) -> float:
     predictor = seqvat.load(model, device="cpu", overrides={"model.consistency": weight})
-    gold, readings = read_labelled_records(predictor, records)
+    gold, readings = read_gold_records(predictor, records)
     return f1(gold, [reading.tags for reading in readings])
 
 

@@ -17,7 +17,7 @@ from corpora import metrics_of
 from timing import SEQVAT
 
 PATCH = {
-    "model.decoder": {"type": "energy", "terms": {"chain": "skip_chain"}},
+    "model.decoder": {"type": "energy", "terms": {"chain": "skip_chain"}, "game_weight": 1},
     "regularizers": {"teacher": "mean_teacher", "views": "cvt", "vat": "seqvat"},
     "sampling": {"labeled": 60},
     # A checkpoint at every step, so that many kills land inside one.

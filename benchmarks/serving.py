@@ -17,7 +17,6 @@ from pathlib import Path
 import numpy as np
 
 import seqvat
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.models.export import export_onnx
 
 from corpora import f1, read, tags
@@ -148,7 +147,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("float32", "int8") if {"onnx", "latency"} & set(arguments.only) else ():
             export_onnx(original.archive, Path(scratch, name), int8=name == "int8")
-            exported = OnnxPredictor(Path(scratch, name))
+            exported = seqvat.load(Path(scratch, name))
             found, size = tags(exported, test), Path(scratch, name, "model.onnx").stat().st_size / 1e6
             same = sum(a == b for a, b in zip(found, reference, strict=True))
             print(

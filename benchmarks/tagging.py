@@ -14,7 +14,6 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import seqvat
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.models.archive import Archive
 from seqvat.models.export import export_onnx
 
@@ -37,7 +36,7 @@ def speed(model: str, task: Path, lines: list[str]) -> None:
         contenders: dict[str, Callable[[], object]] = {
             "NumPy": lambda: seqvat.load(model, device="cpu").predict_batch(lines),
             "torch": lambda: seqvat.Predictor(Archive.load(model)).predict_batch(lines),
-            "ONNX": lambda: OnnxPredictor(folder).predict_batch(lines),
+            "ONNX": lambda: seqvat.load(folder).predict_batch(lines),
             "CRFsuite": lambda: [crfsuite.predict_single(features(line.split())) for line in lines],
             "spaCy": lambda: list(nlp.pipe(lines, batch_size=256)),
         }

@@ -3,11 +3,9 @@
 Names load on first use, so that importing seqvat does not import torch.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from seqvat.common.moved_modules import MovedModules
 from seqvat.common.version import VERSION as __version__
 
 if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
@@ -50,8 +48,6 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
     from seqvat.training.run import train as train
     from seqvat.training.schedulers import LearningRateScheduler as LearningRateScheduler
     from seqvat.training.state import TrainerState as TrainerState
-
-sys.meta_path.insert(0, MovedModules())
 
 _EXPORTS = {
     "api.fitting": "fit",

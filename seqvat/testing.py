@@ -14,16 +14,15 @@ from typing import Any
 
 import torch
 
+from seqvat.api.predictor import load
 from seqvat.common.config import LIBRARY, Config, apply_overrides
 from seqvat.common.schema import check
 from seqvat.data.pool import Pool
 from seqvat.data.schemes import to_iob2
 from seqvat.data.sentence import Sentence
-from seqvat.evaluation.metrics import Metrics, score_readings
+from seqvat.evaluation.metrics import Metrics
 from seqvat.formats.loading import read_labelled
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.labelled_records import read_labelled_records
-from seqvat.models.predictor import load
 from seqvat.models.tagger import Tagger
 from seqvat.modules.heads import Head
 from seqvat.regularizers.teachers import Taught, Teacher
@@ -148,11 +147,11 @@ def check_train_save_load(config: Mapping[str, Any]) -> Metrics:
     with tempfile.TemporaryDirectory() as folder:
         metrics = train(config, folder, device="cpu")
         predictor = load(folder, device="cpu")
-    experiment = Experiment.from_config(predictor.archive.config)
-    reader = (experiment.validation_dataset_reader or experiment.dataset_reader).build(tokenizer=predictor.tokenizer)
-    assert experiment.validation_data_path, "the config needs a validation_data_path"
-    gold, readings = read_labelled_records(predictor, read_labelled(reader, experiment.validation_data_path).sentences)
-    scores = score_readings(gold, readings, has_spans=predictor.tagset.has_spans)
+    config = predictor.description.config
+    assert config["validation_data_path"], "the config needs a validation_data_path"
+    scores = predictor.evaluate(
+        config["validation_data_path"], reader=config["validation_dataset_reader"] or config["dataset_reader"]
+    )
     for name, value in scores.items():
         assert value == metrics[f"best_validation_{name}"], f"{name} changed when the model was saved and loaded"
     return metrics

@@ -10,7 +10,6 @@ from pytest import approx
 
 import seqvat
 from seqvat.common.config import apply_overrides, read_config
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.sweeps.crossval.run import cross_validate
 from seqvat.sweeps.results import SweepFolder
 from seqvat.sweeps.runner import run_sweep
@@ -51,7 +50,7 @@ def test_the_energy_of_an_archive_and_not_only_its_network():
 
 
 def test_an_onnx_folder():
-    assert_predicts(OnnxPredictor("export"), "export_predictions.json")
+    assert_predicts(seqvat.load("export"), "export_predictions.json")
 
 
 @pytest.mark.parametrize("stored", ["documents.tar.gz", "documents_export", "heads.tar.gz", "heads_export"])
@@ -66,8 +65,8 @@ def test_format_2(stored):
             assert mine["labels"][name]["label"] == label["label"]
             assert mine["labels"][name]["probability"] == approx(label["probability"], abs=2e-3)
     if stored.endswith(".tar.gz"):
-        assert predictor.tagger  # torch takes over
-        assert_same(predictor.predict_batch([each["text"] for each in expected], top_k=2), expected, tolerance=2e-3)
+        in_torch = seqvat.Predictor(predictor.archive)
+        assert_same(in_torch.predict_batch([each["text"] for each in expected], top_k=2), expected, tolerance=2e-3)
 
 
 def test_a_run_folder_goes_on(monkeypatch):

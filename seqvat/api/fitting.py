@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqvat.api.predictor import Predictor, load_archive
+from seqvat.api.predictor import Paths, Predictor, as_list, load
 from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import log_to_stderr
@@ -27,6 +27,7 @@ _READER_OF = {
     "train_data_path": "dataset_reader",
     "validation_data_path": "validation_dataset_reader",
     "unlabeled_data_path": "unlabeled_dataset_reader",
+    "weak_data_path": "weak_dataset_reader",
 }
 
 
@@ -42,12 +43,16 @@ def fit(
     force: bool = False,
     device: str = "auto",
     include_package: str | Iterable[str] = (),
+    weak: Data | None = None,
+    lexicon: Paths = (),
+    rules: Paths = (),
 ) -> Predictor:
     """Train a model on labelled data and any raw text, and return it.
 
     `config` is a recipe's name, a Jsonnet file or a mapping, whose own data is dropped. Without `dev`, a share of
     `train` is held out. Nothing stays on disk, unless `serialization_dir` names a folder for the run.
-    `train` may be None if `overrides` name a `weak_data_path`.
+    `weak` has labels that are partly wrong, or is raw text for the lists to label; with it, `train` may be None.
+    `lexicon` and `rules` name files of lists, as the flags do.
     """
     import_plugins(include_package)
     with ExitStack() as stack:
@@ -57,16 +62,18 @@ def fit(
             "train_data_path": None if train is None else as_path(train, "train"),
             "validation_data_path": None if dev is None else as_path(dev, "dev"),
             "unlabeled_data_path": None if unlabeled is None else as_path(unlabeled, "unlabeled", is_raw=True),
+            "weak_data_path": None if weak is None else as_path(weak, "weak"),
         }
+        lists = {key: as_list(files) for key, files in (("lexicon_path", lexicon), ("rules_path", rules)) if files}
         paths = {key: stack.enter_context(opened) for key, opened in given.items() if opened}
-        patched = assemble_config(config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths)
+        patched = assemble_config(config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths, lists)
         if not (patched["train_data_path"] or patched["weak_data_path"]):
             raise DataError("", "`train` is None: pass the labelled data, or its path")
         folder = serialization_dir or stack.enter_context(_scratch_folder())
         metrics = run.train(_with_readers_for_memory(patched), folder, recover=recover, force=force, device=device)
         if metrics["validation_sentences"]:
             logger.info("Dev %s.", headline(metrics, "best_validation"))
-        return load_archive(folder, device=device)
+        return load(folder, device=device)
 
 
 @contextmanager
@@ -85,11 +92,7 @@ def _with_readers_for_memory(config: Config) -> Config:
     config = dict(config)
     shared = config.get("dataset_reader") or "auto"
     if is_in_memory(config["train_data_path"]) and reader_for_memory(shared) != shared:
-        for key in (
-            "validation_dataset_reader",
-            "test_dataset_reader",
-            "weak_dataset_reader",
-        ):  # they would follow the change
+        for key in ("validation_dataset_reader", "test_dataset_reader", "weak_dataset_reader"):  # they would follow it
             config[key] = config.get(key) or shared
     for path_key, key in _READER_OF.items():
         node = config.get(key) or ("auto" if key == "unlabeled_dataset_reader" else shared)

@@ -1,68 +1,92 @@
-"""The models that `seqvat.load` and `seqvat.fit` give: predictors that can also be scored and saved."""
+"""The model that `seqvat.load` and `seqvat.fit` give, to Python programs and to the commands alike."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, needs_extra
 from seqvat.common.plugins import import_plugins
+from seqvat.common.run_files import is_export
 from seqvat.inference.base_predictor import BasePredictor
-from seqvat.inference.onnx_predictor import OnnxPredictor
-from seqvat.models import predictor
-from seqvat.models.loading import is_export, load_export
+from seqvat.inference.onnx_predictor import OnnxEngine
+from seqvat.models.archive_file import ArchiveFile
+from seqvat.models.numpy_model import NumpyEngine
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
     from seqvat.evaluation.metrics import Metrics
-    from seqvat.evaluation.scoring import Evaluation
     from seqvat.formats.in_memory import Data
     from seqvat.formats.reader_configs import Node
+    from seqvat.models.archive import Archive
+    from seqvat.models.tagger import Tagger
 
 Paths = str | Path | Sequence[str | Path]
 
 
-class _Scorable(BasePredictor):
+class Predictor(BasePredictor):
+    """A trained model, ready to tag. `seqvat.fit` and `seqvat.load` make one."""
+
+    def __init__(self, archive: Archive | NumpyEngine | OnnxEngine) -> None:
+        super().__init__(archive.description, archive.read)
+        self.stored = archive
+
+    @cached_property
+    def archive(self) -> Archive:
+        """The model in torch. To tag with changes that you make to it, use `Predictor(model.archive)`."""
+        from seqvat.models.archive import Archive
+
+        if isinstance(stored := self.stored, OnnxEngine):
+            script = stored.folder / "tag.py"
+            raise SeqvatError(
+                f"{stored.folder} is an export (`python {script}`); this needs the model it was made from"
+            )
+        return Archive.from_file(stored.file, device=stored.device) if isinstance(stored, NumpyEngine) else stored
+
+    @property
+    def tagger(self) -> Tagger:
+        """The torch network of `archive`."""
+        return self.archive.tagger
+
     def evaluate(self, test: Data, *, reader: Node | None = None) -> Metrics:
         """The scores on labelled data, as `seqvat evaluate` prints them. `reader` patches the model's own reader."""
-        return self._evaluation(test, reader).metrics()
-
-    def _evaluation(self, test: Data, reader: Node | None = None) -> Evaluation:
         from seqvat.evaluation.scoring import evaluate
-        from seqvat.formats.in_memory import as_path
 
-        with as_path(test, "test") as path:
-            return evaluate(self, path, reader)
-
-    def __repr__(self) -> str:
-        return f"<seqvat model of {', '.join([*self.span_labels, *self.labels])}>"
-
-
-class Predictor(predictor.Predictor, _Scorable):
-    """A trained model, ready to tag. `seqvat.fit` and `seqvat.load` make one."""
+        return evaluate(self, test, reader).metrics()
 
     def save(self, path: str | Path, *, test: Data | None = None, force: bool = False) -> None:
         """Write what `seqvat.load` reads: one file if `path` ends in `.tar.gz`, and otherwise a folder.
 
         A folder also gets a model card, with the scores on dev and on any `test` data. An earlier model or card is
         replaced. Anything else in the way, such as a card that was edited, is replaced only with `force`.
+        An export is written as an export, to a new folder.
         """
+        if isinstance(self.stored, OnnxEngine):
+            from seqvat.models.runtime_copy import copy_export
+
+            if test is not None:
+                raise SeqvatError("`test` is scored for a model card, which an ONNX export does not have")
+            copy_export(self.stored, Path(path))
+            return
         from seqvat.api.saving import save_model
+        from seqvat.evaluation.scoring import evaluate
 
-        # Of a copy, since asking for `archive` moves tagging to torch, whose probabilities differ in the last digits.
-        save_model(copy(self), Path(path), test=None if test is None else self._evaluation(test), force=force)
+        save_model(self.archive, Path(path), test=None if test is None else evaluate(self, test), force=force)
 
-    def extended(self, *, lexicon: Paths = (), rules: Paths = (), replace: bool = False) -> Predictor:
+    def extended(
+        self, *, lexicon: Paths = (), rules: Paths = (), replace: bool = False, encoding: str | None = None
+    ) -> Predictor:
         """A copy that also has the lists and rules in these files, or with `replace` only these. Nothing is trained."""
-        from seqvat.models.extension import Extension
+        from seqvat.models.extension import MoreLists
 
-        return Predictor(Extension(_paths(lexicon), _paths(rules), replaces=replace).of_archive(copy(self).archive))
+        more = MoreLists(as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding)
+        return Predictor(
+            more.in_export(self.stored) if isinstance(self.stored, OnnxEngine) else more.in_archive(self.archive)
+        )
 
-
-class ExportedPredictor(OnnxPredictor, _Scorable):
-    def save(self, path: str | Path, *, test: Data | None = None, force: bool = False) -> None:
-        raise SeqvatError("this model is an ONNX export: copy its folder, or save the model that it was made from")
+    def __repr__(self) -> str:
+        return f"<seqvat model of {', '.join([*self.span_labels, *self.labels])}>"
 
 
 def load(
@@ -71,20 +95,33 @@ def load(
     device: str = "auto",
     overrides: str | Mapping[str, Any] = "",
     include_package: str | Iterable[str] = (),
-) -> Predictor | ExportedPredictor:
-    """Load `model.tar.gz`, a folder that holds it, or `hf://OWNER/NAME` from the Hugging Face hub.
+    threads: int = 0,
+) -> Predictor:
+    """Load `model.tar.gz`, a folder that holds it, an exported folder, or `hf://OWNER/NAME` from the Hugging Face hub.
 
-    An exported ONNX folder loads too. It tags and evaluates as a `Predictor` does, on the CPU.
+    An export runs on the CPU, on `threads` threads or with 0 on every core.
     """
+    import_plugins(include_package)
     if is_export(model):
-        import_plugins(include_package)
-        return load_export(model, ExportedPredictor, overrides=overrides)
-    return load_archive(model, device=device, overrides=overrides, include_package=include_package)
+        return Predictor(_open_export(Path(model), overrides, threads))
+    file = ArchiveFile.read(model)
+    if not overrides and (in_numpy := NumpyEngine.if_possible(file, device)):
+        return Predictor(in_numpy)
+    from seqvat.models.archive import Archive
+
+    return Predictor(Archive.from_file(file, overrides, device))
 
 
-def _paths(paths: Paths) -> list[str]:
+def as_list(paths: Paths) -> list[str]:
     return [str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))
 
 
-def load_archive(model: str | Path, **options: Any) -> Predictor:
-    return Predictor(predictor.load(model, **options).stored)
+def _open_export(folder: Path, overrides: object, threads: int) -> OnnxEngine:
+    if overrides:
+        raise SeqvatError(f"{folder} is an export, which has no config to override. Export again with -o.")
+    with needs_extra("onnx"):
+        import onnxruntime  # noqa: F401
+    try:
+        return OnnxEngine(folder, threads=threads)
+    except Exception as error:  # JSON, NumPy and onnxruntime each have their own
+        raise SeqvatError(f"{folder}: cannot load this export: {error}") from None

@@ -9,15 +9,14 @@ from pathlib import Path
 from seqvat.common.atomic import claimed, replacing_in
 from seqvat.common.errors import SeqvatError
 from seqvat.common.hub import is_on_hub
-from seqvat.common.run_files import ARCHIVE_NAME
+from seqvat.common.run_files import ARCHIVE_NAME, is_export
 from seqvat.evaluation.model_card import CARD_NAME, is_unedited_card, model_card
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.models.loading import is_export
-from seqvat.models.predictor import Predictor
+from seqvat.models.archive import Archive
 from seqvat.training.replacement import MARKER
 
 
-def save_model(predictor: Predictor, path: Path, *, test: Evaluation | None, force: bool) -> None:
+def save_model(archive: Archive, path: Path, *, test: Evaluation | None, force: bool) -> None:
     if is_on_hub(path):
         raise SeqvatError("save does not upload. Save to a folder, then run: hf upload OWNER/NAME FOLDER")
     path = path.expanduser()
@@ -26,7 +25,7 @@ def save_model(predictor: Predictor, path: Path, *, test: Evaluation | None, for
             raise SeqvatError(f"`test` is scored for a model card, which {path} cannot hold. Save to a folder.")
         _refuse_to_replace(path, force=force)
         with claimed(path):
-            predictor.archive.save(path)
+            archive.save(path)
         return
     if path.is_file():
         raise SeqvatError(f"{path} is a file. Save to a folder, or to a name that ends in .tar.gz.")
@@ -35,8 +34,8 @@ def save_model(predictor: Predictor, path: Path, *, test: Evaluation | None, for
     for name in (ARCHIVE_NAME, CARD_NAME):
         _refuse_to_replace(path / name, force=force)
     with replacing_in(path) as draft:
-        predictor.archive.save(draft / ARCHIVE_NAME)
-        card = model_card(predictor, name=path.resolve().name, test=test)
+        archive.save(draft / ARCHIVE_NAME)
+        card = model_card(archive, name=path.resolve().name, test=test)
         (draft / CARD_NAME).write_text(card, encoding="utf-8", newline="\n")
 
 

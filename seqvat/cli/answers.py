@@ -1,15 +1,15 @@
 """The work of `predict`, from records to their output, in pieces that another process can take."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from seqvat.cli.inputs import prepare_record
 from seqvat.common.errors import DataError
 from seqvat.formats.inputs import InputRecord
-from seqvat.inference.base_predictor import BasePredictor, Prediction
+from seqvat.inference.base_predictor import BasePredictor
+from seqvat.inference.predictions import Prediction
 
-_CHARACTERS_A_CHUNK = 120_000  # about one of a predictor's windows
 _CHARACTERS_A_WORD = 6
 
 
@@ -37,27 +37,9 @@ class Answerer:
         ]
 
 
-def chunks(records: Iterable[InputRecord]) -> Iterator[list[InputRecord]]:
-    """Runs of bounded size. If the input fails, what came before is still yielded."""
-    chunk: list[InputRecord] = []
-    size = 0
-    try:
-        for record in records:
-            chunk.append(record)
-            size += _characters(record)
-            if size >= _CHARACTERS_A_CHUNK:
-                yield chunk
-                chunk, size = [], 0
-    except DataError:
-        yield chunk
-        raise
-    yield chunk
-
-
-def _characters(record: InputRecord) -> int:
-    """Roughly. An empty record counts for a word."""
+def words_in(record: InputRecord) -> int:
+    """Roughly, since it has not been cut yet."""
     fields = () if isinstance(record.query, DataError) else record.query.values()
-    sizes = (
-        len(each) * (1 if isinstance(each, str) else _CHARACTERS_A_WORD) for each in fields if isinstance(each, Sized)
+    return sum(
+        len(each) // (_CHARACTERS_A_WORD if isinstance(each, str) else 1) for each in fields if isinstance(each, Sized)
     )
-    return _CHARACTERS_A_WORD + sum(sizes)

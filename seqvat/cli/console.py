@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from seqvat.common.atomic import claimed, replacing, writing_to
 from seqvat.common.errors import DataError, SeqvatError
-from seqvat.common.logs import is_writer, log_to_stderr as log_to_stderr
+from seqvat.common.logs import is_writer
 from seqvat.common.overwriting import input_that_is, refuse_to_overwrite
 
 Write = Callable[[str | bytes], object]

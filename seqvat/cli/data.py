@@ -34,17 +34,18 @@ def check(
     from seqvat.common.plugins import import_plugins
     from seqvat.data.tokenizers import Tokenizer
     from seqvat.formats.audit import audit_labelled, audit_raw, compare
+    from seqvat.formats.reader_configs import build_reader
 
     import_plugins(include_package)
     audits, errors = {}, []
     for file in files:
         try:
-            audits[file] = audit_labelled(options.build_reader(reader), file)
+            audits[file] = audit_labelled(build_reader(reader), file)
         except DataError as error:
             errors.append(str(error))
     labelled = [audit for audit in audits.values() if audit]
     compare(labelled)
-    raw_reader = options.build_reader(reader, tokenizer=Tokenizer("whitespace"))
+    raw_reader = build_reader(reader, tokenizer=Tokenizer("whitespace"))
     results = []
     for file, audit in audits.items():
         try:
@@ -70,11 +71,12 @@ def convert(file: str, to: str, reader: str | None, output_file: Path | None, in
     from seqvat.common.plugins import import_plugins
     from seqvat.formats import writers
     from seqvat.formats.loading import read_labelled
+    from seqvat.formats.reader_configs import build_reader
     from seqvat.formats.targets import warn_of_lost_targets
 
     import_plugins(include_package)
     with output(output_file, inputs=[file, *include_package]) as write:
-        data = read_labelled(options.build_reader(reader), file)
+        data = read_labelled(build_reader(reader), file)
         warn_of_lost_targets(data.sentences, to)
         if to == "spacy":
             write(writers.spacy_docs(data.sentences, has_spans=data.has_spans))

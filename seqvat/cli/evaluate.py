@@ -34,12 +34,12 @@ def command(
     include_package: tuple[str, ...],
 ) -> None:
     """Score MODEL on the labelled FILE, and print a table, or into a pipe one JSON object."""
+    from seqvat.api.predictor import load
     from seqvat.data.sentence import written_words
     from seqvat.evaluation.comparison import compare
     from seqvat.evaluation.metrics import headline
     from seqvat.evaluation.scoring import evaluate
     from seqvat.formats.writers import conll_block
-    from seqvat.models.loading import load_model, vocabulary_of
 
     if report and predictions_output_file and report.resolve() == predictions_output_file.resolve():
         raise click.UsageError("--report and --predictions-output-file name the same file")
@@ -49,8 +49,8 @@ def command(
         *(options.model_files(against, ()) if against else ()),
     ]
     with output(report, inputs=inputs) as write_report, output(predictions_output_file, inputs=inputs) as write_tags:
-        predictor = load_model(model, device=device, overrides=overrides, include_package=include_package)
-        rival = load_model(against, device=device) if against else None
+        predictor = load(model, device=device, overrides=overrides, include_package=include_package)
+        rival = load(against, device=device) if against else None
         evaluation = evaluate(predictor, file, reader)
         other = evaluate(rival, file, reader) if rival else None
         comparisons = compare(evaluation, other) if other else {}
@@ -64,7 +64,7 @@ def command(
             write_report(
                 render_comparison(f"Two models on {file}", [model, against], evaluation, other)
                 if against and other
-                else render_error_report(f"{model} on {file}", sentences, readings, vocabulary_of(predictor, model))
+                else render_error_report(f"{model} on {file}", evaluation, predictor.description.words)
             )
     metrics = evaluation.metrics()
     details = {"against": {metric: each.to_json() for metric, each in comparisons.items()}} if against else {}

@@ -13,8 +13,8 @@ from seqvat.cli import options
 @options.include_package
 def command(model: str, folder: Path, int8: bool, overrides: str, include_package: tuple[str, ...]) -> None:
     """Write MODEL as a folder that tags with onnxruntime and NumPy, and no torch."""
+    from seqvat.api.predictor import load
     from seqvat.models.export import export_onnx
-    from seqvat.models.predictor import load
 
     export_onnx(
         load(model, device="cpu", overrides=overrides, include_package=include_package).archive, folder, int8=int8

@@ -25,18 +25,14 @@ def command(
     include_package: tuple[str, ...],
 ) -> None:
     """Write MODEL with more lists or rules as NEW_MODEL, without training. An export gives an export."""
-    from seqvat.models.extension import Extension
-    from seqvat.models.loading import is_export, load_model
-    from seqvat.models.predictor import load
+    from seqvat.api.predictor import load
+    from seqvat.common.run_files import is_export
 
     if not (lexicon_path or rules_path or replace):
         raise click.UsageError("name what to add, with --lexicon or --rules")
     if new_model.exists():
         raise click.UsageError(f"{new_model} exists, and is left as it is. Choose a new name.")
-    extension = Extension(lexicon_path, rules_path, replaces=replace, encoding=encoding)
-    if is_export(model):
-        load_model(model, include_package=include_package)  # refuses a damaged or a newer one
-        extension.of_export(Path(model), new_model)
-    else:
-        extension.of_archive(load(model, device="cpu", include_package=include_package).archive).save(new_model)
+    predictor = load(model, device="cpu", include_package=include_package)
+    extended = predictor.extended(lexicon=lexicon_path, rules=rules_path, replace=replace, encoding=encoding)
+    (extended if is_export(model) else extended.archive).save(new_model)
     logger.info("Wrote %s.", new_model)

@@ -20,10 +20,10 @@ from seqvat.cli.console import is_stream, output
 @options.include_package
 def command(model: str, after: str | None, output_file: Path, include_package: tuple[str, ...]) -> None:
     """Draw heat maps of the tag-to-tag scores that MODEL has learned."""
+    from seqvat.api.predictor import load
     from seqvat.evaluation.charts import data_uri, to_svg
     from seqvat.evaluation.inspection import draw_heat_maps
     from seqvat.evaluation.pages import render_page
-    from seqvat.models.predictor import load
 
     with output(output_file, inputs=options.model_files(model, include_package)) as write:
         drawing = draw_heat_maps(load(model, device="cpu", include_package=include_package).tagger, after)

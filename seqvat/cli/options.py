@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from seqvat.common.run_files import archive_path
-
-if TYPE_CHECKING:
-    from seqvat.data.tokenizers import Tokenizer
-    from seqvat.formats.readers import DatasetReader
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -65,10 +61,3 @@ def data_patch(paths: dict[str, Any]) -> dict[str, Any]:
 def model_files(model: str, include_package: Sequence[str]) -> list[str | Path]:
     """What loading a model reads. The rest of a run's folder is free for reports and predictions."""
     return [archive_path(model), *include_package]
-
-
-def build_reader(patch: str | None, base: Any = "auto", tokenizer: "Tokenizer | None" = None) -> "DatasetReader":
-    """The reader of the config node `base`, as `--reader` changes it."""
-    from seqvat.formats import reader_configs
-
-    return reader_configs.build_reader(reader_configs.patched_reader(base, patch), tokenizer)

@@ -52,11 +52,13 @@ def command(
     **how: Any,
 ) -> None:
     """Tag INPUT: lines of text or JSON (- is stdin), a CSV, Excel or Parquet table, or a folder of documents."""
-    from seqvat.cli.answers import Answerer, chunks
+    from seqvat.api.predictor import load
+    from seqvat.cli.answers import Answerer, words_in
     from seqvat.cli.layouts import choose_layout
     from seqvat.cli.workers import map_on_all_cores
     from seqvat.formats.pauses import between_pauses
-    from seqvat.models.loading import load_model, runs_in_numpy
+    from seqvat.inference.base_predictor import windows
+    from seqvat.models.numpy_model import NumpyEngine
 
     refuse_a_sentence(file)
     if output_file and output_format == "jsonl" and (suffix := output_file.suffix[1:].lower()) in ("csv", "html"):
@@ -66,16 +68,16 @@ def command(
         if file == "-" and world:
             raise click.UsageError("several processes cannot share standard input; name a file")
         device = str(world.device) if world else device
-        predictor = load_model(model, device=device, overrides=overrides, include_package=include_package)
+        predictor = load(model, device=device, overrides=overrides, include_package=include_package)
         is_file = output_file is not None and not is_stream(output_file)
         layout, head, foot = choose_layout(
             output_format, title=f"{model} on {file}", is_file=is_file, labels=[*predictor.labels]
         )
         answer = Answerer(predictor, layout, top_k or 0, min_probability)
-        spread = map_on_all_cores if runs_in_numpy(predictor) and file != "-" and not world else map
+        spread = map_on_all_cores if isinstance(predictor.stored, NumpyEngine) and file != "-" and not world else map
         bad_records = BadRecords(on_error)
         for run in between_pauses(read_inputs(file, **how), file):
-            for answers in spread(partial(world.map, answer) if world else answer, chunks(run)):
+            for answers in spread(partial(world.map, answer) if world else answer, windows(run, words_in)):
                 kept = list(takewhile(lambda each: not (each.error and bad_records.stop_the_job), answers))
                 if kept:
                     write(head + "".join(each.output for each in kept))

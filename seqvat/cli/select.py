@@ -43,15 +43,16 @@ def command(
     **how: Any,
 ) -> None:
     """Choose the sentences of INPUT (whatever `predict` reads) most worth labelling, and pre-tag them."""
+    from seqvat.api.predictor import load
     from seqvat.evaluation import selection
     from seqvat.formats.loading import read_raw
-    from seqvat.models.loading import load_model
+    from seqvat.formats.reader_configs import build_reader
 
     with output(output_file, inputs=[pool, *exclude, *options.model_files(model, include_package)]) as write:
         if output_file and not force and output_file.is_file() and not is_stream(output_file):
             raise SeqvatError(f"{output_file} exists, and may hold corrected labels. Name another file, or add -f.")
-        predictor = load_model(model, device=device, include_package=include_package)
-        reader = options.build_reader(None, tokenizer=predictor.tokenizer)
+        predictor = load(model, device=device, include_package=include_package)
+        reader = build_reader(None, tokenizer=predictor.tokenizer)
         labelled = (record for file in exclude for record in read_raw(reader, file))
         records = prepared_records(predictor, pool, **how)
         queries = (_with_id(query, record_id) for record_id, query in records)

@@ -43,7 +43,7 @@ def command(
     include_package: tuple[str, ...],
 ) -> None:
     """Serve MODEL, or an exported ONNX folder, over HTTP, with a page to try it at /."""
-    from seqvat.models.loading import version_of
+    from seqvat.common.digests import version_of
 
     with needs_extra("serve"):
         from seqvat.serving.connections import Server, connection_limit
@@ -87,12 +87,12 @@ def _bind(host: str, port: int) -> socket.socket:
 def _load(model: str, overrides: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":
     from threadpoolctl import threadpool_limits
 
-    from seqvat.models.loading import load_model
+    from seqvat.api.predictor import load
 
     # oneDNN, under torch, keeps a kernel for each shape of batch, and a server sees ever new ones.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")
-    predictor = load_model(model, device=device, overrides=overrides, include_package=include_package, threads=threads)
+    predictor = load(model, device=device, overrides=overrides, include_package=include_package, threads=threads)
     threadpool_limits(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)

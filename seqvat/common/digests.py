@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seqvat.common.run_files import archive_path
+from seqvat.common.hub import download_archive, is_on_hub
+from seqvat.common.run_files import NETWORK, archive_path, is_export
 
 _PAIRED_ENDINGS = {"seq.in": "seq.out", "seq.out": "seq.in", ".ann": ".txt", ".txt": ".ann"}
 
@@ -43,3 +44,9 @@ def digest(path: str) -> str | None:
         with file.open("rb") as stream:
             total.update(hashlib.file_digest(stream, "sha256").digest())
     return total.hexdigest() if files else None
+
+
+def version_of(model: str | Path) -> str:
+    """A name that stays while the model's weights do, wherever its files lie."""
+    stored = download_archive(model) if is_on_hub(model) else Path(model, NETWORK) if is_export(model) else model
+    return f"seqvat-{(digest(str(stored)) or '')[:8]}"

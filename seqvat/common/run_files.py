@@ -6,6 +6,12 @@ ARCHIVE_NAME = "model.tar.gz"
 METRICS_NAME = "metrics.json"
 HISTORY_NAME = "metrics.jsonl"
 HELD_OUT_NAME = "held_out.jsonl"
+DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
+HEAD_TRANSITIONS = "transitions_of_head_{}.npy"
+
+
+def is_export(model: str | Path) -> bool:
+    return Path(model, DESCRIPTION).is_file()
 
 
 def archive_path(model: str | Path) -> Path:

@@ -6,7 +6,8 @@ from itertools import accumulate, pairwise
 
 from seqvat.data.schemes import Span
 
-Offsets = list[tuple[int, int]]
+Offsets = Sequence[tuple[int, int]]
+"""Where each word starts and ends."""
 
 
 def find_words(words: Sequence[str], text: str) -> Offsets | None:
@@ -26,13 +27,13 @@ def join_words(words: Sequence[str]) -> tuple[str, Offsets]:
     return " ".join(words), [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
 
 
-def over_words(spans: Iterable[Span], offsets: Sequence[tuple[int, int]]) -> list[Span]:
+def over_words(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
     """Spans over characters as spans over the words that they touch."""
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
     return [Span(bisect_right(ends, start), bisect_left(starts, end), label) for start, end, label in spans]
 
 
-def over_characters(spans: Iterable[Span], offsets: Sequence[tuple[int, int]]) -> list[Span]:
+def over_characters(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
     return [Span(offsets[start][0], offsets[end - 1][1], label) for start, end, label in spans]
 
 
@@ -45,3 +46,10 @@ def split_at_edges(offsets: Offsets, spans: Iterable[Span]) -> Offsets:
         for start, end in offsets
         for piece in pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end])
     ]
+
+
+def place_words(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
+    """Find the words in `text`; where there is none that holds them, join them with spaces."""
+    if text is not None and (offsets := find_words(words, text)) is not None:
+        return text, offsets
+    return join_words(words)

@@ -84,6 +84,10 @@ class ColumnFeatures(Features):
         return {"ids": np.array(ids, np.int64)}
 
 
+def columns_read_by(features: Iterable[object]) -> list[str]:
+    return sorted({each.column for each in features if isinstance(each, ColumnFeatures)})
+
+
 @Features.register("CharacterFeatures")
 @dataclass(frozen=True)
 class CharacterFeatures(Features):

@@ -59,11 +59,6 @@ class Lexicon:
     def rules(self) -> "Lexicon":
         return Lexicon(entries for entries in self.lists if entries.are_rules)
 
-    @property
-    def requirements(self) -> list[str]:
-        """The packages that its matchers import."""
-        return ["marisa-trie"] if self._phrase_labels else []
-
     def extended_by(self, other: "Lexicon") -> "Lexicon":
         """A rule that `other` states again has its new label only."""
         restated = {text for entries in other.rules.lists for text in chain(entries.phrases, entries.patterns)}
@@ -185,6 +180,7 @@ def longest(matches: Iterable[Match]) -> list[Match]:
 def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
     """Its text, and its words' places there. Words that have none get a guess too, with no space at punctuation."""
     words, source = sentence.words, sentence.source
+    layouts: list[tuple[str, Sequence[tuple[int, int]]]]
     if source.text and has_its_text(sentence):
         shift = source.offsets[0][0]
         offsets = [(start - shift, end - shift) for start, end in source.offsets]

@@ -122,7 +122,7 @@ def _cut_unspaced_words(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Of
     """Words are cut into characters, and a vowel or tone mark that stood alone joins its letter."""
     characters = CHARACTER.finditer(text, offsets[0][0], offsets[-1][1])
     inside = {place for found in characters for place in range(found.start() + 1, found.end())}
-    pieces: Offsets = []
+    pieces: list[tuple[int, int]] = []
     for start, end in offsets:
         word = text[start:end]
         is_cut = tokenizer.style == "characters" or CHARACTER.search(word) or word.isspace()

@@ -27,7 +27,7 @@ _record_numbers = count()
 class Segmenter(Registrable, ABC):
     """Says where a record's sentences start. A model keeps its segmenter, and cuts live text with it."""
 
-    default_implementation = "whole"
+    default_implementation = "sentences"
 
     @abstractmethod
     def starts(self, record: Sentence) -> Iterable[int]:

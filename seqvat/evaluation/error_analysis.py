@@ -9,7 +9,7 @@ import numpy as np
 from seqvat.data.schemes import Span, to_units
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.evaluation.metrics import all_scored_spans
-from seqvat.inference.base_predictor import Reading
+from seqvat.inference.readings import Reading
 
 SpanSets = Sequence[tuple[set[Span], set[Span]]]
 """The gold and the predicted spans of each sentence."""

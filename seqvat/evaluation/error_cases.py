@@ -10,13 +10,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
-from seqvat.data.alignment import Offsets
+from seqvat.data.alignment import Offsets, place_words
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.error_analysis import Match, Overlaps
 from seqvat.evaluation.highlighting import Mark, marked
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.inference.base_predictor import place_words
 
 LETTERS = "AB"
 """What two models are called."""

@@ -1,15 +1,13 @@
 """`seqvat evaluate --report`: where a model goes wrong, or where two differ, as one page."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seqvat.data.features import fold
 from seqvat.data.schemes import Span
-from seqvat.data.sentence import Sentence
-from seqvat.data.vocabulary import Vocabulary
 from seqvat.evaluation.charts import data_uri, figure, to_svg
 from seqvat.evaluation.comparison import compare, estimate, metric_name, totals
 from seqvat.evaluation.error_analysis import count_spans, resampled_units
@@ -19,7 +17,6 @@ from seqvat.evaluation.pages import Script, render_page
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import bootstrap_f1, f1_of
 from seqvat.evaluation.tables import Table
-from seqvat.inference.base_predictor import Reading
 from seqvat.inference.confidence import calibration_bins, expected_calibration_error
 
 _CONFUSIONS = 50
@@ -38,11 +35,10 @@ class Panel(NamedTuple):
     note: str = ""
 
 
-def render_error_report(
-    title: str, sentences: Sequence[Sentence], readings: Sequence[Reading], vocabulary: Vocabulary
-) -> str:
-    model = Evaluation(list(sentences), list(readings), vocabulary.tags.has_spans)
-    units, known = resampled_units(sentences), set(map(fold, vocabulary.words))
+def render_error_report(title: str, model: Evaluation, words: Iterable[str]) -> str:
+    """`words` are those that the model knows."""
+    sentences = model.sentences
+    units, known = resampled_units(sentences), set(map(fold, words))
 
     def familiarity(number: int, span: Span) -> str:
         return "seen" if known.issuperset(map(fold, sentences[number].words[span.start : span.end])) else "unseen"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -12,16 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqvat.common.run_files import ARCHIVE_NAME
 from seqvat.common.version import VERSION
-from seqvat.data.sentence import Sentence
 from seqvat.evaluation.comparison import estimate, metric_name, totals
 from seqvat.evaluation.error_analysis import count_spans, resampled_units
-from seqvat.evaluation.metrics import F1, Metrics
+from seqvat.evaluation.metrics import F1
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import Estimate
 from seqvat.evaluation.tables import Table
-from seqvat.inference.labelled_records import read_labelled_records
+from seqvat.inference.base_predictor import BasePredictor
 from seqvat.models.archive import Archive
-from seqvat.models.predictor import Predictor
 
 CARD_NAME = "README.md"
 
@@ -37,23 +35,16 @@ _SIZES = {
 _SEAL = "<!-- Written by seqvat, which replaces this card only while it is unedited: {} -->\n"
 
 
-def with_summary(archive: Archive, sizes: Metrics, dev: Sequence[Sentence]) -> Archive:
-    """The archive with what its card will need, long after the data has gone."""
-    summary: dict[str, Any] = {"sizes": dict(sizes)}
-    if dev:
-        predictor = Predictor(archive)
-        summary["dev"] = _scores(Evaluation(*read_labelled_records(predictor, dev), predictor.tagset.has_spans))
-    return replace(archive, summary=summary)
+def with_scores(archive: Archive, split: str, evaluation: Evaluation) -> Archive:
+    """The archive with what its card will tell of "dev" or of "crossval", long after the data has gone."""
+    return replace(archive, summary={**archive.summary, split: _scores(evaluation)})
 
 
-def with_cross_validation(archive: Archive, held_out: Evaluation) -> Archive:
-    return replace(archive, summary={**archive.summary, "crossval": _scores(held_out)})
-
-
-def model_card(predictor: Predictor, *, name: str, test: Evaluation | None = None) -> str:
+def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -> str:
     from huggingface_hub import EvalResult, ModelCardData
 
-    summary, tagset = predictor.archive.summary, predictor.tagset
+    predictor = BasePredictor(archive.description, archive.read)
+    summary, tagset = archive.summary, predictor.tagset
     splits = {"test": test and _scores(test), "dev": summary.get("dev"), "crossval": summary.get("crossval")}
     scores = {split: own for split, own in splits.items() if own and own["overall"]}
     results = [

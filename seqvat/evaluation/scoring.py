@@ -2,22 +2,24 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from seqvat.data.layers import from_layers
 from seqvat.data.recutting import recut
 from seqvat.data.sentence import Sentence
-from seqvat.data.splits import Split, cautions
+from seqvat.data.splits import cautions
 from seqvat.evaluation.error_analysis import Match, SpanSets, match_spans, span_sets
 from seqvat.evaluation.metrics import Metrics, score_readings
+from seqvat.formats.in_memory import Data, as_path
 from seqvat.formats.loading import read_labelled, warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.reader_configs import Node, build_reader, patched_reader, reader_for_memory
 from seqvat.formats.readers.memory import is_in_memory
 from seqvat.formats.targets import keep_targets
-from seqvat.inference.base_predictor import BasePredictor, Reading
-from seqvat.inference.labelled_records import read_labelled_records
-from seqvat.models.predictor import Predictor
+from seqvat.inference.base_predictor import BasePredictor
+from seqvat.inference.labelled_records import read_gold_records
+from seqvat.inference.readings import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,10 @@ class Evaluation:
     sentences: list[Sentence]
     readings: list[Reading]
     has_spans: bool
+
+    @classmethod
+    def of(cls, predictor: BasePredictor, records: Sequence[Sentence]) -> "Evaluation":
+        return cls(*read_gold_records(predictor, records), predictor.tagset.has_spans)
 
     def metrics(self) -> Metrics:
         return score_readings(self.sentences, self.readings, has_spans=self.has_spans)
@@ -48,13 +54,15 @@ class Evaluation:
         return sorted(predicted.intersection(name for record in self.sentences for name in record.labels))
 
 
-def evaluate(predictor: BasePredictor, path: str, reader: Node | None = None) -> Evaluation:
+def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -> Evaluation:
     """The data is read as the model's own was, but for what `reader` changes. Warns where a score would mislead."""
-    node, split = _how_it_was_trained(predictor)
-    node = patched_reader(node, reader)
-    built = build_reader(reader_for_memory(node) if is_in_memory(path) else node, predictor.tokenizer)
+    config, split = predictor.description.config, predictor.description.split
+    own = (config.get(f"{kind}dataset_reader") for kind in ("test_", "validation_", ""))
+    node = patched_reader(next(filter(None, own), "auto"), reader)
     has_spans = predictor.tagset.has_spans
-    records = read_labelled(built, path, has_spans=has_spans).sentences
+    with as_path(data, "test") as path:
+        built = build_reader(reader_for_memory(node) if is_in_memory(path) else node, predictor.tokenizer)
+        records = read_labelled(built, path, has_spans=has_spans).sentences
     records = keep_targets(records, labels=predictor.labels, nested=True)
     if not predictor.nests and (inner := sum(len(from_layers(record.inner_tags)) for record in records)):
         logger.warning("%s: %d inner spans count too, and only the `nested` recipe can find them.", path, inner)
@@ -63,21 +71,7 @@ def evaluate(predictor: BasePredictor, path: str, reader: Node | None = None) ->
     as_read = [recut(record, predictor.tokenizer, has_spans=has_spans) for record in records]
     for caution in cautions(as_read, split, has_spans=has_spans):
         logger.warning("%s: %s", path, caution)
-    if not split.train and _is_training_file(predictor, path):
+    # Format 1 keeps no record of its texts, only the path of their file.
+    if config and not split.train and os.path.realpath(path) == os.path.realpath(config["train_data_path"]):
         logger.warning("%s: this is the model's training file, so its scores flatter.", path)
-    return Evaluation(*read_labelled_records(predictor, records), has_spans)
-
-
-def _is_training_file(predictor: BasePredictor, path: str) -> bool:
-    """An archive of the first release keeps no record of its texts, only the path of their file."""
-    if not isinstance(predictor, Predictor):
-        return False
-    return os.path.realpath(path) == os.path.realpath(predictor.stored.config["train_data_path"])
-
-
-def _how_it_was_trained(predictor: BasePredictor) -> tuple[Node, Split]:
-    if not isinstance(predictor, Predictor):  # an export keeps neither its readers nor a record of its training data
-        return "auto", Split()
-    config = predictor.stored.config
-    node = config["test_dataset_reader"] or config["validation_dataset_reader"] or config["dataset_reader"]
-    return node, predictor.stored.split
+    return Evaluation.of(predictor, records)

@@ -98,7 +98,7 @@ def _least_confident(
 ) -> list[tuple[float, _Candidate]]:
     """Exact repeats are dropped on the way, so that one frequent sentence cannot fill the list."""
     kept: dict[tuple[str, ...], tuple[float, _Candidate]] = {}
-    for window in windows(query for query in pool if query.offsets):
+    for window in windows((query for query in pool if query.offsets), lambda query: len(query.offsets)):
         candidates = [each for query in window for each in ([_Candidate(query)] if whole_records else _apart(query))]
         readings = iter(predictor.read([sentence for each in candidates for sentence in each.sentences], top_k=1))
         for candidate in candidates:

@@ -17,7 +17,7 @@ from seqvat.data.sentence import Sentence
 from seqvat.evaluation.beliefs import Beliefs, ask
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_reading import read_sentences
+from seqvat.models.torch_reading import read_in_torch
 
 _LEAST_PROBABILITY = 1e-9
 _PROBLEMS = {"spurious": "left out", "missed": "no span"}  # as the file's fault, and not the model's
@@ -57,7 +57,7 @@ class Suspect:
 
 def find_suspects(tagger: Tagger, sentences: Sequence[Sentence]) -> list[Suspect]:
     """Each disagreement between labelled sentences and a model that did not train on them."""
-    evaluation = Evaluation(list(sentences), read_sentences(tagger, sentences), tagger.vocabulary.tags.has_spans)
+    evaluation = Evaluation(list(sentences), read_in_torch(tagger, sentences), tagger.vocabulary.tags.has_spans)
     suspects = [*_span_suspects(evaluation), *_label_suspects(evaluation)]
     for suspect, opinion in zip(suspects, _opinions(tagger, suspects), strict=True):
         suspect.held_out = opinion

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import chain, islice
 from typing import Literal
 
@@ -12,9 +11,6 @@ from seqvat.data.layers import MAX_LAYERS, layered, to_layers
 from seqvat.data.schemes import Span, from_spans
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.formats.findings import Findings
-from seqvat.formats.offsets.counting import SpanRecord, WrittenSpan
-from seqvat.formats.offsets.evidence import settle_counting
-from seqvat.formats.offsets.units import Ruler
 
 Misaligned = Literal["split", "expand", "error"]
 Overlaps = Literal["longest", "shortest", "error"]
@@ -72,19 +68,6 @@ def inner_layers(spans: Iterable[Span], outer: Iterable[Span], length: int) -> S
     """The layers of those spans over words that are not in the `outer` layer."""
     taken = set(outer)
     return to_layers((span for span in spans if span.start < span.end and span not in taken), length) or ()
-
-
-def recounted(text: str, spans: list[Span], location: Location, findings: Findings) -> tuple[str, list[Span]]:
-    """The spans of one text on its own, over its characters, if they fit its words only in another unit."""
-    record = SpanRecord(text, [WrittenSpan(*span) for span in spans], location)
-    with suppress(DataError):
-        return text, settle_counting([record], findings, inclusive=False).spans([record], findings)[0]
-    return text, spans
-
-
-def from_utf16(text: str, offset: int) -> int:
-    """Tools written in JavaScript count an emoji as two characters."""
-    return Ruler(text, "utf16").place(offset)
 
 
 def _choose_spans(

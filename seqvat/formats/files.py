@@ -7,16 +7,19 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from seqvat.common.errors import ConfigError, DataError, SeqvatError, shorten
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Place = TypeVar("Place")
 
 MAX_LINE_LENGTH = 1_000_000
 """Characters in one line of text, or in the text of one record."""
@@ -40,10 +43,15 @@ def read_lines(
 
     Without an `encoding`, text is UTF-8, UTF-16 or UTF-32, and a line that is not UTF-8 is Windows-1252.
     """
-    for number, line in lines_or_errors(path, max_length=max_length, encoding=encoding):
-        if isinstance(line, DataError):
-            raise line
-        yield number, line
+    return unless_error(lines_or_errors(path, max_length=max_length, encoding=encoding))
+
+
+def unless_error(items: Iterable[tuple[Place, T | DataError]]) -> Iterator[tuple[Place, T]]:
+    """For a caller that cannot go on past a bad item."""
+    for place, item in items:
+        if isinstance(item, DataError):
+            raise item
+        yield place, item
 
 
 def lines_or_errors(

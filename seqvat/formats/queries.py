@@ -15,16 +15,6 @@ _DOCUMENT_START = re.compile(r'[\[{]$|\[\s*\{\s*"')
 _IF_TEXT = "If these lines are plain text, pass --input-format text."
 
 
-def read_queries(
-    path: str, *, input_format: str = "auto", pretokenized: bool = False
-) -> Iterator[tuple[Location, dict[str, Any]]]:
-    """As `queries_or_errors`, stopping at the first error."""
-    for location, query in queries_or_errors(path, input_format=input_format):
-        if isinstance(query, DataError):
-            raise query
-        yield location, split_at_spaces(query) if pretokenized else query
-
-
 def queries_or_errors(
     path: str, *, input_format: str = "auto", encoding: str | None = None
 ) -> Iterator[tuple[Location, dict[str, Any] | DataError]]:

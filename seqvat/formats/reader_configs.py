@@ -16,8 +16,11 @@ Node = str | Mapping[str, Any]
 """A reader's name, or its object in a config."""
 
 
-def build_reader(node: Node, tokenizer: Tokenizer | None = None) -> DatasetReader:
-    built: DatasetReader = check(node, DatasetReader, "dataset_reader").build(tokenizer=tokenizer)
+def build_reader(patch: Node | None, tokenizer: Tokenizer | None = None) -> DatasetReader:
+    """`auto`, as `patch` changes it."""
+    built: DatasetReader = check(patched_reader("auto", patch), DatasetReader, "dataset_reader").build(
+        tokenizer=tokenizer
+    )
     return built
 
 

@@ -1,11 +1,10 @@
 """Text in, one JSON-ready object out: everything about a prediction but the network. No torch."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 from seqvat.common.errors import DataError
 from seqvat.data.accents import decomposed
@@ -15,18 +14,21 @@ from seqvat.data.layers import layered
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.recutting import cut_live_text, recut
 from seqvat.data.schemes import Span, from_spans
-from seqvat.data.segmenters import Segmenter, Whole
+from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Location, Sentence, Source, checked
+from seqvat.data.splits import Split
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
 from seqvat.inference.heads import HeadOutput
-from seqvat.inference.predictions import PredictedSpan, Prediction as Prediction
-from seqvat.inference.readings import Reading as Reading, by_pieces, join_readings, without_stray_marks
+from seqvat.inference.predictions import PredictedSpan, Prediction
+from seqvat.inference.readings import Reading, by_pieces, join_readings, without_stray_marks
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
+
+T = TypeVar("T")
 
 MAX_TOP_K = 100
 _WORDS_A_WINDOW = 20_000  # sorted by length together; bounds the memory of a stream
@@ -45,45 +47,54 @@ class Prepared(NamedTuple):
     """Whether the model reads the words that the query gave, as they are."""
 
 
-class BasePredictor(ABC):
-    """`example` is a text to try the model on, or empty."""
+Engine = Callable[[Sequence[Sentence], int], list[Reading]]
+"""Reads sentences, with up to so many alternatives each. Torch, NumPy and ONNX each have one."""
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        tagset: TagSet,
-        columns: Sequence[str] = (),
-        *,
-        segmenter: Segmenter | None = None,
-        example: str = "",
-        heads: Sequence[HeadOutput] = (),
-        glossary: Glossary | None = None,
-        rules: Lexicon | None = None,
-    ) -> None:
-        self.tokenizer = tokenizer
-        self.tagset = tagset
-        self.columns = columns
-        self.segmenter = segmenter or Whole()
-        self.example = example
-        self.glossary = glossary or Glossary()
-        self._rules = rules or Lexicon()
-        self._heads = heads
-        inner = (label for head in heads if head.tagset.has_spans for label in head.tagset.labels)
-        self.span_labels = list(dict.fromkeys([*tagset.labels, *inner]))
-        """Those of every layer. With plain tags, the tags."""
-        self.labels = {head.name: head.tagset.names for head in heads if not head.tagset.has_spans}
-        """The values of each sentence label that the model predicts."""
-        self.nests = any(head.tagset.has_spans for head in heads)
-        """Whether its spans may overlap."""
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """All of a model but its network."""
+
+    tokenizer: Tokenizer
+    segmenter: Segmenter
+    tagset: TagSet
+    heads: Sequence[HeadOutput] = ()
+    columns: Sequence[str] = ()
+    """The inputs that it needs beside the words."""
+    rules: Lexicon = field(default_factory=Lexicon)
+    glossary: Glossary = field(default_factory=Glossary)
+    example: str = ""
+    words: Sequence[str] = ()
+    """Those that it knows."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """That of its run. An export has none, and no `split` either."""
+    split: Split = field(default_factory=Split)
 
     @property
-    def span_rules(self) -> Lexicon:
-        """The rules that cut words. Plain tags keep their words, so theirs do not."""
-        return self._rules if self.tagset.has_spans else Lexicon()
+    def cutting_rules(self) -> Lexicon:
+        """The rules at whose matches words are cut. Plain tags keep their words."""
+        return self.rules if self.tagset.has_spans else Lexicon()
 
-    @abstractmethod
+
+class BasePredictor:
+    """Tags text in three steps: `prepare` cuts it, the engine reads the sentences, and `describe` places the spans."""
+
+    def __init__(self, description: Description, engine: Engine) -> None:
+        self.description = description
+        self._engine = engine
+        self.tokenizer, self.segmenter, self.tagset = description.tokenizer, description.segmenter, description.tagset
+        self.columns, self.glossary, self.example = description.columns, description.glossary, description.example
+        layers = [head.tagset for head in description.heads if head.tagset.has_spans]
+        self.span_labels = list(dict.fromkeys(label for each in (self.tagset, *layers) for label in each.labels))
+        """Those of every layer. With plain tags, the tags."""
+        self.labels = {head.name: head.tagset.names for head in description.heads if not head.tagset.has_spans}
+        """The values of each sentence label that the model predicts."""
+        self.nests = bool(layers)
+        """Whether its spans may overlap."""
+
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         """The best tags, span probabilities and `top_k` alternatives of sentences that are already split."""
+        return self._engine(sentences, top_k)
 
     def predict(self, text: Query, *, top_k: int = 0, min_probability: float = 0.0) -> Prediction:
         """Tag one text, of any length. Spans below `min_probability` become O, and labels None."""
@@ -107,7 +118,7 @@ class BasePredictor(ABC):
             raise DataError("", f"top_k must be between 0 and {MAX_TOP_K}, and a whole number")
         if not 0 <= min_probability <= 1:
             raise DataError("", "min_probability must be between 0 and 1")
-        for window in windows(queries):
+        for window in windows(queries, lambda query: len(query.offsets)):
             readings = read_records(self, [query.sentences or [query.sentence] for query in window], top_k)
             for query, reading in zip(window, readings, strict=True):
                 yield self.describe(query, reading, top_k=top_k, min_probability=min_probability)
@@ -117,7 +128,9 @@ class BasePredictor(ABC):
         record = _as_record(query)
         text, words = record.get("text", record.get("sentence")), record.get("words")
         if words is None and isinstance(text, str) and not self.columns:
-            live = cut_live_text(Source(id=record.get("id"), text=text), self.tokenizer, self.span_rules, location)
+            live = cut_live_text(
+                Source(id=record.get("id"), text=text), self.tokenizer, self.description.cutting_rules, location
+            )
             return Prepared(text, shown_offsets(live), live, next(self.segmenter.cut_each([live])))
         if words is None and isinstance(text, str):
             offsets = self.tokenizer.offsets(text)
@@ -175,7 +188,7 @@ class BasePredictor(ABC):
         if self.labels:
             prediction["labels"] = {
                 head.name: head.describe_label(reading, top_k=top_k, min_probability=min_probability)
-                for head in self._heads
+                for head in self.description.heads
                 if head.name in self.labels
             }
         if not self.tagset.has_spans:
@@ -213,35 +226,23 @@ def _at_least(min_probability: float, reading: Reading) -> tuple[list[str], dict
 
 
 def read_records(predictor: BasePredictor, records: Sequence[Sequence[Sentence]], top_k: int = 0) -> list[Reading]:
-    """One reading for each record, given as its sentences."""
-    readings = _read_in_windows(predictor, chain.from_iterable(records), top_k)
+    """One reading for each record, given as its sentences. However long, it is read a window at a time."""
+    parts = windows(passages(chain.from_iterable(records)), lambda passage: sum(map(len, passage)))
+    readings = (reading for part in parts for reading in predictor.read(list(chain.from_iterable(part)), top_k))
     return [join_readings(list(islice(readings, len(sentences))), top_k) for sentences in records]
 
 
-def _read_in_windows(predictor: BasePredictor, sentences: Iterable[Sentence], top_k: int) -> Iterator[Reading]:
-    """However long a record is, the network's tables are held for one window of it at a time."""
-    window: list[Sentence] = []
-    words = 0
-    for passage in passages(sentences):
-        window += passage
-        words += sum(map(len, passage))
-        if words >= _WORDS_A_WINDOW:
-            yield from predictor.read(window, top_k)
-            window, words = [], 0
-    yield from predictor.read(window, top_k)
-
-
-def windows(queries: Iterable[Prepared]) -> Iterator[list[Prepared]]:
-    """Runs of bounded size. What came before a bad query is still yielded, ahead of its error."""
-    window: list[Prepared] = []
-    words = 0
+def windows(items: Iterable[T], words: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of a bounded number of words. What came before a bad item is still yielded, ahead of its error."""
+    window: list[T] = []
+    size = 0
     try:
-        for query in queries:
-            window.append(query)
-            words += len(query.offsets) + 1
-            if words >= _WORDS_A_WINDOW:
+        for item in items:
+            window.append(item)
+            size += words(item) + 1
+            if size >= _WORDS_A_WINDOW:
                 yield window
-                window, words = [], 0
+                window, size = [], 0
     except DataError:
         yield window
         raise
@@ -250,13 +251,6 @@ def windows(queries: Iterable[Prepared]) -> Iterator[list[Prepared]]:
 
 def _is_strings(values: object) -> TypeGuard[Sequence[str]]:
     return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
-
-
-def place_words(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
-    """Find the words in `text`; where there is none that holds them, join them with spaces."""
-    if text is not None and (offsets := find_words(words, text)) is not None:
-        return text, offsets
-    return join_words(words)
 
 
 def _as_record(query: Query) -> Mapping[str, Any]:

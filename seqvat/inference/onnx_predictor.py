@@ -1,3 +1,5 @@
+"""The engine of an exported folder: its network in ONNX Runtime, and its chains in NumPy."""
+
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from seqvat.common.run_files import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
 from seqvat.common.upgrade import FORMAT, refuse_if_newer, upgrade
-from seqvat.data.features import ColumnFeatures, Features
+from seqvat.data.features import Features, columns_read_by
 from seqvat.data.glossary import Glossary
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.match_features import MatchFeatures  # noqa: F401 - importing features registers them
@@ -18,51 +21,50 @@ from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.inference.array_tagger import ArrayTagger
-from seqvat.inference.base_predictor import BasePredictor, Reading
+from seqvat.inference.base_predictor import Description
 from seqvat.inference.chain_decoder import ChainDecoder
 from seqvat.inference.heads import HeadOutput
 from seqvat.inference.packing import Array
 from seqvat.inference.rule_tokenizer import RuleTokenizer
 
-DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
-HEAD_TRANSITIONS = "transitions_of_head_{}.npy"
 
+class OnnxEngine:
+    """An exported folder. `stored` is its `tagger.json`, if that is to differ from the one in the folder."""
 
-class OnnxPredictor(BasePredictor):
-    """The same `predict` and `predict_batch` as `seqvat.load` gives."""
-
-    def __init__(self, folder: str | Path, *, threads: int = 1) -> None:
-        folder = Path(folder)
-        description = read_description(folder)
-        features = [Features.by_name(each["type"]).from_json(each["settings"]) for each in description["features"]]
-        columns = sorted({each.column for each in features if isinstance(each, ColumnFeatures)})
-        segmenter = dict(description["segmenter"])
-        heads = description.get("heads", [])
-        rules = Lexicon.from_json(description.get("rules", ()))
-        super().__init__(
-            RuleTokenizer(**description["tokenizer"]),
-            TagSet(**description["tags"]),
-            columns,
+    def __init__(self, folder: Path, stored: dict[str, Any] | None = None, *, threads: int = 1) -> None:
+        self.folder, self.threads = folder, threads
+        self.stored = stored = stored or _read_description(folder)
+        features = [Features.by_name(each["type"]).from_json(each["settings"]) for each in stored["features"]]
+        segmenter, heads = dict(stored["segmenter"]), stored.get("heads", [])
+        self.description = Description(
+            tokenizer=RuleTokenizer(**stored["tokenizer"]),
             segmenter=Segmenter.by_name(segmenter.pop("type"))(**segmenter),
-            example=description.get("example", ""),
+            tagset=TagSet(**stored["tags"]),
             heads=[HeadOutput(head["name"], TagSet(**head["tags"]), head["threshold"]) for head in heads],
-            glossary=Glossary(**description.get("glossary", {})),
-            rules=rules,
+            columns=columns_read_by(features),
+            rules=Lexicon.from_json(stored.get("rules", ())),
+            glossary=Glossary(**stored.get("glossary", {})),
+            example=stored.get("example", ""),
+            words=_words(stored),
         )
         tables = [TRANSITIONS, *map(HEAD_TRANSITIONS.format, range(len(heads)))]
         decoder, *others = (
             ChainDecoder(TagSet(**output["tags"]), np.load(folder / table, allow_pickle=False), output["temperature"])
-            for output, table in zip([description, *heads], tables, strict=True)
+            for output, table in zip([stored, *heads], tables, strict=True)
         )
-        network = _OnnxNetwork(folder / NETWORK, features, threads)
-        heads = list(zip(self._heads, others, strict=True))
-        self._tagger = ArrayTagger(network, decoder, heads, description.get("consistency", 0.0), rules)
+        network, heads = (
+            _OnnxNetwork(folder / NETWORK, features, threads),
+            list(zip(self.description.heads, others, strict=True)),
+        )
+        self.read = ArrayTagger(network, decoder, heads, stored.get("consistency", 0.0), self.description.rules).read
 
-    def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
-        return self._tagger.read(sentences, top_k)
+
+def _words(stored: dict[str, Any]) -> list[str]:
+    """Those that it has vectors for."""
+    return sorted({word for each in stored["features"] for word in each["settings"].get("words", ())})
 
 
-def read_description(folder: Path) -> dict[str, Any]:
+def _read_description(folder: Path) -> dict[str, Any]:
     """In today's format."""
     description: dict[str, Any] = json.loads((folder / DESCRIPTION).read_bytes())
     refuse_if_newer(version := description["format_version"], folder)
@@ -71,8 +73,7 @@ def read_description(folder: Path) -> dict[str, Any]:
     segmenter = upgrade({"segmenter": description.get("segmenter")}, version)["segmenter"]
     tokenizer: Tokenizer = RuleTokenizer(**description["tokenizer"])
     if tokenizer.style == "spacy" or tokenizer.marks or tokenizer.keep:  # only `auto` gave those
-        words = {word for each in description["features"] for word in each["settings"].get("words", ())}
-        tokenizer = for_typed_text(tokenizer, words, has_spans=description["tags"]["scheme"] != "plain")
+        tokenizer = for_typed_text(tokenizer, _words(description), has_spans=description["tags"]["scheme"] != "plain")
     return description | {"format_version": FORMAT, "segmenter": segmenter, "tokenizer": asdict(tokenizer)}
 
 

@@ -13,21 +13,24 @@ from importlib import import_module
 from pathlib import Path
 
 from seqvat.common.errors import SeqvatError
+from seqvat.formats.files import unless_error
 from seqvat.formats.pauses import between_pauses
-from seqvat.formats.queries import read_queries
-from seqvat.inference.onnx_predictor import OnnxPredictor
+from seqvat.formats.queries import queries_or_errors
+from seqvat.inference.base_predictor import BasePredictor
+from seqvat.inference.onnx_predictor import OnnxEngine
 
 
-def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> OnnxPredictor:
+def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> BasePredictor:
     for plugin in Path(__file__).parent.glob("seqvat_runtime/plugins/*.py"):  # they register their features
         import_module(f"seqvat_runtime.plugins.{plugin.stem}")
-    return OnnxPredictor(folder, threads=threads)
+    engine = OnnxEngine(Path(folder), threads=threads)
+    return BasePredictor(engine.description, engine.read)
 
 
 def main(path: str = "-") -> None:
     predictor = load()
     try:
-        for run in between_pauses(read_queries(path), path):
+        for run in between_pauses(unless_error(queries_or_errors(path)), path):
             for prediction in predictor.stream(predictor.prepare(query, where) for where, query in run):
                 print(json.dumps(prediction))
             sys.stdout.flush()

@@ -73,7 +73,7 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
   },
 
   // Add this to any config to put an energy with these terms in place of its decoder, trained by the paper's game.
-  energy(terms):: { model+: { decoder: { type: 'energy', terms: terms } } },
+  energy(terms):: { model+: { decoder: { type: 'energy', terms: terms, game_weight: 1, likelihood_weight: 0 } } },
 
   // The same, trained by its likelihood, which works better. A short descent refines the network's tags.
   likelihood_energy(terms):: $.energy(terms) + {

@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import FORMAT
 from seqvat.common.version import VERSION
 from seqvat.data.alignment import join_words
-from seqvat.data.features import ColumnFeatures
+from seqvat.data.features import columns_read_by
 from seqvat.data.schemes import OUTSIDE
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
@@ -28,10 +28,12 @@ from seqvat.data.splits import Split
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.heads import HeadOutput
-from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter
+from seqvat.inference.base_predictor import Description
+from seqvat.inference.readings import Reading
+from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, description_of, stored_segmenter
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_reading import head_outputs
+from seqvat.models.torch_reading import head_outputs, read_in_torch
+from seqvat.modules.devices import choose_device
 
 _USED_AFTER_TRAINING = ("model", "segmenter", *READER_KEYS)
 _EXAMPLE_WORDS, _MAX_EXAMPLE_LENGTH = 12, 300
@@ -44,7 +46,7 @@ class Archive:
     config: Config
     """The whole config of the run, with every default filled in."""
     split: Split = field(default_factory=Split)
-    """Empty for a model of the first release, which kept no record of its data."""
+    """Empty for a model of format 1, which kept no record of its data."""
     example: str = ""
     """A sentence of the training data, for a newcomer to try."""
     summary: Mapping[str, Any] = field(default_factory=dict)
@@ -59,14 +61,21 @@ class Archive:
         return self.tagger.vocabulary
 
     @property
-    def columns(self) -> list[str]:
-        """The inputs that the model needs beside the words."""
-        features = (embedder.features for embedder in self.tagger.all_embedders())
-        return sorted({each.column for each in features if isinstance(each, ColumnFeatures)})
+    def description(self) -> Description:
+        columns = columns_read_by(embedder.features for embedder in self.tagger.all_embedders())
+        return description_of(
+            self.vocabulary,
+            tokenizer=self.tokenizer,
+            segmenter=self.segmenter,
+            heads=head_outputs(self.tagger),
+            columns=columns,
+            example=self.example,
+            config=self.config,
+            split=self.split,
+        )
 
-    @property
-    def heads(self) -> list[HeadOutput]:
-        return head_outputs(self.tagger)
+    def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
+        return read_in_torch(self.tagger, sentences, top_k)
 
     def save(self, path: Path) -> None:
         weights = {
@@ -92,12 +101,13 @@ class Archive:
                 tar.addfile(entry, io.BytesIO(content))
 
     @classmethod
-    def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "") -> "Archive":
+    def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "", device: str = "cpu") -> "Archive":
         """`model` is an archive, a folder that holds one, or `hf://OWNER/NAME`. `overrides` patch its config."""
-        return cls.from_file(ArchiveFile.read(model), overrides)
+        return cls.from_file(ArchiveFile.read(model), overrides, device)
 
     @classmethod
-    def from_file(cls, file: ArchiveFile, overrides: str | Mapping[str, Any] = "") -> "Archive":
+    def from_file(cls, file: ArchiveFile, overrides: str | Mapping[str, Any] = "", device: str = "cpu") -> "Archive":
+        target = choose_device(device)
         with blaming(file.path):
             config = _patched(file.config, overrides)
             try:
@@ -110,7 +120,7 @@ class Archive:
             tagger = model.build(vocabulary=file.vocabulary)
             tagger.load_state_dict(safetensors.torch.load(file.weights))
         example, summary = file.meta.get("example", ""), file.meta.get("summary", {})
-        return cls(tagger.eval(), file.tokenizer, config, file.split, example, summary)
+        return cls(tagger.to(target).eval(), file.tokenizer, config, file.split, example, summary)
 
     def _plugins(self) -> list[str]:
         parts = (*check(self.config["model"], Lazy[Tagger]).components(), stored_segmenter(self.config))

@@ -23,6 +23,7 @@ from seqvat.data.splits import Split
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.data.vocabulary import Vocabulary
+from seqvat.inference.base_predictor import Description
 
 WEIGHTS = "weights.safetensors"
 
@@ -76,6 +77,11 @@ class ArchiveFile:
         if settings.is_current or settings.type != "auto":
             return self.trained_tokenizer
         return for_typed_text(self.trained_tokenizer, self.vocabulary.words, has_spans=self.vocabulary.tags.has_spans)
+
+
+def description_of(vocabulary: Vocabulary, **rest: Any) -> Description:
+    rules, glossary = vocabulary.lexicon.rules, vocabulary.glossary
+    return Description(tagset=vocabulary.tags, rules=rules, glossary=glossary, words=vocabulary.words, **rest)
 
 
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:

@@ -14,17 +14,12 @@ from torch import Tensor, nn
 
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.common.run_files import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
 from seqvat.common.schema import dump
 from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import Features
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Sentence
-from seqvat.inference.onnx_predictor import (
-    DESCRIPTION,
-    HEAD_TRANSITIONS,
-    NETWORK,
-    TRANSITIONS,
-)
 from seqvat.models.archive import Archive
 from seqvat.models.export_check import compare_with_model
 from seqvat.models.runtime_copy import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
@@ -184,7 +179,7 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
 def _write_code(tagger: Tagger, folder: Path) -> None:
     features = [part.features for part in _parts_with_features(tagger).values()]
     copy_runtime(folder)
-    packages = {*copy_plugins(features, folder), *tagger.vocabulary.lexicon.requirements}
+    packages = copy_plugins(features, folder)
     write_requirements(folder, packages | {"tokenizers" for each in features if hasattr(each, "tokenizer_json")})
 
 

@@ -8,10 +8,9 @@ from typing import Any
 
 from seqvat.common.errors import SeqvatError
 from seqvat.data.sentence import Sentence, Source
-from seqvat.inference.base_predictor import Reading
-from seqvat.inference.onnx_predictor import OnnxPredictor
+from seqvat.inference.onnx_predictor import OnnxEngine
+from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
-from seqvat.models.predictor import Predictor
 
 _BATCHES = [(1,), (2, 3, 7, 7, 12, 20, 33), (70, 150), (600,)]  # lengths; the last is over a transformer's window
 _TOLERANCE = 0.02
@@ -19,10 +18,10 @@ _TOLERANCE = 0.02
 
 def compare_with_model(archive: Archive, folder: Path) -> None:
     """Raise unless the export in `folder` reads made-up sentences of many lengths as its model does."""
-    model, batches = Predictor(archive), _made_up_batches(archive)
-    expected = [reading for batch in batches for reading in model.read(batch, top_k=1)]
+    batches = _made_up_batches(archive)
+    expected = [reading for batch in batches for reading in archive.read(batch, top_k=1)]
     try:
-        export = OnnxPredictor(folder)
+        export = OnnxEngine(folder)
         found = [reading for batch in batches for reading in export.read(batch, top_k=1)]
     except Exception as error:  # onnxruntime has many of its own
         problem = str(error).partition("\n")[0]

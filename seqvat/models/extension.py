@@ -1,12 +1,10 @@
 """Giving a trained model more lists and rules, with no training."""
 
-import shutil
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, did_you_mean, flag_or_argument
 from seqvat.common.schema import Lazy, check
 from seqvat.data.lexicon import Lexicon
@@ -14,15 +12,14 @@ from seqvat.data.match_features import MatchFeatures
 from seqvat.data.tagset import TagSet
 from seqvat.formats.files import checked_encoding
 from seqvat.formats.lexicons import read_lexicon, within_limit
-from seqvat.inference.onnx_predictor import DESCRIPTION, read_description
-from seqvat.models.runtime_copy import PLUGINS, copy_runtime, write_requirements
+from seqvat.inference.onnx_predictor import OnnxEngine
 
 if TYPE_CHECKING:
     from seqvat.models.archive import Archive
 
 
 @dataclass(frozen=True)
-class Extension:
+class MoreLists:
     """Files to add to a model's lists, or with `replaces` to put in their place."""
 
     paths: Sequence[str] = ()
@@ -30,7 +27,7 @@ class Extension:
     replaces: bool = False
     encoding: str | None = None
 
-    def of_archive(self, archive: "Archive") -> "Archive":
+    def in_archive(self, archive: "Archive") -> "Archive":
         """A new model. The given one stays as it is."""
         from seqvat.models.tagger import Tagger
 
@@ -41,21 +38,14 @@ class Extension:
         tagger.load_state_dict(archive.tagger.state_dict())
         return replace(archive, tagger=tagger.to(archive.tagger.temperature.device).eval())
 
-    def of_export(self, source: Path, target: Path) -> None:
-        """Write a new export, with today's runtime, since an earlier one may know no rules."""
-        description = read_description(source)
+    def in_export(self, export: OnnxEngine) -> OnnxEngine:
+        description = deepcopy(export.stored)
         features = [each["settings"] for each in description["features"] if each["type"] == "MatchFeatures"]
         old = features[0] if features else {"lexicon": description.get("rules", []), "labels": []}
         lexicon = self._lexicon(Lexicon.from_json(old["lexicon"]), old["labels"], TagSet(**description["tags"]))
         for settings in features:
             settings["lexicon"] = lexicon.to_json()
-        with replacing_in(target) as draft:
-            for file in filter(Path.is_file, [*source.iterdir(), *(source / PLUGINS).glob("*.py")]):
-                (draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, draft / file.relative_to(source))
-            copy_runtime(draft)
-            write_json(draft / DESCRIPTION, description | {"rules": lexicon.rules.to_json()})
-            write_requirements(draft, [*(source / "requirements.txt").read_text().split(), *lexicon.requirements])
+        return OnnxEngine(export.folder, description | {"rules": lexicon.rules.to_json()}, threads=export.threads)
 
     def _lexicon(self, old: Lexicon, learned_labels: Sequence[str], tags: TagSet) -> Lexicon:
         """An entry that could have no effect is refused."""

@@ -1,6 +1,6 @@
 """An archive opened without torch, which starts several times sooner and tags faster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
@@ -11,30 +11,30 @@ from seqvat.common.errors import SeqvatError
 from seqvat.data.sentence import Sentence
 from seqvat.inference.array_tagger import ArrayTagger
 from seqvat.inference.chain_decoder import ChainDecoder
-from seqvat.inference.heads import HeadOutput
 from seqvat.inference.lstm_network import LstmNetwork
 from seqvat.inference.word_vectors import EMBEDDERS, Weights
-from seqvat.models.archive_file import ArchiveFile, stored_segmenter
+from seqvat.models.archive_file import ArchiveFile, description_of, stored_segmenter
 from seqvat.models.spacy_rules import with_cached_rules
 
 _KNOWN_KEYS = {"embedders", "encoder", "decoder", "word_dropout", "consistency"}
 _WORDS_A_BATCH = 3_000  # nothing is padded, but larger batches outgrow the processor's cache
 
 
-class NumpyModel:
-    """What a `Predictor` needs of an `Archive`. `device` is where torch will put the model, if it is asked for."""
-
-    columns: Sequence[str] = ()
-    heads: Sequence[HeadOutput] = ()
+class NumpyEngine:
+    """It keeps its `file`, and the `device` where torch is to put the model if that is asked for."""
 
     def __init__(self, file: ArchiveFile, device: str) -> None:
         self.file, self.device = file, device
-        self.config, self.vocabulary, self.split = file.config, file.vocabulary, file.split
-        self.segmenter = stored_segmenter(file.config).build()
-        self.example = file.meta.get("example", "")
         self.read = _build_tagger(file).read
         self.read([Sentence(["a", "trial"])])
-        self.tokenizer = with_cached_rules(file.tokenizer)
+        self.description = description_of(
+            file.vocabulary,
+            tokenizer=with_cached_rules(file.tokenizer),
+            segmenter=stored_segmenter(file.config).build(),
+            example=file.meta.get("example", ""),
+            config=file.config,
+            split=file.split,
+        )
 
     @classmethod
     def if_possible(cls, file: ArchiveFile, device: str) -> Self | None:

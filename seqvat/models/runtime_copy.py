@@ -1,13 +1,17 @@
 """The code that an export carries: `inference/tag.py`, any plugin's features, and each module that they import."""
 
 import ast
+import shutil
 import sys
 from collections.abc import Iterable
 from importlib import import_module
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError
+from seqvat.common.run_files import DESCRIPTION
+from seqvat.inference.onnx_predictor import OnnxEngine
 
 RUNTIME_PACKAGE = "seqvat_runtime"
 """Not `seqvat`, so that an export and any installed release can share a process."""
@@ -15,12 +19,26 @@ RUNTIME_PACKAGE = "seqvat_runtime"
 PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 
 _SOURCE = Path(__file__).parent.parent
-_REQUIREMENTS = ("charset-normalizer", "numpy", "onnxruntime", "regex", "sentencex", "xopen")
+_REQUIREMENTS = ("charset-normalizer", "marisa-trie", "numpy", "onnxruntime", "regex", "sentencex", "xopen")
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
 
 def copy_runtime(folder: Path) -> None:
     _copy(_SOURCE / "inference/tag.py", folder / "tag.py", folder / RUNTIME_PACKAGE)
+
+
+def copy_export(export: OnnxEngine, target: Path) -> None:
+    """With today's runtime, since its description is in today's format."""
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise SeqvatError(f"{target} exists, and is left as it is. Save an ONNX export to a new folder.")
+    source = export.folder
+    with replacing_in(target) as draft:
+        for file in filter(Path.is_file, [*source.iterdir(), *(source / PLUGINS).glob("*.py")]):
+            (draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, draft / file.relative_to(source))
+        copy_runtime(draft)
+        write_json(draft / DESCRIPTION, export.stored)
+        write_requirements(draft, (source / "requirements.txt").read_text().split())
 
 
 def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:

@@ -16,7 +16,7 @@ def head_outputs(tagger: Tagger) -> list[HeadOutput]:
     return [HeadOutput(name, head.tagset, head.threshold) for name, head in tagger.heads.items()]
 
 
-def read_sentences(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
+def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
     readings = [Reading()] * len(sentences)
     for places, distribution, heads in tagger.predict_with_heads(sentences):
         group = read_distribution(distribution, tagger.vocabulary.tags, top_k)

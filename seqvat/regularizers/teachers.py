@@ -57,12 +57,10 @@ class Teacher:
         if untaught := student.heads.keys() - self._heads:
             logger.warning("The teacher has no head %s, so it cannot teach that.", ", ".join(sorted(untaught)))
 
-    def read(self, clean: Pass) -> tuple[Tensor, Tensor]:
-        """Paths (B, K, T) and their log-probabilities (B, K), which are -inf where there are fewer."""
-        return next(self.lessons(clean))[1:]
-
     def lessons(self, student: Pass) -> Iterator[tuple[TagDistribution, Tensor, Tensor]]:
-        """For the tags, and each head that both have: the student's distribution, and what `read` gives for it."""
+        """For the tags, and each head that both have: the student's distribution, and the teacher's paths (B, K, T)
+        with their log-probabilities (B, K), which are -inf where there are fewer.
+        """
         batch = student.batch.original
         if len(self._cache) > _MAX_CACHED_SENTENCES:
             self._cache.clear()

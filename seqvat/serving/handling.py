@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from seqvat.common.errors import DataError
-from seqvat.inference.base_predictor import Prediction
+from seqvat.inference.predictions import Prediction
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job, QueueFull
 
 Body = TypeVar("Body", bound=BaseModel)

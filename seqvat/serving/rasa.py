@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from seqvat.data.glossary import Glossary
 from seqvat.data.sentence import INTENT
-from seqvat.inference.base_predictor import Prediction
+from seqvat.inference.predictions import Prediction
 
 RANKING_LENGTH = 10
 FALLBACK_INTENT = "nlu_fallback"

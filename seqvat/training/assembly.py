@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from seqvat.models.archive import Archive
 from seqvat.models.tagger import Tagger
 from seqvat.modules.devices import seeded
 from seqvat.training.checkpoints import Checkpoints
@@ -37,8 +38,7 @@ def build_trainer(
         checkpoints=Checkpoints(folder / "checkpoints"),
         world=world,
         seed=seed,
-        tokenizer=corpus.tokenizer,
-        segmenter=experiment.segmenter.build(),
+        description=Archive(tagger, corpus.tokenizer, experiment.to_config()).description,
         augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
     )
 

@@ -43,11 +43,6 @@ def calibrate(tagger: Tagger, judges: Iterable[Judge]) -> None:
         head.temperature.fill_(_fit_layer(own) if head.marks_spans else _fit(own, _smoothed_log_loss, _MIN_OF_A_HEAD))
 
 
-def fit_temperature(tagger: Tagger, dev: Sequence[Sentence]) -> float:
-    """That of the tags alone."""
-    return _fit(_predict([(tagger, dev)])[0], expected_calibration_error, _MIN_SPANS)
-
-
 def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Group]]]:
     tags: list[_Group] = []
     heads: dict[str, list[_Group]] = {}

@@ -23,13 +23,13 @@ def consistency_matters(tagger: Tagger, sentences: Sequence[Sentence]) -> bool:
 def fit_consistency(trainer: Trainer) -> None:
     """Leave the best weight in the tagger; of equals, the smallest. If dev cannot tell, the configured one stays."""
     tagger = trainer.tagger
-    if not consistency_matters(tagger, list(trainer.segmenter.cut(trainer.dev))):
+    if not consistency_matters(tagger, list(trainer.predictor.segmenter.cut(trainer.dev))):
         return
     metric = main_metric(has_spans=tagger.vocabulary.tags.has_spans)
     scores = {}
     for weight in WEIGHTS:
         tagger.consistency = weight
-        scores[weight] = trainer.evaluate(trainer.dev)[metric]
+        scores[weight] = trainer.evaluate(trainer.dev).metrics()[metric]
     tagger.consistency = best = max(WEIGHTS, key=scores.__getitem__)
     logger.info(
         "Label consistency has weight %g: %s on dev goes from %.4f to %.4f.", best, metric, scores[0], scores[best]

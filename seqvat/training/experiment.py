@@ -22,7 +22,7 @@ from seqvat.common.errors import ConfigError, flag_or_argument
 from seqvat.common.schema import Count, Lazy, PositiveInt, Probability, check, dump
 from seqvat.data.augmentations import Augmentation
 from seqvat.data.lexicon import Lexicon
-from seqvat.data.segmenters import Segmenter, Whole
+from seqvat.data.segmenters import Segmenter, Sentences
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.vocabulary import Vocabulary, VocabularySettings
@@ -94,7 +94,7 @@ class Experiment:
     weak_dataset_reader: Lazy[DatasetReader] | None = None
     sampling: Sampling = Sampling()
     tokenizer: TokenizerSettings = TokenizerSettings()
-    segmenter: Lazy[Segmenter] = Lazy(Whole)
+    segmenter: Lazy[Segmenter] = Lazy(Sentences)
     vocabulary: VocabularySettings = VocabularySettings()
     model: Lazy[Tagger]
     initial_model_path: Path | None = None

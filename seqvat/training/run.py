@@ -17,7 +17,7 @@ from seqvat.common.plugins import import_plugins
 from seqvat.common.run_files import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.metrics import Metrics
-from seqvat.evaluation.model_card import with_summary
+from seqvat.evaluation.model_card import with_scores
 from seqvat.formats.loading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record
 from seqvat.models.archive import Archive, choose_example
@@ -155,16 +155,8 @@ class Run:
         metrics = None
         try:
             trainer.train(callbacks)
-            if self.experiment.trainer.fit_consistency:
-                fit_consistency(trainer)
-            if self.experiment.trainer.calibrate:
-                calibrate(trainer.tagger, [(trainer.tagger, list(trainer.segmenter.cut(corpus.dev)))])
-            if corpus.dev and (trainer.tagger.consistency or self.experiment.inner_depth):
-                trainer.state.best_metrics = trainer.evaluate(corpus.dev)  # what was just fitted changes the spans
-            example = choose_example(corpus.train or corpus.weak) if self.experiment.keep_example else ""
-            config = apply_overrides(self.config, {"model.consistency": trainer.tagger.consistency})
-            archive = Archive(trainer.tagger, corpus.tokenizer, config, corpus.split, example)
-            self.world.from_writer(lambda: with_summary(archive, sizes, corpus.dev).save(self.folder / ARCHIVE_NAME))
+            archive = self._finished_model(trainer, corpus, sizes)
+            self.world.from_writer(lambda: archive.save(self.folder / ARCHIVE_NAME))
             with_cached_rules(corpus.tokenizer)  # spaCy is loaded now, and the model's first use need not wait for it
             if corpus.test:
                 logger.info("The model is %s. Scoring it on the test data.", self.folder / ARCHIVE_NAME)
@@ -174,6 +166,22 @@ class Run:
         finally:
             for callback in callbacks:
                 callback.on_end(trainer.state, metrics)
+
+    def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics) -> Archive:
+        """With what is fitted on dev after training, and the scores that it then has."""
+        tagger = trainer.tagger
+        if trainer.settings.fit_consistency:
+            fit_consistency(trainer)
+        if trainer.settings.calibrate:
+            calibrate(tagger, [(tagger, list(trainer.predictor.segmenter.cut(corpus.dev)))])
+        example = choose_example(corpus.train or corpus.weak) if self.experiment.keep_example else ""
+        config = apply_overrides(self.config, {"model.consistency": tagger.consistency})
+        archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
+        if not corpus.dev:
+            return archive
+        dev = trainer.evaluate(corpus.dev)
+        trainer.state.best_metrics = dev.metrics()
+        return with_scores(archive, "dev", dev)
 
 
 def _write_records(records: Sequence[Sentence], path: Path) -> None:
@@ -211,5 +219,8 @@ def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
         | {"unlabeled_sentences_seen": state.raw_sentences_seen, "temperature": float(trainer.tagger.temperature)}
         | {key: value for record in state.history for key, value in record.items() if key.startswith("training_loss_")}
         | {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
-        | {f"test_{name}": value for name, value in (trainer.evaluate(corpus.test) if corpus.test else {}).items()}
+        | {
+            f"test_{name}": value
+            for name, value in (trainer.evaluate(corpus.test).metrics() if corpus.test else {}).items()
+        }
     )

@@ -34,12 +34,12 @@ class TrainerSettings:
     grad_norm: Positive | None = 5.0
     num_gradient_accumulation_steps: PositiveInt = 1
     moving_average: Rate | None = None
-    calibrate: bool = False
+    calibrate: bool = True
     precision: Literal["float32", "bf16"] = "float32"
     checkpoint_every_steps: PositiveInt | None = None
     checkpoint_every_minutes: Positive | None = 2.0
     callbacks: Mapping[str, Lazy[Callback]] = field(default_factory=dict)
-    fit_consistency: bool = False
+    fit_consistency: bool = True
 
     def __post_init__(self) -> None:
         if self.num_epochs is None and self.max_steps is None and self.min_steps is None:

@@ -11,17 +11,15 @@ from torch import Tensor
 
 from seqvat.common.errors import flag_or_argument
 from seqvat.data.augmentations import Augmentation, augmented
-from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
-from seqvat.data.tokenizers import Tokenizer
 from seqvat.evaluation.comparison import is_surely_better
-from seqvat.evaluation.metrics import Metrics, validation_score
+from seqvat.evaluation.metrics import validation_score
 from seqvat.evaluation.scoring import Evaluation
+from seqvat.inference.base_predictor import BasePredictor, Description
 from seqvat.inference.consistency import passages
-from seqvat.inference.labelled_records import LabelledRecords, sure_readings
 from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_reading import read_sentences
+from seqvat.models.torch_reading import read_in_torch
 from seqvat.modules.devices import seeded
 from seqvat.training.callbacks import Callback
 from seqvat.training.checkpoints import Checkpoint, Checkpoints
@@ -51,8 +49,7 @@ class Trainer:
         checkpoints: Checkpoints,
         world: World,
         seed: int,
-        tokenizer: Tokenizer,
-        segmenter: Segmenter,
+        description: Description,
         augmentations: Sequence[Augmentation] = (),
     ) -> None:
         self.settings = settings
@@ -65,14 +62,12 @@ class Trainer:
         self.checkpoints = checkpoints
         self.world = world
         self.seed = seed
-        self.tokenizer = tokenizer
-        self.segmenter = segmenter
+        self.predictor = BasePredictor(description, self._read_in_all_processes)
         self.augmentations = augmentations
         self.players = Players(objective, settings, world)
         limits = settings if labelled else dataclasses.replace(settings, min_epochs=1)  # more would teach weak errors
         self.state = TrainerState(total_steps=limits.total_steps(len(self._epoch_stream)))
         self._best_weights: dict[str, Tensor] = {}
-        self._dev_records = self._as_live_text(dev)
 
     @property
     def tagger(self) -> Tagger:
@@ -110,9 +105,9 @@ class Trainer:
             self._prefer_the_last_average()
         self.tagger.load_state_dict(self._best_weights)
 
-    def evaluate(self, sentences: Sequence[Sentence]) -> Metrics:
-        """Score whole records, as `seqvat evaluate` does."""
-        return self._evaluation(self._as_live_text(sentences)).metrics()
+    def evaluate(self, records: Sequence[Sentence]) -> Evaluation:
+        """As `seqvat evaluate` does."""
+        return Evaluation.of(self.predictor, records)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.state = TrainerState(**checkpoint["state"] | {"total_steps": self.state.total_steps})
@@ -161,7 +156,7 @@ class Trainer:
         state.raw_sentences_seen += sum(len(raw) for _, raw, _ in feeds)
 
     def _validate(self, callbacks: Sequence[Callback]) -> None:
-        metrics = self._evaluation(self._dev_records).metrics() if self.dev else {}  # with none, the last weights win
+        metrics = self.evaluate(self.dev).metrics() if self.dev else {}  # with none, the last weights win
         if self.state.add_validation(metrics, validation_score(metrics, has_spans=self._has_spans)):
             self._best_weights = self._weights()
         for callback in callbacks:
@@ -169,31 +164,20 @@ class Trainer:
 
     def _prefer_the_last_average(self) -> None:
         """The best of many dev scores is mostly luck, and an average improves with time. Dev must prove otherwise."""
-        state, last_weights, last = self.state, self._weights(), self._evaluation(self._dev_records)
+        state, last_weights, last = self.state, self._weights(), self.evaluate(self.dev)
         self.tagger.load_state_dict(self._best_weights)
-        if not is_surely_better(self._evaluation(self._dev_records), last):
+        if not is_surely_better(self.evaluate(self.dev), last):
             self._best_weights, state.best_step, state.best_metrics = last_weights, state.step, last.metrics()
             state.best_score = validation_score(state.best_metrics, has_spans=self._has_spans)
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()}
 
-    def _as_live_text(self, records: Sequence[Sentence]) -> LabelledRecords:
-        rules = self.tagger.vocabulary.lexicon.rules
-        return LabelledRecords(records, self.tokenizer, self.segmenter, has_spans=self._has_spans, rules=rules)
-
-    def _evaluation(self, records: LabelledRecords) -> Evaluation:
-        return Evaluation(records.gold, records.read(self._read_in_all_processes), self._has_spans)
-
-    def _read_in_all_processes(self, sentences: list[Sentence]) -> list[Reading]:
+    def _read_in_all_processes(self, sentences: Sequence[Sentence], top_k: int) -> list[Reading]:
         """Label consistency links the sentences of a passage, so one process gets all of them."""
 
         def read_passages(own: list[list[Sentence]]) -> list[list[Reading]]:
-            tagger, mine = self.tagger, list(chain.from_iterable(own))
-            if tagger.heads:
-                readings = iter(read_sentences(tagger, mine))
-            else:
-                readings = iter(sure_readings(tagger.tag(mine), has_spans=self._has_spans))
+            readings = iter(read_in_torch(self.tagger, list(chain.from_iterable(own)), top_k))
             return [list(islice(readings, len(passage))) for passage in own]
 
         return list(chain.from_iterable(self.world.map(read_passages, list(passages(sentences)))))

@@ -5,7 +5,6 @@ import json
 import pytest
 
 import seqvat
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.models.export import export_onnx
 from seqvat.testing import tiny_config
 from tests.paths import FIXTURES
@@ -29,7 +28,7 @@ def test_a_model_and_its_export_find_the_spans_of_live_text(name, tmp_path, capl
     predictor = train(CASES / expected["train_on"], tmp_path / "run")
     export_onnx(predictor.archive, tmp_path / "export")
     texts = (CASES / name).read_text(encoding="utf-8").splitlines()
-    assert spans(predictor, texts) == spans(OnnxPredictor(tmp_path / "export"), texts) == expected["spans"]
+    assert spans(predictor, texts) == spans(seqvat.load(tmp_path / "export"), texts) == expected["spans"]
     assert "labelled words otherwise" not in caplog.text
 
 

@@ -12,8 +12,6 @@ from seqvat.common.errors import SeqvatError
 from seqvat.data.layers import layered
 from seqvat.data.schemes import Span, from_spans
 from seqvat.data.sentence import Location, Sentence, Source
-from seqvat.data.tagset import TagSet
-from seqvat.data.vocabulary import Vocabulary
 from seqvat.evaluation.comparison import compare
 from seqvat.evaluation.error_cases import list_cases
 from seqvat.evaluation.error_report import render_comparison, render_error_report
@@ -24,7 +22,6 @@ from seqvat.evaluation.statistics import randomisation_p_value
 from seqvat.inference.readings import Reading
 from tests.paths import TEST
 
-VOCABULARY = Vocabulary(TagSet(["a"], "IOB2"), [])
 SPANS = st.sets(
     st.builds(
         lambda a, n, label: Span(a, min(a + n, 8), label), st.integers(0, 7), st.integers(1, 4), st.sampled_from("ab")
@@ -118,7 +115,7 @@ def test_a_case_shows_the_original_text_around_the_error_and_where_it_is():
 
 def test_intents_have_their_errors_and_confusions():
     model = evaluation(*[("hi", [], [], "greet", "leave")] * 2, ("bye", [], [], "leave", "leave"))
-    page = render_error_report("", model.sentences, model.readings, VOCABULARY)
+    page = render_error_report("", model, [])
     assert re.search(r"between intents.*?<tr><td>greet</td><td>leave</td><td>2</td></tr>\s*</tbody>", page, re.DOTALL)
     assert "intent accuracy<b>33.3</b>" in page and page.count('data-kinds="wrong intent"') == 2
 

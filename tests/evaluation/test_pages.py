@@ -5,15 +5,15 @@ import pytest
 import torch
 from pytest import approx
 
-import seqvat
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Sentence, Source
 from seqvat.evaluation.error_analysis import match_spans
 from seqvat.evaluation.error_report import render_error_report
 from seqvat.evaluation.inspection import draw_heat_maps
+from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import bootstrap_f1
-from seqvat.inference.base_predictor import Reading
 from seqvat.inference.confidence import expected_calibration_error
+from seqvat.inference.readings import Reading
 from seqvat.testing import tiny_tagger
 
 
@@ -88,7 +88,7 @@ def test_the_interval_resamples_whole_documents(model):
     def low_end(document):
         records = [Sentence(["a"], ["B-food"], source=Source(document=document(n))) for n in range(400)]
         right, wrong = Reading(["B-food"], {Span(0, 1, "food"): 1.0}), Reading(["B-x"], {Span(0, 1, "x"): 1.0})
-        page = render_error_report("", records, [right] * 200 + [wrong] * 200, seqvat.load(model).tagger.vocabulary)
+        page = render_error_report("", Evaluation(records, [right] * 200 + [wrong] * 200, True), [])
         return float(re.search(r"\(all\).*?<td>([\d.]+) to", page)[1])
 
     assert low_end(lambda _: None) == approx(45, abs=1.5)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from seqvat.inference import chains as chains_module
-from seqvat.inference.chain import Chain
 from seqvat.inference.chains import Chains
 from seqvat.inference.k_best import k_best
 
@@ -81,12 +80,3 @@ def test_memory_does_not_grow_with_tags_times_k_or_times_sentences():
     tracemalloc.stop()
     assert len(found) == 100
     assert peak < 10 * chains.transitions.nbytes
-
-
-def test_one_sentence_as_the_first_release_asked():
-    chains = random_chains(0, 4, lengths=np.array([4]))
-    ((_, every),) = enumerated(chains)
-    chain = Chain(chains.scores, chains.transitions, np.exp(chains.transitions))
-    ((best, _),) = chain.k_best(1)
-    assert tuple(best) == max(every, key=every.get)
-    assert chain.posterior(best)[0] == pytest.approx(np.logaddexp.reduce(list(every.values())), abs=1e-5)

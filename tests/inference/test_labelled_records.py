@@ -1,7 +1,22 @@
 from seqvat import Sentence, Source, Tokenizer
 from seqvat.data.schemes import Span
 from seqvat.data.segmenters import Sentences
-from seqvat.inference.labelled_records import LabelledRecords
+from seqvat.data.tagset import TagSet
+from seqvat.inference.base_predictor import BasePredictor, Description
+from seqvat.inference.labelled_records import read_gold_records
+from seqvat.inference.readings import Reading
+
+
+def predictor_of(style, check=lambda sentences: None):
+    """It makes every word a span."""
+
+    def engine(sentences, top_k):
+        check(sentences)
+        return [Reading(["B-x"] * len(s), {Span(n, n + 1, "x"): 1.0 for n in range(len(s))}) for s in sentences]
+
+    return BasePredictor(
+        Description(tokenizer=Tokenizer(style), segmenter=Sentences(), tagset=TagSet(["x"], "IOB2")), engine
+    )
 
 
 def test_a_model_gets_no_help_from_the_gold_spans():
@@ -10,22 +25,19 @@ def test_a_model_gets_no_help_from_the_gold_spans():
     tags = [None, "B-x", "O", "O", "B-x", "I-x", "B-x"]
     source = Source(text=text, offsets=offsets, spans=[Span(4, 7, "x"), Span(12, 24, "x"), Span(25, 29, "x")])
     record = Sentence([text[start:end] for start, end in offsets], tags, source=source)
-    labelled = LabelledRecords([record], Tokenizer("whitespace"), Sentences())
 
-    def every_word_a_span(sentences):
+    def check(sentences):
         assert [(s.words, s.tags) for s in sentences] == [
             ("add 200g of Port".split(), None),
             (["Elwick", "salt"], None),
         ]
-        return [["B-x"] * len(sentence) for sentence in sentences]
 
-    assert labelled.tag(every_word_a_span) == [["B-x", "B-x", "I-x", "B-x", "B-x", "B-x", "B-x"]]
-    assert labelled.gold == [record]
+    gold, (reading,) = read_gold_records(predictor_of("whitespace", check), [record])
+    assert reading.tags == ["B-x", "B-x", "I-x", "B-x", "B-x", "B-x", "B-x"]
+    assert gold == [record]
 
 
 def test_a_span_that_ends_inside_a_gold_word_is_no_match():
     source = Source(text="to U.K", offsets=[(0, 2), (3, 6)], spans=[Span(3, 6, "x")])
-    labelled = LabelledRecords(
-        [Sentence(["to", "U.K"], ["O", "B-x"], source=source)], Tokenizer("characters"), Sentences()
-    )
-    assert labelled.gold[0].tags == ["O", "O", "B-x", "I-x", "I-x"]
+    gold, _ = read_gold_records(predictor_of("characters"), [Sentence(["to", "U.K"], ["O", "B-x"], source=source)])
+    assert gold[0].tags == ["O", "O", "B-x", "I-x", "I-x"]

@@ -11,7 +11,6 @@ from pytest import approx
 
 import seqvat
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.inference.rule_tokenizer import RuleTokenizer
 from seqvat.models.spacy_rules import tokenizer_rules
 from seqvat.serving.server import create_app
@@ -81,7 +80,7 @@ def test_exports_of_other_models(cli, tmp_path, patch, transformer):
         patch = {"model.embedders.words": transformer | {"type": patch}, "model.encoder": "pass_through"}
     seqvat.train(tiny_config(patch | {"trainer.max_steps": 15}), tmp_path / "run")
     cli("export", tmp_path / "run", "--onnx", tmp_path / "onnx")
-    exported, original = OnnxPredictor(tmp_path / "onnx"), seqvat.load(tmp_path / "run")
+    exported, original = seqvat.load(tmp_path / "onnx"), seqvat.load(tmp_path / "run")
     assert_same(exported.predict_batch(TEXTS, top_k=3), original.predict_batch(TEXTS, top_k=3))
     assert_same([exported.predict("eggs", top_k=50)], [original.predict("eggs", top_k=50)])
 
@@ -91,7 +90,7 @@ def test_int8_is_smaller_and_nearly_the_same(cli, model, expected, tmp_path):
     size = (tmp_path / "model.onnx").stat().st_size
     cli("export", model, "--onnx", tmp_path, "--int8")
     assert (tmp_path / "model.onnx").stat().st_size < 0.9 * size  # most of so small a model is its graph
-    found = OnnxPredictor(tmp_path).predict_batch(TEXTS)
+    found = seqvat.load(tmp_path).predict_batch(TEXTS)
     assert sum(a["tags"] == b["tags"] for a, b in zip(found, expected, strict=True)) > 0.9 * len(TEXTS)
 
 

@@ -11,10 +11,10 @@ from pytest import approx
 
 import seqvat
 from seqvat import Sentence, testing
+from seqvat.api.predictor import load
 from seqvat.data.lexicon import Entries, Lexicon
 from seqvat.data.schemes import to_spans
-from seqvat.models.loading import load_model
-from seqvat.models.numpy_model import NumpyModel
+from seqvat.models.numpy_model import NumpyEngine
 from seqvat.training.experiment import Experiment
 from tests.paths import TEST, TRAIN
 from tests.test_docs import follow
@@ -98,15 +98,15 @@ def test_an_extended_model_and_export_know_the_new_entries_and_agree(cli, listed
     cli("extend", listed, tmp_path / "new.tar.gz", *flags)
     cli("extend", tmp_path / "export", tmp_path / "new_export", *flags)
     for old, new in ((listed, "new.tar.gz"), (tmp_path / "export", "new_export")):
-        old, new = load_model(old), load_model(tmp_path / new)
+        old, new = load(old), load(tmp_path / new)
         assert [spans(each, f"send {UNLISTED[-1]} now") for each in (old, new)] == [[], [(UNLISTED[-1], "part")]]
         assert [spans(each, "send ORD7 now") for each in (old, new)] == [[("ORD7", "order")], [("ORD7", "part")]]
         assert spans(new, f"send {LISTED[-1]} now")
 
-    in_torch, in_numpy = seqvat.load(listed, overrides="{}"), load_model(listed)
-    assert isinstance(in_numpy.stored, NumpyModel) and not isinstance(in_torch.stored, NumpyModel)
+    in_torch, in_numpy = seqvat.load(listed, overrides="{}"), load(listed)
+    assert isinstance(in_numpy.stored, NumpyEngine) and not isinstance(in_torch.stored, NumpyEngine)
     texts = list(product(["ORD1", LISTED[-1], "now"], repeat=3))
-    for model in (in_numpy, load_model(tmp_path / "export")):
+    for model in (in_numpy, load(tmp_path / "export")):
         for pair in zip(model.predict_batch(texts, top_k=3), in_torch.predict_batch(texts, top_k=3), strict=True):
             for found, expected in zip(*(each["spans"] + each["alternatives"] for each in pair), strict=True):
                 assert found == expected | {"probability": approx(expected["probability"], abs=1e-4)}
@@ -230,5 +230,5 @@ def test_the_page_on_lists_runs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(TRAIN, "train.conll"), shutil.copy(TEST, "raw.txt")
     follow("docs/lists.md", cli)
-    assert ("ORD-5521", "order") in spans(load_model("with_rules"), "where is ORD-5521")
-    assert "pak choi" in load_model("extended.tar.gz").stored.vocabulary.lexicon.lists[0].phrases
+    assert ("ORD-5521", "order") in spans(load("with_rules"), "where is ORD-5521")
+    assert "pak choi" in load("extended.tar.gz").tagger.vocabulary.lexicon.lists[0].phrases

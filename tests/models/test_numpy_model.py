@@ -14,7 +14,7 @@ from seqvat import Tokenizer
 from seqvat.inference import lstm_network
 from seqvat.inference.rule_tokenizer import RuleTokenizer
 from seqvat.models.archive import Archive
-from seqvat.models.numpy_model import NumpyModel
+from seqvat.models.numpy_model import NumpyEngine
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import TEXTS, assert_same
@@ -24,7 +24,7 @@ DOCUMENT = "\n\n".join(TEXTS)
 
 def in_numpy_and_torch(model):
     predictor = seqvat.load(model)
-    assert isinstance(predictor.stored, NumpyModel)
+    assert isinstance(predictor.stored, NumpyEngine)
     return predictor, seqvat.Predictor(Archive.load(model))
 
 

@@ -8,9 +8,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 import seqvat
+from seqvat.common.digests import version_of
 from seqvat.evaluation.selection import for_label_studio, select
 from seqvat.formats.reader_configs import build_reader
-from seqvat.models.loading import version_of
 from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config
 from tests.paths import FIXTURES, RAW, TRAIN

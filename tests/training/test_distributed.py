@@ -18,7 +18,7 @@ from tests.paths import DEV, RAW, TEST
 # 17 sentences in batches of 8 leave one rank with none.
 NOISELESS = {
     "model": {"word_dropout": 0, "encoder.dropout": 0},
-    "model.decoder": {"type": "energy", "terms": {"chain": "cnn"}, "likelihood_weight": 1},
+    "model.decoder": {"type": "energy", "terms": {"chain": "cnn"}, "game_weight": 1},
     "regularizers": {
         "energys_cvt": {"type": "cvt", "opponent": "energy"},
         "energy_teacher": {"type": "energy_teacher", "hide_words": 0},

@@ -20,7 +20,7 @@ from tests.paths import TRAIN
 
 STATEFUL = {
     "model.decoder": {"type": "energy", "terms": {"chain": "skip_chain"}, "network_steps": 2},
-    "model.decoder.likelihood_weight": 1,
+    "model.decoder.game_weight": 1,
     "regularizers": {"teacher": "mean_teacher", "views": "cvt", "vat": "seqvat", "taught": "energy_teacher"},
     "regularizers.energys_views": {"type": "cvt", "opponent": "energy"},
     "sampling": {"labeled": 40, "unlabeled": 50},

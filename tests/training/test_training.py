@@ -10,8 +10,10 @@ from pytest import approx
 import seqvat
 from seqvat import ConfigError, Sentence
 from seqvat.data.pool import Pool
+from seqvat.data.schemes import Span
+from seqvat.inference.readings import Reading
 from seqvat.testing import SENTENCES, check_reader, tiny_config, tiny_tagger
-from seqvat.training.calibration import fit_temperature
+from seqvat.training.calibration import calibrate
 from seqvat.training.callbacks.reporting import Progress
 from seqvat.training.corpus import NOISE_WORD, Corpus
 from seqvat.training.experiment import Experiment, assemble_config
@@ -40,11 +42,16 @@ def test_the_model_learns_and_is_calibrated(model):
 
 def test_the_temperature_undoes_overconfidence(model):
     tagger, dev = seqvat.load(model).tagger, check_reader("auto", TEST)
-    tagger.temperature.fill_(1)
-    before = fit_temperature(tagger, dev)
+
+    def fitted():
+        tagger.temperature.fill_(1)
+        calibrate(tagger, [(tagger, dev)])
+        return tagger.temperature.item()
+
+    before = fitted()
     for weight in tagger.decoder.parameters():
         weight.data *= 3
-    assert fit_temperature(tagger, dev) == approx(3 * before, rel=0.15)
+    assert fitted() == approx(3 * before, rel=0.15)
 
 
 def test_the_time_limit_stops_the_run_and_bounds_the_time_left(cli, write, tmp_path):
@@ -84,13 +91,14 @@ def test_an_earlier_average_is_kept_only_if_dev_shows_it_really_better(
     dev = [Sentence([f"w{n}", "eggs"], ["O", "B-food"]) for n in range(dev_size)]
     weights = []
 
-    def tag(tagger, sentences):
+    def read(tagger, sentences, top_k):
         weight = tagger.decoder.projection.weight.clone()
         weights.append(weight)
         wrong = 0 if torch.equal(weight, weights[0]) else spoiled
-        return [["O", "O" if n < wrong else "B-food"] for n in range(len(sentences))]
+        missed, found = Reading(["O", "O"], {}), Reading(["O", "B-food"], {Span(1, 2, "food"): 1.0})
+        return [missed if n < wrong else found for n in range(len(sentences))]
 
-    monkeypatch.setattr(seqvat.Tagger, "tag", tag)
+    monkeypatch.setattr("seqvat.training.trainer.read_in_torch", read)
     trainer = {"max_steps": 2, "validation_interval": 1, "moving_average": average}
     seqvat.fit(TRAIN, dev, config=tiny_config({"trainer": trainer}), serialization_dir=tmp_path)
     assert json.loads((tmp_path / "metrics.json").read_bytes())["best_step"] == kept

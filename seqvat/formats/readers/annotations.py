@@ -5,13 +5,9 @@ from itertools import chain
 from typing import Any
 
 from seqvat.common.errors import DataError, shorten
-from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
 from seqvat.formats.findings import Findings
-from seqvat.formats.offsets.counting import SpanRecord, WrittenSpan
-from seqvat.formats.offsets.evidence import settle_counting
 from seqvat.formats.readers.shapes import frames, label_studio, rasa, snips
-from seqvat.formats.readers.shapes.spans import SpanParser
 
 Record = Mapping[Any, Any]
 
@@ -65,15 +61,6 @@ def unwrap(value: Any, location: Location, findings: Findings) -> Iterator[Recor
             yield record
         case _:
             raise DataError(location, f"expected an object for each sentence, got {shorten(repr(value))}")
-
-
-def parse_span(entry: Any, text: str, location: Location, findings: Findings) -> list[Span]:
-    """One span on its own, as `[start, end, label]` or as an object. Several labels give several spans."""
-    written = [span for span in SpanParser(location, findings).entry(entry) if isinstance(span, WrittenSpan)]
-    if all(span.quoted is None for span in written):
-        return [Span(start, end, label) for start, end, label, _ in written]
-    record = SpanRecord(text, written, location)
-    return settle_counting([record], findings).spans([record], findings)[0]
 
 
 def _inner_records(record: Record) -> list[Any]:

@@ -14,9 +14,9 @@ from seqvat.data.splits import overlap_caution
 from seqvat.evaluation.metrics import main_metric
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.suspects import Suspect, consult, find_suspects
-from seqvat.inference.labelled_records import read_labelled_records
+from seqvat.inference.base_predictor import BasePredictor
 from seqvat.inference.readings import Reading
-from seqvat.models.predictor import Predictor, load
+from seqvat.models.archive import Archive
 from seqvat.models.tagger import Tagger
 from seqvat.sweeps.crossval.plan import Plan
 from seqvat.training.calibration import calibrate
@@ -39,7 +39,7 @@ class FoldModels:
 
     def calibrated(self) -> "FoldModels":
         """With the temperatures that suit the held-out predictions of all the folds together."""
-        tagger, judges = load(self.runs[0], device=self.device).tagger, replace(self, temperatures={})._models()
+        tagger, judges = Archive.load(self.runs[0], device=self.device).tagger, replace(self, temperatures={})._models()
         calibrate(tagger, ((model.tagger, self._sentences(fold, model)) for fold, model in judges))
         return replace(self, temperatures={name: float(buffer) for name, buffer in _temperatures(tagger)})
 
@@ -61,8 +61,9 @@ class FoldModels:
         """The records, in the order of the file."""
         results: dict[int, Iterator[tuple[Sentence, Reading]]] = {}
         for fold, model in self._models():
-            results[fold] = zip(*read_labelled_records(model, self.plan.held_out(fold)), strict=True)
-            if caution := overlap_caution(self._sentences(fold, model), model.archive.split):
+            own = Evaluation.of(BasePredictor(model.description, model.read), self.plan.held_out(fold))
+            results[fold] = zip(own.sentences, own.readings, strict=True)
+            if caution := overlap_caution(self._sentences(fold, model), model.split):
                 logger.warning("Fold %d: %s", fold, caution)
         records, readings = zip(*(next(results[fold]) for fold in self.plan.fold_of_records), strict=True)
         return Evaluation(list(records), list(readings), self.plan.has_spans)
@@ -74,13 +75,13 @@ class FoldModels:
             consult(model.tagger, [suspect for other, own in found.items() if other != fold for suspect in own])
         return sorted(chain.from_iterable(found.values()), key=lambda suspect: -suspect.doubt)
 
-    def _models(self) -> Iterator[tuple[int, Predictor]]:
+    def _models(self) -> Iterator[tuple[int, Archive]]:
         for fold, run in zip(self.plan.folds, self.runs, strict=True):
-            model = load(run, device=self.device)
+            model = Archive.load(run, device=self.device)
             self.lend_settings(model.tagger)
             yield fold, model
 
-    def _sentences(self, fold: int, model: Predictor) -> list[Sentence]:
+    def _sentences(self, fold: int, model: Archive) -> list[Sentence]:
         """The fold as the model would have trained on it."""
         records = (recut(record, model.tokenizer, has_spans=self.plan.has_spans) for record in self.plan.held_out(fold))
         return list(model.segmenter.cut(filter(None, records)))

@@ -11,7 +11,7 @@ from seqvat.common.atomic import write_json
 from seqvat.common.config import Config, apply_overrides
 from seqvat.common.errors import SeqvatError
 from seqvat.common.run_files import ARCHIVE_NAME, METRICS_NAME
-from seqvat.evaluation.model_card import with_cross_validation
+from seqvat.evaluation.model_card import with_scores
 from seqvat.models.archive import Archive
 from seqvat.sweeps.crossval.fold_models import FoldModels
 from seqvat.sweeps.crossval.plan import TITLE, Plan
@@ -53,7 +53,7 @@ def cross_validate(
     if refit:
         run = plan.refit_run([json.loads((fold / METRICS_NAME).read_bytes()) for fold in largest.runs])
         archive = Archive.load(_train(plan, [*runs, run], folder, jobs, train_flags)[run.name])
-        archive = with_cross_validation(archive, held_out[plan.labels_a_fold])
+        archive = with_scores(archive, "crossval", held_out[plan.labels_a_fold])
         _tuned_on_the_folds(archive, largest).save(folder / ARCHIVE_NAME)
         result["model"] = str(folder / ARCHIVE_NAME)
         logger.info("The model of all %s labelled records is %s.", f"{plan.labels:,}", result["model"])

@@ -13,7 +13,12 @@ from seqvat.training.world import World
 
 
 def energy(**options):
-    return {"type": "energy", "terms": {"a": "skip_chain", "b": "cnn"}} | options
+    return {
+        "type": "energy",
+        "terms": {"a": "skip_chain", "b": "cnn"},
+        "game_weight": 1,
+        "likelihood_weight": 0,
+    } | options
 
 
 @pytest.mark.parametrize(

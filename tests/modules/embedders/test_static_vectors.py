@@ -11,7 +11,6 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import seqvat
 from seqvat import ConfigError, Sentence, testing
 from seqvat.data.features import words_of
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.modules.embedders import input_tables
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from tests.transformers_on_disk import save_tiny_transformer
@@ -109,7 +108,7 @@ def test_the_recipe_loads_exports_and_trains_on_without_the_original(folder, tmp
     seqvat.train("few_label_static", tmp_path / "run", overrides=patch)
     shutil.rmtree(copy)
     cli("export", tmp_path / "run", "--onnx", tmp_path / "export")
-    model, exported = seqvat.load(tmp_path / "run"), OnnxPredictor(tmp_path / "export")
+    model, exported = seqvat.load(tmp_path / "run"), seqvat.load(tmp_path / "export")
     for words in (["boil", "two", "aubergines"], ["\u200b"]):
         assert exported.predict({"words": words})["tags"] == model.predict({"words": words})["tags"]
     assert "tokenizers" in (tmp_path / "export/requirements.txt").read_text()

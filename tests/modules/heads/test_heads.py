@@ -11,7 +11,6 @@ import seqvat
 from seqvat import Sentence
 from seqvat.data.ngrams import ngrams_of
 from seqvat.evaluation.selection import select
-from seqvat.inference.onnx_predictor import OnnxPredictor
 from seqvat.models.export import export_onnx
 from seqvat.regularizers.teachers import Taught, Teacher
 from seqvat.testing import check_head, tiny_config
@@ -99,7 +98,7 @@ def test_an_export_predicts_as_its_model(run, tmp_path, int8):
     assert json.loads((tmp_path / "export/tagger.json").read_text())["format_version"] == 2
     texts = [PRESS, "", "hello", f"will it rain in Lima\n\n{PRESS}", "zork"]
     tolerance = 0.1 if int8 else 1e-4
-    exported = OnnxPredictor(tmp_path / "export").predict_batch(texts)
+    exported = seqvat.load(tmp_path / "export").predict_batch(texts)
     for found, wanted in zip(exported, predictor.predict_batch(texts), strict=True):
         assert found["labels"]["intent"] == approx(wanted["labels"]["intent"], abs=tolerance)
         assert found["spans"] == [approx(span, abs=tolerance) for span in wanted["spans"]]

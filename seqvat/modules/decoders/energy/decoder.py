@@ -23,13 +23,13 @@ ENERGY = "energy"
 
 @Decoder.register("energy")
 class EnergyDecoder(Softmax):
-    """A test-time network A, one softmax a word, trained to minimise an energy that is trained against it.
+    """A test-time network A, one softmax a word, trained to minimise an energy that is trained beside it.
 
-    The energy is a second copy of the model's embedders and encoder, plus `terms`. A cost-augmented
-    network F, which is `cost_network`, looks for labels that are both wrong and low in energy.
-    The networks take `network_steps` steps to the energy's one. `cross_entropy_weight` and dropping
-    `network_hinge` are the stabilisers. `game_weight` scales this game, and `likelihood_weight` adds -log p(gold)
-    under p ∝ exp(-E) to the energy's loss, which makes it a good tagger itself.
+    The energy is a second copy of the model's embedders and encoder, plus `terms`. `likelihood_weight` scales its
+    loss of -log p(gold) under p ∝ exp(-E), which makes it a good tagger itself. `game_weight` scales the paper's
+    game, in which a cost-augmented network F, the `cost_network`, looks for labels that are both wrong and low in
+    energy. The networks take `network_steps` steps to the energy's one. `cross_entropy_weight` and dropping
+    `network_hinge` are the game's stabilisers.
 
     Predictions and probabilities are A's, unless `inference` asks the energy: "exact" if its terms link only
     neighbouring tags, "mean_field" with any terms, or a descent, which gives the softmax of its final logits.
@@ -50,8 +50,8 @@ class EnergyDecoder(Softmax):
         inference: Literal["network", "descent", "warm_start", "exact", "mean_field"] = "network",
         descent_steps: PositiveInt = 20,
         descent_lr: Positive = 2.0,
-        game_weight: NonNegative = 1.0,
-        likelihood_weight: NonNegative = 0.0,
+        game_weight: NonNegative = 0.0,
+        likelihood_weight: NonNegative = 1.0,
         mean_field_steps: PositiveInt = 2,
     ) -> None:
         super().__init__(input_dim=input_dim, tagset=tagset)

@@ -6,20 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup, Token
 from spacy.util import filter_spans, minibatch
 
+from seqvat.api.predictor import Predictor, load
 from seqvat.common.errors import SeqvatError
 from seqvat.common.run_files import ARCHIVE_NAME
+from seqvat.data.alignment import place_words
 from seqvat.data.sentence import INTENT
 from seqvat.formats.writers import SPAN_GROUP
-from seqvat.inference.base_predictor import Prediction, Reading, place_words, read_records
-
-if TYPE_CHECKING:
-    from seqvat.models.predictor import Predictor
+from seqvat.inference.base_predictor import read_records
+from seqvat.inference.onnx_predictor import OnnxEngine
+from seqvat.inference.predictions import Prediction
+from seqvat.inference.readings import Reading
 
 _Found = tuple[int, int, str, float]
 """A span's characters in its doc, its label and its probability."""
@@ -43,7 +45,7 @@ class SeqvatComponent:
             owner.set_extension("seqvat_probability", default=None, force=True)
 
     @property
-    def predictor(self) -> "Predictor":
+    def predictor(self) -> Predictor:
         """Loaded on first use: a saved pipeline holds its own copy, and the original path may be gone."""
         if self._predictor is None:
             if self.model is None:
@@ -73,15 +75,18 @@ class SeqvatComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
-        self.predictor.archive.save(Path(path) / ARCHIVE_NAME)
+        if isinstance(self.predictor.stored, OnnxEngine):
+            self.predictor.save(path)
+        else:
+            self.predictor.archive.save(Path(path) / ARCHIVE_NAME)
 
     def from_disk(self, path: str | Path, **_: Any) -> Self:
-        self._predictor = self._load(Path(path) / ARCHIVE_NAME)
+        self._predictor = self._load(path)
         return self
 
     def to_bytes(self, **_: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            self.to_disk(folder)
+            self.predictor.archive.save(Path(folder, ARCHIVE_NAME))
             return Path(folder, ARCHIVE_NAME).read_bytes()
 
     def from_bytes(self, content: bytes, **_: Any) -> Self:
@@ -93,9 +98,7 @@ class SeqvatComponent:
         by_sentence = self.predictor.segmenter.registered_name() == "whole" and not self.predictor.labels
         return doc.sents if by_sentence and doc.has_annotation("SENT_START") else [doc[:]]
 
-    def _load(self, model: str | Path) -> "Predictor":
-        from seqvat.models.predictor import load
-
+    def _load(self, model: str | Path) -> Predictor:
         return load(model, device=self.device)
 
 
