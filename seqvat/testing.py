@@ -16,6 +16,7 @@ import torch
 
 from seqvat.api.predictor import load
 from seqvat.common.config import LIBRARY, Config, apply_overrides
+from seqvat.common.plugins import import_plugins
 from seqvat.common.schema import check
 from seqvat.data.pool import Pool
 from seqvat.data.schemes import to_iob2
@@ -51,6 +52,7 @@ SENTENCES = [
 
 def tiny_config(patch: Mapping[str, Any] | None = None) -> Config:
     """A config that trains in a second on the sample data, with `patch` applied as `-o` would."""
+    import_plugins()
     config = {
         "train_data_path": str(LIBRARY / "cooking/train.conll"),
         "validation_data_path": str(LIBRARY / "cooking/dev.conll"),
@@ -76,6 +78,7 @@ def tiny_tagger(patch: Mapping[str, Any] | None = None) -> Tagger:
 
 def check_reader(reader: Node, path: str | Path) -> list[Sentence]:
     """It yields well-formed sentences, and the same ones each time. Returns them, in IOB2."""
+    import_plugins()
     built = check(reader, DatasetReader, "dataset_reader").build(tokenizer=None)
     first, second = (read_labelled(built, str(path)).sentences for _ in range(2))
     assert first == second, "reading the file twice gave different sentences"
@@ -113,6 +116,7 @@ def check_head(head: Node) -> None:
 
     It is tried under the name "intent", on data with intents or with one layer of inner spans.
     """
+    import_plugins()
     kind = "nested" if check(head, Head, "model.heads.intent").cls.marks_spans else "intents"
     files = {"train_data_path": "train.jsonl", "validation_data_path": "dev.jsonl"}
     paths = {key: str(LIBRARY / f"cooking_{kind}" / name) for key, name in files.items()}

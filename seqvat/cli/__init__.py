@@ -31,6 +31,9 @@ from seqvat.common.version import VERSION
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        return super().main(*arguments, **options, windows_expand_args=False)  # a quoted glob is one input
+
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake ends in one message. Anything else is a bug, and keeps its traceback."""
         try:

@@ -3,6 +3,7 @@ import textwrap
 import click
 
 from seqvat.cli import options
+from seqvat.cli.console import output
 
 
 @click.command("components")
@@ -15,20 +16,23 @@ def command(kind: str | None, name: str | None, include_package: tuple[str, ...]
     from seqvat.common.plugins import import_plugins
 
     import_plugins(include_package)
+    lines = []
     for key in [catalogue.find_kind(kind)] if kind else catalogue.KINDS:
         base = catalogue.KINDS[key]
         components = {each: base.by_name(each) for each in ([name] if name else base.list_available())}
-        click.secho(f"{key} ({base.__name__})", bold=True)
+        lines.append(f"{key} ({base.__name__})")
         for each, cls in components.items():
-            click.echo(f"  {click.style(each, bold=True)}: {catalogue.summary(cls)}")
+            lines.append(f"  {each}: {catalogue.summary(cls)}")
             if name:
                 for paragraph in catalogue.documentation(cls)[1:]:
-                    click.echo(_indent(paragraph) + "\n")
+                    lines.append(_indent(paragraph) + "\n")
                 for argument, hint, default in catalogue.arguments(cls):
-                    click.echo(f"      {argument} = {default}  ({hint})")
+                    lines.append(f"      {argument} = {default}  ({hint})")
             elif listed := ", ".join(f"{argument}={default}" for argument, _, default in catalogue.arguments(cls)):
-                click.echo(_indent(listed))
-        click.echo()
+                lines.append(_indent(listed))
+        lines.append("")
+    with output(None) as write:
+        write("\n".join(lines) + "\n")
 
 
 def _indent(text: str) -> str:

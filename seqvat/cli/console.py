@@ -1,5 +1,6 @@
 """Results go to stdout or a file; progress and warnings go to stderr."""
 
+import errno
 import json
 import os
 import stat
@@ -66,6 +67,8 @@ def _stdout(inputs: Sequence[str | Path]) -> Iterator[_WriteBytes]:
             _flushed(sys.stdout.buffer, content)
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+            if error.errno == errno.EINVAL:  # a closed pipe, on Windows
+                raise BrokenPipeError from None
             error.filename = "standard output"
             raise
 

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,6 +26,7 @@ _FLAGS = [
     ),
     click.option("--text-column", metavar="NAME", help="The column, or JSON field, that holds the text."),
     click.option("--id-column", metavar="NAME", help="The column, or JSON field, that comes back as `id`."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook. The default is the first that is filled."),
     click.option("--encoding", metavar="NAME", help="Such as cp1251. UTF-8 and UTF-16 are recognised."),
     click.option(
         "--on-error",
@@ -69,10 +69,6 @@ def read_inputs(path: str, **how: Any) -> Iterator["InputRecord"]:
 
     if how["encoding"]:
         checked_encoding(how["encoding"])
-    if how["format"] == "auto" and {".bio", ".conll", ".conllu", ".iob"} & set(Path(path.lower()).suffixes):
-        logger.warning(
-            "Each line of %s is tagged as one sentence. If it has columns, pipe it in from `seqvat data convert`.", path
-        )
     return Inputs(**how).read(path)
 
 

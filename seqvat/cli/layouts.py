@@ -12,10 +12,8 @@ from seqvat.common.errors import DataError
 from seqvat.evaluation.highlighting import STYLE, highlight
 from seqvat.evaluation.pages import render_page
 from seqvat.evaluation.tables import csv_cell
-from seqvat.formats.writers import conll_block, conll_comments
+from seqvat.formats.writers import SPAN_COLUMNS, conll_block, conll_comments
 from seqvat.inference.predictions import Prediction, labelled_parts
-
-_SPAN_COLUMNS = ("label", "text", "start", "end", "probability")
 
 
 class Layout(NamedTuple):
@@ -29,7 +27,7 @@ def choose_layout(name: str, *, title: str, is_file: bool, labels: Sequence[str]
     """`labels` are the names of the sentence labels that the model predicts."""
     if name == "csv":
         # Without a byte-order mark, Excel misreads every accent. A pipe's reader would not expect one.
-        header = ["id", *_SPAN_COLUMNS, *(column for label in labels for column in (label, f"{label}_probability"))]
+        header = ["id", *SPAN_COLUMNS, *(column for label in labels for column in (label, f"{label}_probability"))]
         return Layout(_span_rows, "\ufeff" * is_file + _csv_rows([header]))
     if name == "html":
         return Layout(_section, *render_page("predictions", title=title, style=STYLE).split("<!-- records -->"))
@@ -56,9 +54,9 @@ def _span_rows(record_id: object, prediction: Prediction | DataError) -> str:
     if isinstance(record_id, float | list | dict):  # which would be rounded, or written as Python
         record_id = json.dumps(record_id, ensure_ascii=False)
     labels = [cell for each in prediction.get("labels", {}).values() for cell in (each["label"], each["probability"])]
-    rows = [list(map(span.get, _SPAN_COLUMNS)) for span in labelled_parts(prediction)]
+    rows = [list(map(span.get, SPAN_COLUMNS)) for span in labelled_parts(prediction)]
     if labels and not rows:
-        rows = [[""] * len(_SPAN_COLUMNS)]
+        rows = [[""] * len(SPAN_COLUMNS)]
     return _csv_rows((record_id, *row, *labels) for row in rows)
 
 

@@ -21,7 +21,7 @@ def print_scores(metrics: Mapping[str, float], prefixes: Mapping[str, str], deta
         return
     from tabulate import tabulate
 
-    from seqvat.evaluation.metrics import EXACT_MATCH, label_accuracies
+    from seqvat.evaluation.metrics import EXACT_MATCH, label_accuracies, on_new_text
 
     def row(title: str, prefix: str, name: str) -> dict[str, object]:
         keys = {"precision": f"precision-{name}", "recall": f"recall-{name}", "F1": f"f1-measure-{name}"}
@@ -30,7 +30,7 @@ def print_scores(metrics: Mapping[str, float], prefixes: Mapping[str, str], deta
             keys |= {key.replace("-", " "): key for key in (*label_accuracies(metrics, prefix), EXACT_MATCH)}
         return {"": title} | {column: metrics[prefix + key] for column, key in keys.items() if prefix + key in metrics}
 
-    rows = [row(name, prefix, "overall") for name, prefix in splits.items()]
+    rows = [row(name, prefix, "overall") | on_new_text(metrics, prefix) for name, prefix in splits.items()]
     split, prefix = list(splits.items())[-1]
     f1 = f"{prefix}f1-measure-"
     types = [key.removeprefix(f1) for key in sorted(metrics, key=metrics.__getitem__) if key.startswith(f1)]

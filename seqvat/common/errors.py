@@ -26,9 +26,11 @@ class DataError(SeqvatError):
 
     def __init__(self, where: object, problem: str) -> None:
         super().__init__(f"{where}: {problem}" if where else problem)
+        self.where = str(where or "")
+        self.problem = problem
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return DataError, ("", str(self))  # so that it can pass between processes
+        return DataError, (self.where, self.problem)  # so that it can pass between processes
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

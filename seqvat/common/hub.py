@@ -27,8 +27,11 @@ def download_archive(model: str | Path) -> Path:
         problem = "no such model on the hub. If it is private or gated, log in with `hf auth login`, or set HF_TOKEN"
     except errors.RevisionNotFoundError:
         problem = "it has no such branch, tag or commit"
-    except errors.LocalEntryNotFoundError:
-        problem = "the hub cannot be reached, and this model is not in the local cache"
+    except errors.LocalEntryNotFoundError as error:
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        answer = f"the hub answers {status}" if status else "the hub cannot be reached"
+        advice = ". Check that your token may read it" if status in (401, 403) else ""
+        problem = f"{answer}, and this model is not in the local cache{advice}"
     except errors.EntryNotFoundError:
         problem = f"not a seqvat model: it has no {ARCHIVE_NAME}"
     except Exception as error:  # the hub client, its HTTP library and the disk each have their own

@@ -57,7 +57,7 @@ def as_it_began(stored: Config, given: Config) -> Config:
 def _old_defaults(config: Config, version: int) -> Iterator[tuple[str, Any]]:
     if version <= 2:
         yield from {"tokenizer.revision": version, "segmenter": {"type": "whole"}}.items()
-        yield from {"trainer.calibrate": False, "trainer.fit_consistency": False}.items()
+        yield from {"trainer.calibrate": False, "trainer.fit_consistency": False, "vocabulary.verbatim": True}.items()
         if _type(config.get("segmenter")) == "sentences":
             yield "segmenter.narrowest_page", 0
         if _type(_get(config, "model.decoder")) == "energy":

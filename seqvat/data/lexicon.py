@@ -112,8 +112,14 @@ class Lexicon:
         disputed = {(each.start, each.end) for each in fitting.difference(chosen)}
         return [Span(start, end, label) for start, end, label, _ in chosen if (start, end) not in disputed]
 
+    def ruled(self, sentence: Sentence) -> Sequence[Span]:
+        """What the lists would tag as rules, over words."""
+        if sentence.source.ruled is not None:
+            return sentence.source.ruled
+        return self._winners(self.matches(replace(sentence, words=written_words(sentence))))
+
     def rules_beyond(self, tagset: TagSet) -> list[str]:
-        """The labels of rules that a model with these tags cannot give."""
+        """The labels of rules that a network with these tags cannot give. To it, their matches are O."""
         known = {*tagset.labels, OUTSIDE} if tagset.has_spans else set(tagset.labels)
         return [label for label in self.rules.labels if label not in known]
 
@@ -139,9 +145,8 @@ class Lexicon:
 
     def _forced(self, sentence: Sentence, tagset: TagSet) -> NDArray[np.float64]:
         scores = np.zeros((len(sentence), len(tagset)))
-        if (ruled := sentence.source.ruled) is None:
-            ruled = self._winners(self.matches(replace(sentence, words=written_words(sentence))))
-        for start, end, label in ruled:
+        for start, end, label in self.ruled(sentence):
+            label = label if label in tagset.labels else OUTSIDE
             is_span = tagset.has_spans and label != OUTSIDE
             tags = [f"B-{label}", *[f"I-{label}"] * (end - start - 1)] if is_span else [label] * (end - start)
             scores[start:end] = -np.inf
@@ -183,8 +188,8 @@ def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
     layouts: list[tuple[str, Sequence[tuple[int, int]]]]
     if source.text and has_its_text(sentence):
         shift = source.offsets[0][0]
-        offsets = [(start - shift, end - shift) for start, end in source.offsets]
-        layouts = [(source.text[shift : source.offsets[-1][1]], offsets)]
+        shifted = [(start - shift, end - shift) for start, end in source.offsets]
+        layouts = [(source.text[shift : source.offsets[-1][1]], shifted)]
         if not source.came_split:
             return layouts
     else:

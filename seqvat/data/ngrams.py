@@ -15,9 +15,15 @@ _MAX_LETTERS = 40
 
 def ngrams_of(sentence: Sentence) -> list[str]:
     """Its words, their character 3- and 4-grams, and its pairs of words, each once."""
-    words = [fold(word[:_MAX_LETTERS]) for word in sentence.words]
-    pairs = (f"{first}+{second}" for first, second in pairwise(["", *words]))
-    return list(dict.fromkeys(chain(*map(_within_word, words), pairs)))
+    return list(dict.fromkeys(chain(*map(_within_word, _folded(sentence)), pairs_of(sentence))))
+
+
+def pairs_of(sentence: Sentence) -> list[str]:
+    return [f"{first}+{second}" for first, second in pairwise(["", *_folded(sentence)])]
+
+
+def _folded(sentence: Sentence) -> list[str]:
+    return [fold(word[:_MAX_LETTERS]) for word in sentence.words]
 
 
 @lru_cache(maxsize=20_000)

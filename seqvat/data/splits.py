@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
 
 _MIN_RECORDS = 5
 _MIN_SPANS = 30  # with 30, the standard error of a recall near 0.75 is 0.08
 _MIN_WORDS = 100
-_NATURAL_OVERLAP = 0.1  # the share of repeated text, such as datelines, that fairly split corpora stay below
+NATURAL_OVERLAP = 0.1  # the share of repeated text, such as datelines, that fairly split corpora stay below
 
 
 def text_key(sentence: Sentence) -> str:
@@ -37,14 +38,15 @@ class Split:
         return cls(frozenset(stored.get("train", ())), frozenset(stored.get("dev", ())))
 
 
-def cautions(records: Sequence[Sentence], split: Split, *, has_spans: bool) -> list[str]:
+def cautions(records: Sequence[Sentence], segmenter: Segmenter, split: Split, *, has_spans: bool) -> list[str]:
     """Why a score on these labelled records should not be trusted, for a model with this `split`."""
-    return list(filter(None, (overlap_caution(records, split), size_caution(records, has_spans=has_spans))))
+    sentences = list(segmenter.cut(filter(None, records)))  # documents that differ may share most of their text
+    return list(filter(None, (overlap_caution(sentences, split), size_caution(records, has_spans=has_spans))))
 
 
 def overlap_caution(records: Sequence[Sentence], split: Split) -> str | None:
     trained = sum(text_key(record) in split.train for record in records)
-    if trained <= _NATURAL_OVERLAP * len(records):
+    if trained <= NATURAL_OVERLAP * len(records):
         return None
     return f"{trained:,} of its {len(records):,} texts are in the model's training data, so its scores flatter."
 

@@ -79,7 +79,10 @@ class TokenizerSettings:
             closest = replace(self._closest_to(_in_pieces(words), _in_pieces(raw)), unspaced=True)
         else:
             closest = self._closest_to(words, raw)
-        return for_typed_text(closest, words, has_spans=has_spans, keep=words) if self.is_current else closest
+        if not self.is_current:
+            return closest
+        typed = for_typed_text(closest, words, has_spans=has_spans, keep=words)
+        return replace(typed, keep=[word for word in typed.keep if not any(map(str.isdecimal, word))])  # it is stored
 
     @property
     def is_current(self) -> bool:

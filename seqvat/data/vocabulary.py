@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any, Literal, TypeVar
 
 from seqvat.common.errors import SeqvatError
 from seqvat.common.schema import Count, PositiveInt
+from seqvat.data.features import fold
 from seqvat.data.glossary import Glossary
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.sentence import Sentence
@@ -21,13 +23,14 @@ class Vocabulary:
 
     tags: TagSet
     words: list[str]
-    """The labelled words, then the frequent raw words; each part from most to least frequent."""
+    """The labelled words, then the frequent raw words; each part from most to least frequent. Digits are zeros."""
     columns: dict[str, list[str]] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
     is_archived: bool = False
     glossary: Glossary = field(default_factory=Glossary)
     lexicon: Lexicon = field(default_factory=Lexicon, kw_only=True, compare=False)
     """The user's lists and rules."""
+    is_verbatim: bool = field(default=False, kw_only=True, compare=False)
 
     def remember(self, key: str, derive: Callable[[], T]) -> T:
         """Run `derive` when a model is first built, and replay its JSON result when it is loaded.
@@ -70,22 +73,37 @@ class Vocabulary:
 
 @dataclass(frozen=True, kw_only=True)
 class VocabularySettings:
-    """Which words and tags the model knows. Every labelled word is kept."""
+    """Which words and tags the model knows. Every labelled word is kept.
+
+    With `verbatim`, numbers are kept as written and words in the order of the text, so the model gives its data away.
+    """
 
     scheme: Literal["IOB2", "BIOES"] = "IOB2"
     max_raw_words: Count = 30_000
     min_raw_count: PositiveInt = 2
+    verbatim: bool = False
 
     def collect(self, labelled: Sequence[Sentence], raw_counts: Counter[str], *, has_spans: bool) -> Vocabulary:
         counts = Counter(word for sentence in labelled for word in sentence.words)
         raw = [word for word, count in raw_counts.most_common() if count >= self.min_raw_count and word not in counts]
+        parts = [[word for word, _ in counts.most_common()], raw[: self.max_raw_words]]
         tags = (tag for sentence in labelled for tag in sentence.tags or ())
         return Vocabulary(
             TagSet.covering(tags, self.scheme if has_spans else "plain"),
-            [word for word, _ in counts.most_common()] + raw[: self.max_raw_words],
+            list(chain(*parts)) if self.verbatim else _without_trace(parts, [counts, raw_counts]),
             {
                 name: sorted({value for sentence in labelled for value in sentence.columns.get(name, ())})
                 for name in labelled[0].columns
             },
             glossary=Glossary.collect(labelled),
+            is_verbatim=self.verbatim,
         )
+
+
+def _without_trace(parts: Sequence[Sequence[str]], counts: Sequence[Counter[str]]) -> list[str]:
+    """Words that are equally frequent go by the alphabet. Each character that folding would lose is a word."""
+    written = [
+        word for part, own in zip(parts, counts, strict=True) for word in sorted(part, key=lambda w: (-own[w], w))
+    ]
+    words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in written)
+    return [*words, *sorted(set("".join(written)).difference("".join(words)))]

@@ -13,6 +13,7 @@ from seqvat.evaluation.comparison import compare, estimate, metric_name, totals
 from seqvat.evaluation.error_analysis import count_spans, resampled_units
 from seqvat.evaluation.error_cases import LETTERS, NOT_COUNTED, Case, list_cases, shared_labels
 from seqvat.evaluation.highlighting import STYLE
+from seqvat.evaluation.metrics import on_new_text
 from seqvat.evaluation.pages import Script, render_page
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import bootstrap_f1, f1_of
@@ -97,6 +98,9 @@ def _tiles(models: Sequence[Evaluation], units: Sequence[int], outcomes: Counter
             if metric in own and own[metric].any():
                 score = estimate(own[metric])
                 yield Tile(metric_name(metric) + suffix, _points(score.value), _range(score.low, score.high))
+    for model, suffix in zip(models, _suffixes(models), strict=True):
+        for name, value in on_new_text(model.metrics()).items():
+            yield Tile(name + suffix, _points(value), "sentences that did not train it")
     if len(models) > 1:
         for outcome in (*(f"only {letter} is right" for letter in LETTERS), "both are wrong"):
             yield Tile(outcome, f"{outcomes[outcome]:,}", "places")

@@ -13,6 +13,8 @@ Metrics = dict[str, float]
 F1 = "f1-measure-overall"
 ACCURACY = "accuracy"
 EXACT_MATCH = "exact-match"
+ON_NEW_TEXT = "-on-new-text"
+"""Ends the name of a score on the sentences that did not train the model."""
 
 
 def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -> Metrics:
@@ -90,7 +92,13 @@ def headline(metrics: Metrics, split: str | None = None) -> str:
     has_types = any(name.startswith(f"{prefix}f1-measure-") and name != key for name in metrics)
     if has_types or not scores or not key.endswith(F1):
         scores = {"F1" if key.endswith(F1) else ACCURACY: metrics[key]} | scores
-    return ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
+    return ", ".join(f"{name} {value:.4f}" for name, value in (scores | on_new_text(metrics, prefix)).items())
+
+
+def on_new_text(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
+    """By their names in words."""
+    own = (key for key in metrics if key.startswith(prefix) and key.endswith(ON_NEW_TEXT))
+    return {key.removeprefix(prefix).replace("-", " ").replace("f1", "F1"): metrics[key] for key in own}
 
 
 def _main_key(metrics: Metrics, split: str | None) -> str:

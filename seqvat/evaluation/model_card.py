@@ -73,6 +73,8 @@ def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -
         example=json.dumps(predictor.example or "Your text here.", ensure_ascii=False),
         labels=Table(["Of", "Labels"], [[kind, ", ".join(own)] for kind, own in labels.items() if own]).markdown(),
         sizes=sizes and Table(["", "Count"], sizes).markdown(),
+        keeps_text=bool(archive.example or archive.config["vocabulary"].get("verbatim", True)),
+        is_extended=summary.get("extended", False),
         scores={split: _score_tables(own) for split, own in scores.items()},
     )
     return _sealed(card + "\n")
@@ -92,6 +94,11 @@ def _scores(evaluation: Evaluation) -> dict[str, Any]:
     """Each metric's value and 95% interval; and for each of the commonest types, its gold count and its F1 likewise."""
     units = resampled_units(evaluation.sentences)
     overall = {metric: counts for metric, counts in totals(evaluation, units).items() if counts[:, 2].any()}
+    if evaluation.differing_on_new_text:
+        new = totals(evaluation.on_new_text, units)
+        overall |= {
+            f"{metric_name(metric)} on new text": counts for metric, counts in new.items() if counts[:, 2].any()
+        }
     types, by_type = count_spans(evaluation.pairs, units)
     gold = by_type[:, :, 2].sum(0).tolist()
     commonest = sorted((place for place, count in enumerate(gold) if count), key=lambda place: -gold[place])

@@ -2,16 +2,17 @@
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from seqvat.data.layers import from_layers
 from seqvat.data.recutting import recut
-from seqvat.data.sentence import Sentence
-from seqvat.data.splits import cautions
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.splits import cautions, text_key
 from seqvat.evaluation.error_analysis import Match, SpanSets, match_spans, span_sets
-from seqvat.evaluation.metrics import Metrics, score_readings
+from seqvat.evaluation.metrics import F1, ON_NEW_TEXT, Metrics, label_accuracies, main_metric, score_readings
 from seqvat.formats.in_memory import Data, as_path
 from seqvat.formats.loading import read_labelled, warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.reader_configs import Node, build_reader, patched_reader, reader_for_memory
@@ -31,12 +32,36 @@ class Evaluation:
     sentences: list[Sentence]
     readings: list[Reading]
     has_spans: bool
+    new_text: list[Sentence] | None = None
+    """The records with unknown labels in each sentence that trained the model. None for a model that cannot tell."""
 
     @classmethod
     def of(cls, predictor: BasePredictor, records: Sequence[Sentence]) -> "Evaluation":
-        return cls(*read_gold_records(predictor, records), predictor.tagset.has_spans)
+        gold, readings = read_gold_records(predictor, records)
+        trained, cut = predictor.description.split.train, predictor.segmenter.cut_each(gold)
+        new_text = [_only_new(*each, trained) for each in zip(gold, cut, strict=True)] if trained else None
+        return cls(gold, readings, predictor.tagset.has_spans, new_text)
 
     def metrics(self) -> Metrics:
+        beside = {metric + ON_NEW_TEXT: value for metric, value in self.differing_on_new_text.items()}
+        return self._scores | beside
+
+    @cached_property
+    def on_new_text(self) -> "Evaluation":
+        return Evaluation(self.new_text or self.sentences, self.readings, self.has_spans)
+
+    @cached_property
+    def differing_on_new_text(self) -> Metrics:
+        """The main scores on the sentences that did not train the model, where those differ by a point."""
+        if self.new_text in (None, self.sentences):
+            return {}
+        scores, pairs = self.on_new_text._scores, self.on_new_text.pairs
+        main = [main_metric(has_spans=self.has_spans)] if any(wanted for wanted, _ in pairs) else []
+        differing = (key for key in (*main, *label_accuracies(scores)) if abs(scores[key] - self._scores[key]) >= 0.01)
+        return {"f1" if key == F1 else key: scores[key] for key in differing}
+
+    @cached_property
+    def _scores(self) -> Metrics:
         return score_readings(self.sentences, self.readings, has_spans=self.has_spans)
 
     @cached_property
@@ -54,6 +79,15 @@ class Evaluation:
         return sorted(predicted.intersection(name for record in self.sentences for name in record.labels))
 
 
+def _only_new(record: Sentence, sentences: Sequence[Sentence], trained: Collection[str]) -> Sentence:
+    is_new = [text_key(sentence) not in trained for sentence in sentences]
+    if all(is_new):
+        return record
+    each_word = chain.from_iterable([new] * len(sentence) for new, sentence in zip(is_new, sentences, strict=True))
+    tags = [tag if new else None for tag, new in zip(tags_of(record), each_word, strict=True)]
+    return replace(record, tags=tags, labels=record.labels if any(is_new) else {})
+
+
 def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -> Evaluation:
     """The data is read as the model's own was, but for what `reader` changes. Warns where a score would mislead."""
     config, split = predictor.description.config, predictor.description.split
@@ -69,9 +103,10 @@ def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -
     warn_of_unseen_tags(records, predictor.tagset)
     warn_of_unseen_labels(records, predictor.labels)
     as_read = [recut(record, predictor.tokenizer, has_spans=has_spans) for record in records]
-    for caution in cautions(as_read, split, has_spans=has_spans):
+    for caution in cautions(as_read, predictor.segmenter, split, has_spans=has_spans):
         logger.warning("%s: %s", path, caution)
     # Format 1 keeps no record of its texts, only the path of their file.
-    if config and not split.train and os.path.realpath(path) == os.path.realpath(config["train_data_path"]):
+    trained_on = config.get("train_data_path")
+    if trained_on and not split.train and os.path.realpath(path) == os.path.realpath(trained_on):
         logger.warning("%s: this is the model's training file, so its scores flatter.", path)
     return Evaluation.of(predictor, records)

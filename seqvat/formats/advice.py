@@ -45,7 +45,7 @@ def reader_advice(path: str) -> str:
 def unread_labels(path: str, reader: DatasetReader) -> Findings:
     """Signs that a file which `reader` takes for raw text holds labels."""
     findings, labelled = Findings(), Findings()
-    if isinstance(reader, FileReader) and Path(path).is_file() and not reader.found.startswith("raw text"):
+    if isinstance(reader, FileReader) and Path(path).is_file() and reader.last_findings.holds != "prose":
         with suppress(SeqvatError):  # only the labelled reading of records looks for fields that it cannot use
             list(islice(reader.read_file(path, labelled), SAMPLED_LINES))
         findings += [finding for finding in labelled if finding.kind == "labels ignored"]

@@ -9,11 +9,13 @@ from itertools import chain, combinations
 
 from seqvat.data.layers import from_layers
 from seqvat.data.schemes import OUTSIDE, split_tag
+from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Sentence
+from seqvat.data.splits import NATURAL_OVERLAP, text_key
 from seqvat.formats.advice import unread_labels
 from seqvat.formats.findings import Findings
 from seqvat.formats.label_audit import LabelAudit, audit_labels
-from seqvat.formats.loading import describe_format, normalise_tags, read_as_written, read_raw, read_sentences
+from seqvat.formats.loading import normalise_tags, read_as_written, read_raw, read_sentences
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.targets import overlapping_spans, unread_roles
 
@@ -50,7 +52,7 @@ def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
     reader.report_findings = audit.findings.extend
     written = read_as_written(reader, path)
     data = normalise_tags(written, reader.marks_spans())
-    audit.format, audit.scheme = describe_format(reader), data.scheme
+    audit.format, audit.scheme = reader.describe_format(), data.scheme
     audit.num_sentences, audit.num_words = len(written), sum(map(len, written))
     for as_written, sentence in zip(written, data.sentences, strict=True):
         tags = sentence.tags or ()
@@ -66,6 +68,7 @@ def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
         _check_twin(sentence, twin, audit.findings)
         if sentence and twin is not sentence and (twin.tags, twin.labels) == (sentence.tags, sentence.labels):
             audit.findings.add("repeated sentence", sentence.where(), _also_at(twin))
+    _check_shared_sentences(list(audit.texts.values()), audit.findings)
     audit.findings += overlapping_spans(data.sentences) + unread_roles(data.sentences)
     audit.sentence_labels = audit_labels(data.sentences, audit.findings)
     for kind, own in audit.inventories().items():
@@ -85,7 +88,7 @@ def audit_raw(reader: DatasetReader, path: str, labelled: Sequence[FileAudit]) -
             audit.findings.add(
                 f"overlap with {twin.location.file if twin.location else ''}", sentence.where(), _also_at(twin)
             )
-    audit.format = describe_format(reader)
+    audit.format = reader.describe_format()
     audit.findings += unread_labels(path, reader)
     return audit
 
@@ -104,6 +107,16 @@ def compare(audits: Sequence[FileAudit]) -> None:
                 alike = [repr(other) for other in known if _are_alike(label, other)]
                 detail = f"{label!r} is not in {audits[0].path}" + (f"; it has {' and '.join(alike)}" if alike else "")
                 later.findings.add(f"unseen {kind}", own.first_use[label], detail)
+
+
+def _check_shared_sentences(records: Sequence[Sentence], findings: Findings) -> None:
+    """Documents that come from one template put the same sentences on both sides of any split."""
+    cut = [each for each in Sentences().cut_each(filter(None, records)) if len(each) > 1]
+    uses = Counter(key for sentences in cut for key in set(map(text_key, sentences)))
+    shared = [sentence for sentences in cut for sentence in sentences if uses[text_key(sentence)] > 1]
+    if len(shared) > NATURAL_OVERLAP * (total := sum(map(len, cut))):
+        detail = f"{len(shared):,} of {total:,} stand in several records, such as {_excerpt(shared[0])}"
+        findings.add("shared sentences", shared[0].where(), f"{detail}, so a score on held-out records flatters")
 
 
 def _check_sequence(sentence: Sentence, scheme: str, findings: Findings) -> None:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -68,7 +68,8 @@ class Dialect:
 def guess_dialect(lines: Sequence[str], delimiter: Delimiter | None = None, *, is_table: bool = False) -> Dialect:
     """The delimiter that gives the most rows one width. With one word a line, a tab in most lines settles it."""
     if is_table:
-        dialects = [Dialect("comma", True), Dialect("tab", _is_valid_tsv(lines)), Dialect("semicolon", True)]
+        names: Sequence[Delimiter] = [delimiter] if delimiter else ("comma", "tab", "semicolon")
+        dialects = [Dialect(name, _follows_quoting_rules(lines, name)) for name in names]
         dialects = [replace(dialect, is_spaced=_is_spaced(lines, dialect)) for dialect in dialects]
     else:
         lines = [line for line in lines if line.strip(" \t") and not is_boundary(line)]
@@ -111,11 +112,19 @@ def _is_spaced(lines: Sequence[str], dialect: Dialect) -> bool:
     return bool(second_cells) and all(cell.startswith(" ") for cell in second_cells)
 
 
-def _is_valid_tsv(lines: Sequence[str]) -> bool:
-    """A spreadsheet quotes cells by CSV's rules; a script leaves quotation marks bare, which breaks those rules."""
-    rows = Dialect("tab", is_quoted=True).rows(lines)
+def _follows_quoting_rules(lines: Sequence[str], delimiter: Delimiter) -> bool:
+    """A spreadsheet quotes cells by CSV's rules. A script leaves quotation marks bare, which breaks or bends them."""
+    reader, rows = Dialect(delimiter, is_quoted=True).rows(lines), list[list[str]]()
     try:
-        deque(rows, maxlen=0)
+        rows.extend(filter(None, reader))
     except csv.Error:
-        return bool(rows.line_num == len(lines) == SAMPLE_LINES)  # the sample ends inside a cell
-    return True
+        if delimiter == "tab" and not reader.line_num == len(lines) == SAMPLE_LINES:  # the sample may end in a cell
+            return False
+    split = [line.split(CHARACTERS[delimiter]) for line in lines if line]
+    if len(rows) == len(split) or len({len(row) for row in split}) > 1 or len(split[0]) < 2:
+        return True
+    # A quoted cell has swallowed lines that each look like a row. They are rows, unless they break a column of numbers.
+    numbered = [all(cell.isdecimal() for cell in column) for column in zip(*rows[1:], strict=False)]
+    return any(
+        is_number and not cell.isdecimal() for row in split[1:] for is_number, cell in zip(numbered, row, strict=False)
+    )

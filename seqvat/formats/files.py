@@ -28,6 +28,7 @@ MAX_TEXT_BYTES = 200_000_000
 STDIN = "-"
 _HEAD_BYTES = 65_536
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)}
 _NOT_WESTERN = re.compile("[\xc0-\xff]{5}")  # a Russian or Greek word, in a file too short to judge as a whole
 _JOINED_FILE = re.compile("\ufeff(?![ \t])")  # `cat` leaves each file's byte-order mark in place
 _NOT_DATA = re.compile(r"\.|_|(readme|license|licence|notice)\b", re.IGNORECASE)
@@ -197,10 +198,7 @@ class _Decoder:
             return line
         if not self._may_be_western:
             return self.refusal(where)
-        try:
-            line = line.encode(errors="surrogateescape").decode("cp1252")
-        except UnicodeError:
-            return self.refusal(where)
+        line = line.encode(errors="surrogateescape").decode("latin_1").translate(_WINDOWS_1252)
         if _NOT_WESTERN.search(line) or not self._looks_western:
             return DataError(where, f"neither UTF-8 nor Windows-1252; {_ADVICE}")
         if not self._has_warned:

@@ -1,9 +1,9 @@
-"""Things wrong with data that do not stop it from being read."""
+"""What a reader tells of a file beside its sentences: its format, and faults that do not stop the reading."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from seqvat.common.errors import DataError
 
@@ -22,6 +22,14 @@ class Finding(NamedTuple):
 
 
 class Findings(list[Finding]):
+    """What a reader found: these doubts, and what kind of file it read."""
+
+    format = ""
+    """In words, for a person."""
+    holds: Literal["prose", "records", "tags"] = "tags"
+    marks_spans: bool | None = None
+    """If the format itself says whether its tags do."""
+
     def add(self, kind: str, where: object, detail: str) -> None:
         self.append(Finding(kind, str(where), detail))
 

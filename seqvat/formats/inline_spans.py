@@ -16,20 +16,24 @@ RASA = re.compile(
 # `[slot:words]` is too common in prose to mark a file as markup, but inside such a file it is a slot.
 _ANY_SLOT = r"\[\s*+(?P<slot>[\w.-]++)\s*+(?:(?<=\s):|:(?=\s)|(?<!\d):(?!//))(?P<value>[^\[\]]*+)\]"
 _EITHER = re.compile(f"{RASA.pattern}|{_ANY_SLOT}")
-_BROKEN = re.compile(r"\[\s*+[\w.-]++ : |\][({]")
+_BROKEN_ENTITY = re.compile(r"\][({]")
+_BROKEN = re.compile(rf"\[\s*+[\w.-]++ : |{_BROKEN_ENTITY.pattern}")
 
 
 def has_markup(text: str) -> bool:
     return bool(MASSIVE.search(text) or RASA.search(text))
 
 
-def parse_markup(marked: str, location: Location, *, roles: bool | None = None) -> tuple[str, list[Entity]]:
+def parse_markup(
+    marked: str, location: Location, *, roles: bool | None = None, is_rasa: bool = False
+) -> tuple[str, list[Entity]]:
     """The text without its markup, and the entities over its characters.
 
     With `roles`, a span's label is `entity.role`. If that is False, roles and groups are left out altogether.
+    To Rasa, `[note: urgent]` is plain text.
     """
     pieces, entities, length, position = [], [], 0, 0
-    for match in _EITHER.finditer(marked):
+    for match in (RASA if is_rasa else _EITHER).finditer(marked):
         before, words = marked[position : match.start()], (match["words"] or match["value"]).strip()
         start = length + len(before)
         for type, role, group, value in _attributes(match, location):
@@ -40,7 +44,7 @@ def parse_markup(marked: str, location: Location, *, roles: bool | None = None) 
         pieces += [before, words]
         length, position = start + len(words), match.end()
     text = "".join(pieces) + marked[position:]
-    if broken := _BROKEN.search(text):
+    if broken := (_BROKEN_ENTITY if is_rasa else _BROKEN).search(text):
         raise DataError(
             location, f"unfinished or nested markup near {text[max(0, broken.start() - 15) : broken.end() + 15]!r}"
         )

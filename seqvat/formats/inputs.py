@@ -1,22 +1,40 @@
-"""The input of `predict` and `select`: files, folders and globs of lines, tables or whole documents."""
+"""The input of `predict` and `select`: whatever a reader reads, with one query for each record, blank ones too."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seqvat.common.errors import DataError, did_you_mean, shorten
+from seqvat.common.errors import DataError, did_you_mean
+from seqvat.common.schema import Lazy
 from seqvat.data.sentence import Location
-from seqvat.formats.files import STDIN, display_name, documents, lines_or_errors, read_text
-from seqvat.formats.json_values import MAX_DOCUMENT_LENGTH, read_json_values
+from seqvat.data.tokenizers import Tokenizer
+from seqvat.formats.files import STDIN, display_name, documents, read_text, unless_error
+from seqvat.formats.findings import Findings, summarised
+from seqvat.formats.grids import is_parquet
+from seqvat.formats.json_values import json_values
 from seqvat.formats.queries import queries_or_errors, split_at_spaces, starts_an_object
-from seqvat.formats.rows import is_parquet, read_rows
-from seqvat.formats.workbooks import is_workbook
+from seqvat.formats.readers.annotations import Record
+from seqvat.formats.readers.base import DatasetReader, FileReader, surest_reader
+from seqvat.formats.readers.brat import Brat
+from seqvat.formats.readers.documents import Documents
+from seqvat.formats.readers.field_values import id_of
+from seqvat.formats.readers.fields import Fields
+from seqvat.formats.readers.json_records import Json, unwrapped
+from seqvat.formats.readers.marked_text import SpanReader
+from seqvat.formats.readers.markup import Markup
+from seqvat.formats.readers.paired_tags import PairedTags
+from seqvat.formats.readers.records import RecordReader
+from seqvat.formats.readers.sample import FileSample
+from seqvat.formats.readers.table import Table
+from seqvat.formats.readers.tagged_words import TaggedWords
+from seqvat.formats.readers.text import Text
+from seqvat.formats.writers import is_predictions
 
-_OPENS_A_LIST = re.compile(r"\s*\[\s*(\{|$)")
 _Queries = Iterator[tuple[Location, dict[str, Any] | DataError]]
+_Records = Iterable[tuple[Location, Record | DataError]]
+
+_BY_THE_LINE = (None, Text, Markup, PairedTags, TaggedWords)  # what looks like a label in a line may be its text
 
 
 class InputRecord(NamedTuple):
@@ -34,109 +52,140 @@ class Inputs:
     format: str = "auto"
     text_column: str | None = None
     id_column: str | None = None
+    sheet: str | None = None
     encoding: str | None = None
     pretokenized: bool = False
 
     def read(self, path: str) -> Iterator[InputRecord]:
-        """Stream the records. What spoils a whole file of records, such as a missing column, is raised."""
-        files = documents(path)
+        """Stream the records. What spoils a whole file is raised, or among several files is one bad record."""
+        files = [("", path)] if self._is_one_data_set(path) else documents(path)
         is_collection = [file for _, file in files] != [path]
-        for name, file in files:
-            if is_collection and file.endswith(".ann"):  # brat's labels, beside their texts
-                continue
-            kind = self._recognise(file, is_collection) if self.format == "auto" else self.format
-            if kind == "document":
-                queries = self._document(file, name, is_collection)
-            else:
-                queries = self._rows(file) if kind == "table" else self._lines(file, kind)
-            for location, query in queries:
-                if self.pretokenized and not isinstance(query, DataError):
-                    query = split_at_spaces(query)
-                yield InputRecord(location, query, f"{name}:{location.line}" if is_collection else location.line)
+        with summarised() as findings:
+            for name, file in files:
+                sample = FileSample(file, is_raw=True, encoding=self.encoding)
+                try:
+                    if is_collection and file.endswith(".ann"):  # brat's labels, beside their texts
+                        continue
+                    if is_collection and not file.endswith(".txt") and is_predictions("\n".join(sample.lines)):
+                        findings.add("passed over", file, "it holds earlier predictions; name it alone to tag it")
+                        continue
+                    for location, query in self._queries(sample, name, findings, is_collection=is_collection):
+                        if self.pretokenized and not isinstance(query, DataError):
+                            query = split_at_spaces(query)
+                        yield InputRecord(
+                            location, query, f"{name}:{location.line}" if is_collection else location.line
+                        )
+                except DataError as error:
+                    if not is_collection:
+                        raise
+                    yield InputRecord(Location(file, 1), error, name)
 
-    def _recognise(self, file: str, is_collection: bool) -> str:
-        """A format; list for one JSON list of records; or auto for lines that are each text or JSON."""
-        suffixes = set(Path(file.lower()).suffixes[-2:])  # the last may be .gz
-        if is_collection and not Path(file).exists():
-            return "document"  # a broken link, which is one bad record
-        if file == STDIN or not Path(file).is_file():  # a pipe can be read only once
-            return "table" if self.text_column else "auto"
-        if suffixes & {".csv", ".tsv"} or is_parquet(file) or is_workbook(file):
-            return "table"
-        if suffixes & {".json", ".jsonl", ".ndjson"}:
-            return "list" if _OPENS_A_LIST.match(self._first_line(file)) else "auto"
-        if is_collection and ".txt" in suffixes and not self.text_column:
-            return "document"  # even a log or a template that opens like JSON
-        if starts_an_object(self._first_line(file)):
-            return "auto"
-        return "table" if self.text_column else "document" if is_collection else "auto"
+    def _is_one_data_set(self, path: str) -> bool:
+        """Such as a Rasa project, or a data set that is saved in a folder or on the hub."""
+        if self.format != "auto" or path == STDIN or (Path(path).exists() and not Path(path).is_dir()):
+            return False
+        sample = FileSample(path, is_raw=True, encoding=self.encoding)
+        are_all_texts = sample.files and all(id.endswith(".txt") for id, _ in sample.files)
+        return not are_all_texts and surest_reader(sample) not in (None, Documents, Brat)
 
-    def _first_line(self, file: str) -> str:
-        with suppress(DataError):  # reading the file will meet this again
-            lines = lines_or_errors(file, max_length=MAX_DOCUMENT_LENGTH, encoding=self.encoding)
-            return next((line for _, line in lines if isinstance(line, str) and line.strip()), "")
-        return ""
-
-    def _document(self, file: str, name: str, is_collection: bool) -> _Queries:
-        query: dict[str, Any] | DataError
-        try:
+    def _queries(self, sample: FileSample, name: str, findings: Findings, *, is_collection: bool) -> _Queries:
+        file, kind = sample.path, self._reader_of(sample, is_collection=is_collection)
+        if kind is None and (self.format == "document" or (self.format == "auto" and is_collection)):
             query = {"id": None if file == STDIN else name, "text": read_text(file, encoding=self.encoding)}
-        except DataError as error:
-            if not is_collection:
-                raise
-            query = error
-        yield Location(display_name(file), 1), query
+            return iter([(Location(display_name(file), 1), query)])
+        if kind is Json and _is_json_document(sample):
+            return self._with_text(unwrapped(_items(file, self.encoding), findings, is_raw=True))
+        if kind is None or kind is Json:
+            is_named = self.format == "auto" and (self.text_column or self.id_column)
+            lines = queries_or_errors(file, input_format="jsonl" if is_named else self.format, encoding=self.encoding)
+            return self._with_text(unwrapped(lines, findings, is_raw=True))
+        options = {"encoding": self.encoding} if issubclass(kind, FileReader) else {}
+        options |= {"sheet": self.sheet, "text_field": self.text_column} if kind is Table else {}
+        reader = Lazy(kind, options).build(tokenizer=Tokenizer("whitespace"))
+        if isinstance(reader, RecordReader):
+            return self._with_text(reader.raw_records(file, findings), is_table=True)
+        return _sentences(reader, file)
 
-    def _lines(self, file: str, kind: str) -> _Queries:
-        named = {key: field for key, field in (("text", self.text_column), ("id", self.id_column)) if field}
-        kind = "jsonl" if named and kind == "auto" else kind
-        queries = (
-            self._items(file) if kind == "list" else queries_or_errors(file, input_format=kind, encoding=self.encoding)
+    def _reader_of(self, sample: FileSample, *, is_collection: bool) -> type[DatasetReader] | None:
+        """None for lines or a document."""
+        file, suffixes = sample.path, set(Path(sample.path.lower()).suffixes[-2:])  # the last may be .gz
+        if self.format != "auto":
+            return Table if self.format == "table" else Json if self.format == "jsonl" else None
+        if file == STDIN or Path(file).is_fifo():  # a pipe can be read only once
+            return Table if self.text_column else None
+        if is_collection and (not Path(file).exists() or (".txt" in suffixes and not self.text_column)):
+            return None  # even a log or a template that opens like JSON
+        if suffixes & {".json", ".jsonl", ".ndjson"}:
+            return Json
+        kind = surest_reader(sample)
+        is_table = suffixes & {".csv", ".tsv"} or (self.text_column and kind is not Json)
+        if is_parquet(file) or (is_table and (kind in _BY_THE_LINE or self.text_column)):
+            return Table if Path(file).is_file() else kind
+        is_text = kind in _BY_THE_LINE or (
+            kind is Json and not _is_json_document(sample) and not _opens_an_object(sample)
         )
-        for location, query in queries:
-            if isinstance(query, DataError) or not named or query == {"text": ""}:
-                yield location, query
-            elif missing := [field for field in named.values() if field not in query]:
-                yield location, DataError(location, f"no field {missing[0]!r}. {did_you_mean(missing[0], query)}")
-            else:
-                # A record's `words` are those of its usual text.
-                rest = {key: value for key, value in query.items() if key != "words" or not self.text_column}
-                yield location, rest | {key: query[field] for key, field in named.items()}
+        return None if is_text else kind
 
-    def _items(self, file: str) -> _Queries:
-        """They are numbered, since the whole list may stand on one line."""
-        for number, (_, item) in enumerate(read_json_values(file, self.encoding), start=1):
-            location = Location(f"{file}, item", number)
-            yield location, item if isinstance(item, dict) else DataError(location, "expected an object with `text`")
-
-    def _rows(self, file: str) -> _Queries:
-        from seqvat.formats.readers.fields import TEXT_FIELDS  # the readers take a tenth of a second to import
-
-        text_column = id_column = None
-        for location, row in read_rows(file, column=self.text_column, encoding=self.encoding):
-            if isinstance(row, DataError):
-                yield location, row
+    def _with_text(self, records: _Records, *, is_table: bool = False) -> _Queries:
+        """Each record with its text and its id under the names that `prepare` knows."""
+        fields: dict[tuple[str, ...], Fields] = {}
+        for location, record in records:
+            if isinstance(record, DataError) or record == {"text": ""}:
+                yield location, record if isinstance(record, DataError) else dict(record)
                 continue
-            if text_column is None:
-                text_column = _column(file, list(row), self.text_column, (*TEXT_FIELDS, "words", "tokens"))
-                id_column = _column(file, list(row), self.id_column, ["id"])
-            if text_column is None:
-                raise DataError(
-                    display_name(file),
-                    f"which column holds the text? Name one of {', '.join(map(repr, map(shorten, row)))} "
-                    "with --text-column. If the file has no header and is one text a line, pass --input-format text.",
-                )
-            lists = {name: cell for name, cell in row.items() if isinstance(cell, list) and name != "words"}
-            text = {"words" if isinstance(row[text_column], list) else "text": row[text_column]}
-            yield location, lists | text | {"id": (row[id_column] or None) if id_column else None}
+            try:
+                text_field, id_field = (_field(name, record, location) for name in (self.text_column, self.id_column))
+                query = dict(record)
+                if text_field or not _is_query(record):
+                    if (names := tuple(record)) not in fields:
+                        fields[names] = Fields(text=text_field).complete([record], location, labelled=False)
+                    own = fields[names]
+                    query |= {"text": record.get(own.text), "words": None if own.text else record.get(own.words)}
+            except DataError as error:
+                if is_table:
+                    raise
+                yield location, error
+                continue
+            id = record[id_field] if id_field else record.get("id", id_of(record))
+            yield location, query | {"id": None if id == "" else id}
 
 
-def _column(file: str, names: Sequence[str], wanted: str | None, usual: Sequence[str]) -> str | None:
-    """The column that was asked for, or failing that the first of the usual names, in any case."""
-    if wanted in names:
+def _is_query(record: Record) -> bool:
+    """Whether `prepare` takes it as it is."""
+    if "words" in record:
+        return not isinstance(record["words"], str)
+    return not isinstance(record.get("text", record.get("sentence", [])), list)
+
+
+def _field(wanted: str | None, record: Record, location: Location) -> str | None:
+    """The one that was asked for, in any case."""
+    if wanted is None or wanted in record:
         return wanted
-    folded = {name.casefold(): name for name in reversed(names)}
-    found = next((folded[name] for name in ([wanted.casefold()] if wanted else usual) if name in folded), None)
-    if wanted and found is None:
-        raise DataError(display_name(file), f"no column {wanted!r}. {did_you_mean(wanted, names)}")
-    return found
+    for name in record:
+        if name.casefold() == wanted.casefold():
+            return str(name)
+    raise DataError(location, f"no column or field {wanted!r}. {did_you_mean(wanted, record)}")
+
+
+def _opens_an_object(sample: FileSample) -> bool:
+    return starts_an_object(next(filter(str.strip, sample.lines), ""))
+
+
+def _is_json_document(sample: FileSample) -> bool:
+    """As against JSON Lines, in which a blank line is a record too, and a line may be plain text."""
+    first = next(filter(str.strip, sample.lines), "").strip() if Path(sample.path).is_file() else ""
+    return first.endswith(("{", "[")) or (first.startswith("[") and first[1:].lstrip().startswith(("{", "[", "]")))
+
+
+def _items(file: str, encoding: str | None) -> Iterator[tuple[Location, Any]]:
+    """They are numbered, since the whole of a list may stand on one line."""
+    for number, (_, item) in enumerate(unless_error(json_values(file, encoding)), start=1):
+        yield Location(f"{file}, item", number), item
+
+
+def _sentences(reader: DatasetReader, path: str) -> _Queries:
+    """The model cuts a text itself, but keeps the words of a file that has one a line."""
+    for number, sentence in enumerate(reader.read_raw(path), start=1):
+        source = sentence.source
+        query = {"text": source.text} if isinstance(reader, SpanReader) else {"words": sentence.words}
+        yield sentence.location or Location(path, number), {**sentence.columns, **query, "id": source.id}

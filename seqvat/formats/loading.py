@@ -13,6 +13,7 @@ from seqvat.data.tagset import TagSet
 from seqvat.formats.advice import reader_advice
 from seqvat.formats.findings import Finding, Findings
 from seqvat.formats.readers import DatasetReader
+from seqvat.formats.readers.base import findings_of
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def read_labelled(reader: DatasetReader, path: str, *, has_spans: bool | None = 
     """`has_spans` is what a model already expects of the tags."""
     data = normalise_tags(read_as_written(reader, path), reader.marks_spans(), expected=has_spans)
     logger.info(
-        "%s: %s; %s tags; %s sentences.", path, describe_format(reader), data.scheme, f"{len(data.sentences):,}"
+        "%s: %s; %s tags; %s sentences.", path, reader.describe_format(), data.scheme, f"{len(data.sentences):,}"
     )
     return data
 
@@ -43,24 +44,22 @@ def read_raw(reader: DatasetReader, path: str) -> Iterator[Sentence]:
     return _located(reader.read_raw(path), path)
 
 
-def describe_format(reader: DatasetReader) -> str:
-    return reader.describe_format()
-
-
 def read_as_written(reader: DatasetReader, path: str) -> list[Sentence]:
     sentences = list(read_sentences(reader, path))
     for sentence in sentences:
         if sentence.tags is None and not sentence.labels:
-            found = describe_format(reader)
-            advice = reader_advice(path) if found == "raw text" else ""
-            if found.startswith(("a table", "JSON", "records")):
+            holds = findings_of(reader).holds
+            advice = reader_advice(path) if holds == "prose" else ""
+            if holds == "records":
                 advice = "If a field holds intents, name it as the reader's intent_field. For spans, see docs/data.md."
             advice = advice or "That serves as raw text; for labelled formats, see docs/data.md."
-            raise DataError(sentence.where(), f"no tags found: the file was read as {found}. {advice}")
+            raise DataError(
+                sentence.where(), f"no tags found: the file was read as {reader.describe_format()}. {advice}"
+            )
     if not any(sentences):
         raise DataError(path, "holds no records, and so holds no sentences")
     if not any(sentence.labels or any(sentence.tags or ()) for sentence in sentences):
-        raise DataError(path, f"every tag is unknown: the file was read as {describe_format(reader)}")
+        raise DataError(path, f"every tag is unknown: the file was read as {reader.describe_format()}")
     if reader.marks_spans() is None and (classes := _unprefixed_classes(sentences)):
         advice = "set the reader's tags: 'classes' to make a span of each run, or tags: 'plain' to tag single words"
         reader.report_findings(Findings([Finding("no B- or I- prefixes", path, f"{classes} beside O; {advice}")]))

@@ -1,8 +1,9 @@
-"""Excel workbooks, with every cell as text."""
+"""Excel workbooks, with every cell as the text that it shows."""
 
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from datetime import datetime, time
 from pathlib import Path
@@ -12,8 +13,15 @@ from seqvat.common.errors import DataError, SeqvatError, did_you_mean
 from seqvat.formats.files import open_bytes
 from seqvat.formats.findings import Findings
 
+MAX_UNPACKED_BYTES = 500_000_000
+MAX_GROWTH = 100
+"""How many times its own size a workbook may unpack to, once past 50 MB. Real ones grow about ten times."""
+MAX_ROWS = 1_048_576  # Excel's own
+
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _COVER_SHEET = re.compile(r"read ?me|about|cover|info|instructions|guidelines", re.IGNORECASE)
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_TWO_WORDS = re.compile(r"""^[^"']*[^\W\d] [^\W\d]""")
 
 
 def is_workbook(path: str | Path) -> bool:
@@ -26,22 +34,17 @@ def is_workbook(path: str | Path) -> bool:
 
 def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -> Iterator[tuple[int, list[str]]]:
     """Numbered rows without their empty last cells, of the named sheet or else the first that shows data."""
-    import openpyxl
-
-    with open_bytes(path) as stream:
-        content = io.BytesIO(stream.read())
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it does not know
-            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-        sheets = {each.title: each for each in book.worksheets}
+        sheets = {each.title: each for each in _open(path).worksheets}
         if sheet is not None and sheet not in sheets:
             raise DataError(path, f"has no sheet {sheet!r}. {did_you_mean(sheet, sheets)}")
         names = [sheet] if sheet else [name for name, each in sheets.items() if _has_content(each)]
         names.sort(key=lambda name: bool(_COVER_SHEET.fullmatch(name)))
         for other in names[1:]:
-            findings.add("sheet passed over", path, f"{other!r}; set the reader's `sheet` to read it, not {names[0]!r}")
+            advice = f"to read it, not {names[0]!r}, pass --sheet or set the reader's `sheet`"
+            findings.add("sheet passed over", path, f"{other!r}; {advice}")
         if names:
-            yield from enumerate(_rows(sheets[names[0]]), start=1)
+            yield from _rows(sheets[names[0]], path)
     except SeqvatError:
         raise
     except Exception:  # zipfile, the XML parser and openpyxl each have their own
@@ -54,29 +57,73 @@ def sheet_lines(path: str | Path, findings: Findings, sheet: str | None = None) 
         yield number, "\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in cells)
 
 
+def _open(path: str | Path) -> Any:
+    import openpyxl
+
+    with open_bytes(path) as stream:
+        content = stream.read(MAX_UNPACKED_BYTES)
+    limit = min(MAX_UNPACKED_BYTES, max(50_000_000, MAX_GROWTH * len(content)))
+    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > limit:
+        raise DataError(path, f"the workbook unpacks to more than the limit of {limit:,} bytes; save it as CSV")
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it does not know
+        return openpyxl.load_workbook(io.BytesIO(content), read_only=True)
+
+
 def _has_content(sheet: Any) -> bool:
-    return sheet.sheet_state == "visible" and any(_rows(sheet))
+    return sheet.sheet_state == "visible" and any(cells for _, cells in _written_rows(sheet))
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # some programs write a wrong size, which would cut the sheet short
-    for row in sheet.iter_rows():
-        cells = list(map(_text, row))
-        while cells and not cells[-1]:
-            cells.pop()
-        yield cells
+def _rows(sheet: Any, path: str | Path) -> Iterator[tuple[int, list[str]]]:
+    """Down to the last that is filled. A cell that is merged with those below it stands in each of their rows."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:  # merges are listed after the rows, which are streamed
+        merges = _MERGED.findall(source.read())
+    ends = {(int(top), column_index_from_string(column.decode())): int(bottom) for column, top, bottom in merges}
+    merged: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
+    last = 0
+    for number, cells in _written_rows(sheet):
+        if number > MAX_ROWS:
+            raise DataError(path, f"the sheet has more than the limit of {MAX_ROWS:,} rows")
+        if cells:
+            yield from ((blank, []) for blank in range(last + 1, number))
+            merged |= {column: (ends[number, column], cells[column]) for column in cells if (number, column) in ends}
+            cells = {column: text for column, (end, text) in merged.items() if number <= end} | cells
+            yield number, [cells.get(column, "") for column in range(1, max(cells) + 1)]
+            last = number
+
+
+def _written_rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
+    """The filled cells by column. openpyxl's own rows are padded, and lack either formulas or values."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    class Parser(WorkSheetParser):  # type: ignore[misc]
+        def parse_cell(self, element: Any) -> Any:
+            cell, formula = super().parse_cell(element), element.findtext(FORMULA_TAG)
+            # Scripts store a text that starts with = as a formula, whose value is then missing, 0 or an error.
+            was_never_computed = cell["value"] is None and element.get("t") != "str"
+            if formula and (was_never_computed or (cell["value"] in (0, "#NAME?") and _TWO_WORDS.match(formula))):
+                cell["value"] = f"={formula}"
+            return ReadOnlyCell(sheet, **cell)
+
+    book = sheet.parent
+    with sheet._get_source() as source:
+        parser = Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+        for number, cells in parser.parse():
+            yield number, {cell.column: _text(cell) for cell in cells if cell.value not in (None, "")}
 
 
 def _text(cell: Any) -> str:
     from openpyxl.utils.escape import unescape
 
     match cell.value:
-        case None:
-            return ""
         case str(text):
             return str(unescape(text))  # a carriage return is stored as _x000D_
         case bool(truth):
             return str(truth).upper()
+        case int(number) | float(number) if percent := re.fullmatch(r"[#,0]+\.?(0*)%", cell.number_format):
+            return f"{number:.{len(percent[1])}%}"
         case int(number) | float(number) if number == int(number):
             is_padded = set(cell.number_format) == {"0"}  # the format 000 shows 7 as 007
             return str(int(number)).zfill(len(cell.number_format) if is_padded else 0)

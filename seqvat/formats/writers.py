@@ -12,6 +12,8 @@ from seqvat.data.sentence import INTENT, Sentence, Source, tags_of, written_word
 from seqvat.data.word_rule import LINE_BREAK
 
 UNKNOWN_TAG = "?"
+SPAN_COLUMNS = ("label", "text", "start", "end", "probability")
+_PREDICTIONS = re.compile(r'"token_end": \d+, "probability": |<meta name="generator" content="seqvat">')
 SPAN_GROUP = "sc"
 """Where spaCy's span categorizer and displaCy look for spans that may overlap."""
 
@@ -93,3 +95,9 @@ def spacy_docs(sentences: Sequence[Sentence], *, has_spans: bool) -> bytes:
             doc.spans[SPAN_GROUP] = [DocSpan(doc, *span) for span in from_layers([tags, *sentence.inner_tags])]
         docs.add(doc)
     return docs.to_bytes()
+
+
+def is_predictions(head: str) -> bool:
+    """Whether a file that starts so is the output of `predict`, as a table, a page or JSON Lines."""
+    is_table = head.startswith(",".join(["id", *SPAN_COLUMNS]))
+    return is_table or bool(_PREDICTIONS.search(head))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from seqvat.common.errors import DataError
-from seqvat.formats.json_values import MAX_NESTING
+
+MAX_NESTING = 100  # deeper, and the C parser would overflow its stack
 
 
 def compose(text: str, name: str) -> Any:

@@ -23,7 +23,7 @@ from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
 from seqvat.inference.heads import HeadOutput
 from seqvat.inference.predictions import PredictedSpan, Prediction
-from seqvat.inference.readings import Reading, by_pieces, join_readings, without_stray_marks
+from seqvat.inference.readings import Reading, by_pieces, join_readings, with_sure_spans, without_stray_marks
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -85,7 +85,9 @@ class BasePredictor:
         self.tokenizer, self.segmenter, self.tagset = description.tokenizer, description.segmenter, description.tagset
         self.columns, self.glossary, self.example = description.columns, description.glossary, description.example
         layers = [head.tagset for head in description.heads if head.tagset.has_spans]
-        self.span_labels = list(dict.fromkeys(label for each in (self.tagset, *layers) for label in each.labels))
+        self._ruled_only = description.rules.rules_beyond(self.tagset)
+        learned = (label for each in (self.tagset, *layers) for label in each.labels)
+        self.span_labels = list(dict.fromkeys([*learned, *self._ruled_only]))
         """Those of every layer. With plain tags, the tags."""
         self.labels = {head.name: head.tagset.names for head in description.heads if not head.tagset.has_spans}
         """The values of each sentence label that the model predicts."""
@@ -94,7 +96,14 @@ class BasePredictor:
 
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         """The best tags, span probabilities and `top_k` alternatives of sentences that are already split."""
-        return self._engine(sentences, top_k)
+        readings = self._engine(sentences, top_k)
+        if not self._ruled_only:
+            return readings
+        ruled = (
+            [span for span in self.description.rules.ruled(each) if span.label in self._ruled_only]
+            for each in sentences
+        )
+        return list(map(with_sure_spans, readings, ruled))
 
     def predict(self, text: Query, *, top_k: int = 0, min_probability: float = 0.0) -> Prediction:
         """Tag one text, of any length. Spans below `min_probability` become O, and labels None."""

@@ -52,6 +52,17 @@ def join_readings(readings: Sequence[Reading], top_k: int = 0) -> Reading:
     return whole
 
 
+def with_sure_spans(reading: Reading, spans: Sequence[Span]) -> Reading:
+    """They lie on words that the reading and its alternatives tag O."""
+
+    def tagged(tags: list[str]) -> list[str]:
+        return from_spans([*to_spans(tags), *spans], len(tags))
+
+    alternatives = [(tagged(tags), probability) for tags, probability in reading.alternatives]
+    found = dict(sorted((reading.spans | dict.fromkeys(spans, 1.0)).items()))
+    return replace(reading, tags=tagged(reading.tags), spans=found, alternatives=alternatives)
+
+
 def confidence_of(readings: Sequence[Reading]) -> float:
     """The geometric mean, over a record's sentences, of the probability of the best answer. They need a `top_k`."""
     chances = [reading.alternatives[0][1] * reading.heads_probability for reading in readings if reading.tags]

@@ -26,7 +26,7 @@
       ramp_up_steps: 100,
     },
   },
-  augmentations: { case: { type: 'case', rate: 0.1 } },
+  augmentations: { case: { type: 'case', rate: 0.15 }, typos: { type: 'typos', rate: 0.2 } },
   data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
   trainer: {
     optimizer: { type: 'adam', lr: 0.004 },

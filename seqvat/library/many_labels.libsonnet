@@ -15,7 +15,7 @@
     // With this many labels it gains nothing on dev, and training takes 1.7 times as long.
     seqvat: null,
   },
-  augmentations+: { case+: { rate: 0.3 } },  // with so many labels, that costs cased text little
+  augmentations: { case: { type: 'case', rate: 0.3 } },  // with so many labels, that costs cased text little
   data_loader: { batch_size: 32, unlabeled_batch_size: 16 },
   trainer+: {
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.02, final: 0.1 },

@@ -16,6 +16,7 @@ import safetensors.torch
 from seqvat.common.atomic import replacing
 from seqvat.common.config import READER_KEYS, Config, apply_overrides, differences
 from seqvat.common.errors import ConfigError, SeqvatError, did_you_mean, flag_or_argument
+from seqvat.common.local_paths import with_unplaced_models, without_paths
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import FORMAT
 from seqvat.common.version import VERSION
@@ -44,7 +45,7 @@ class Archive:
     tagger: Tagger
     tokenizer: Tokenizer
     config: Config
-    """The whole config of the run, with every default filled in."""
+    """The whole config of the run, with every default filled in. It is saved without its paths."""
     split: Split = field(default_factory=Split)
     """Empty for a model of format 1, which kept no record of its data."""
     example: str = ""
@@ -81,10 +82,11 @@ class Archive:
         weights = {
             name: tensor.detach().cpu().contiguous().clone() for name, tensor in self.tagger.state_dict().items()
         }
+        config, _ = with_unplaced_models(without_paths(self.config), {})
         meta = {"format_version": FORMAT, "seqvat_version": VERSION, "plugins": self._plugins()}
         documents = {
             "meta.json": meta | {"example": self.example, "summary": dict(self.summary)},
-            "config.json": self.config,
+            "config.json": config,
             "tokenizer.json": dataclasses.asdict(self.tokenizer),
             "vocabulary.json": self.tagger.vocabulary.to_json() | {"split": self.split.to_json()},
         }

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 
 from seqvat.common.errors import SeqvatError
 from seqvat.common.hub import download_archive, is_on_hub
+from seqvat.common.local_paths import with_unplaced_models
 from seqvat.common.run_files import ARCHIVE_NAME, archive_path
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import refuse_if_newer, upgrade
@@ -60,12 +61,14 @@ class ArchiveFile:
             raise SeqvatError(f"{path}: no such model")
         with blaming(path):
             members = _read_members(path)
+            config = upgrade(members["config.json"], members["meta.json"]["format_version"])
+            config, memory = with_unplaced_models(config, members["vocabulary.json"]["memory"])
             return cls(
                 path=path,
                 meta=members["meta.json"],
-                config=upgrade(members["config.json"], members["meta.json"]["format_version"]),
+                config=config,
                 trained_tokenizer=Tokenizer(**members["tokenizer.json"]),
-                vocabulary=Vocabulary.from_json(members["vocabulary.json"]),
+                vocabulary=Vocabulary.from_json(members["vocabulary.json"] | {"memory": memory}),
                 split=Split.from_json(members["vocabulary.json"].get("split", {})),
                 weights=members[WEIGHTS],
             )

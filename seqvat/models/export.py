@@ -3,7 +3,8 @@
 import dataclasses
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -50,10 +51,13 @@ def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
     with replacing_in(folder) as draft:
         example = _example(tagger)
         _write_network(tagger, example, draft / NETWORK)
+        weight_files = set(draft.iterdir()) - {draft / NETWORK}  # a network of over 2 GB has them
         _write_decoding(archive, example, draft)
         compare_with_model(archive, draft)  # before quantising, which is meant to change the numbers a little
         if int8:
-            _quantise(draft / NETWORK)
+            _quantise(draft / NETWORK, in_parts=bool(weight_files))
+            for file in weight_files:
+                file.unlink()
         _write_code(tagger, draft)
 
 
@@ -126,7 +130,7 @@ def _write_network(tagger: Tagger, example: Batch, path: Path) -> None:
     for number, head in enumerate(tagger.heads.values()):
         outputs[f"head_{number}"] = axes["mask"] if head.marks_spans else {0: axes["mask"][0]}
     # The tracing exporter, because torch.export cannot yet give an LSTM a dynamic length.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _naming_what_onnx_lacks():
         torch.onnx.export(
             _Scorer(tagger, [list(each) for each in inputs]).eval(),
             tuple(arrays.values()),
@@ -139,7 +143,15 @@ def _write_network(tagger: Tagger, example: Batch, path: Path) -> None:
         )
 
 
-def _quantise(path: Path) -> None:
+@contextmanager
+def _naming_what_onnx_lacks() -> Iterator[None]:
+    try:
+        yield
+    except torch.onnx.errors.OnnxExporterError as error:
+        raise SeqvatError(f"this model's network cannot be written in ONNX: {str(error).splitlines()[0]}") from None
+
+
+def _quantise(path: Path, *, in_parts: bool) -> None:
     with needs_extra("onnx"):
         from onnxruntime.quantization import quantize_dynamic
 
@@ -147,7 +159,12 @@ def _quantise(path: Path) -> None:
     try:
         # Seven bits a weight: with eight, CPUs without VNNI overflow their accumulators.
         quantize_dynamic(
-            path, path, op_types_to_quantize=["MatMul", "Gather", "LSTM"], per_channel=True, reduce_range=True
+            path,
+            path,
+            op_types_to_quantize=["MatMul", "Gather", "LSTM"],
+            per_channel=True,
+            reduce_range=True,
+            use_external_data_format=in_parts,
         )
     finally:
         logging.disable(logging.NOTSET)

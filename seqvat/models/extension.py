@@ -1,5 +1,6 @@
 """Giving a trained model more lists and rules, with no training."""
 
+import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from seqvat.inference.onnx_predictor import OnnxEngine
 
 if TYPE_CHECKING:
     from seqvat.models.archive import Archive
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class MoreLists:
         vocabulary = replace(old, lexicon=lexicon, is_archived=True)
         tagger = check(archive.config["model"], Lazy[Tagger]).build(vocabulary=vocabulary)
         tagger.load_state_dict(archive.tagger.state_dict())
-        return replace(archive, tagger=tagger.to(archive.tagger.temperature.device).eval())
+        summary = {"sizes": archive.summary.get("sizes", {}), "extended": True}  # its scores were another model's
+        return replace(archive, tagger=tagger.to(archive.tagger.temperature.device).eval(), summary=summary)
 
     def in_export(self, export: OnnxEngine) -> OnnxEngine:
         description = deepcopy(export.stored)
@@ -56,9 +60,10 @@ class MoreLists:
             self.encoding and checked_encoding(self.encoding),
         )
         for label in new.rules_beyond(tags):
-            raise SeqvatError(
-                f"the model has no type {label!r}, so a rule cannot give it. {did_you_mean(label, tags.labels)}"
-            )
+            advice = did_you_mean(label, tags.labels)
+            if not tags.has_spans:
+                raise SeqvatError(f"the model has no tag {label!r}, so a rule cannot give it. {advice}")
+            logger.warning("The model has no type %r, so only its rules will give it. %s", label, advice)
         for label in (entries.label for entries in new.lists if not entries.are_rules):
             if label not in learned_labels:
                 advice = did_you_mean(label, learned_labels) if learned_labels else "Train again with it."

@@ -48,7 +48,8 @@ class CrossView(Regularizer):
         encoder, num_tags = tagger.backbone.encoder, sum(self.sizes)
         if encoder.direction_dim is None:
             raise ConfigError(
-                "cross-view training needs an encoder with one-way states: make model.encoder lstm or gru"
+                "cross-view training needs an encoder with one-way states: make model.encoder lstm or gru, "
+                "or remove this regularizer, as with -o '{regularizers: {cvt: null}}'"
             )
         if any(embedder.sees_context for embedder in tagger.backbone.embedders.values()):
             logger.warning("A transformer sees the whole sentence, so the views of cross-view training are not blind.")

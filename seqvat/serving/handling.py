@@ -15,17 +15,11 @@ from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job, QueueFull
 Body = TypeVar("Body", bound=BaseModel)
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """Counted as it arrives, since a chunked body states no length."""
-    body = bytearray()
+async def read_body(request: Request) -> bytes:
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise HTTPException(413, f"the body is over the limit of {limit} bytes")
+        return await request.body()
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short") from None
-    return bytes(body)
 
 
 async def unless_abandoned(request: Request, work: Coroutine[None, None, bytes]) -> bytes:

@@ -40,9 +40,7 @@ class _Event(BaseModel):
     action: str = ""
 
 
-def add_label_studio_routes(
-    app: FastAPI, batcher: Batcher, *, model_version: str, max_body_bytes: int, token: str | None
-) -> None:
+def add_label_studio_routes(app: FastAPI, batcher: Batcher, *, model_version: str, token: str | None) -> None:
     """Label Studio skips a task that has a prediction of this `model_version`, so each model needs its own."""
     predictor = batcher.predictor
 
@@ -65,20 +63,20 @@ def add_label_studio_routes(
     @app.post("/label-studio/setup", dependencies=guards)
     async def setup(request: Request) -> dict[str, str]:
         with _refusals_logged():
-            asked = await parse(await read_body(request, max_body_bytes), _Setup)
+            asked = await parse(await read_body(request), _Setup)
             _warn_of_missing_labels(_fields(asked.interface, predictor), predictor)
         return {"model_version": model_version}
 
     @app.post("/label-studio/predict", dependencies=guards)
     async def predict(request: Request) -> Response:
         with _refusals_logged():
-            body = await read_body(request, max_body_bytes)
+            body = await read_body(request)
             answer = await unless_abandoned(request, _answer(body, batcher, model_version))
         return Response(answer, media_type="application/json")
 
     @app.post("/label-studio/webhook")  # Label Studio reports every event here, without a password
     async def webhook(request: Request) -> dict[str, str]:
-        event = await parse(await read_body(request, max_body_bytes), _Event)
+        event = await parse(await read_body(request), _Event)
         with _refusals_logged():
             if event.action == "START_TRAINING":
                 raise HTTPException(501, "this server does not train. Export the project, and run `seqvat train`")

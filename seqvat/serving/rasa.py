@@ -16,7 +16,7 @@ RANKING_LENGTH = 10
 FALLBACK_INTENT = "nlu_fallback"
 
 _PAYLOAD = re.compile(
-    r"/(?P<intent>[^\s{@]++)(?:@(?P<confidence>\d++(?:\.\d++)?|\.\d++))?\s*+(?P<entities>\{.*)?", re.S
+    r"/(?P<intent>[^\s{@]++)(?:@(?:(?P<confidence>\d++(?:\.\d++)?|\.\d++)|\w++))?\s*+(?P<entities>\{.*)?", re.S
 )
 
 
@@ -53,13 +53,15 @@ class ParseResult(BaseModel):
     response_selector: dict[str, Any] | None = None
 
 
-def parse_result(prediction: Prediction, glossary: Glossary, intents: Sequence[str]) -> dict[str, Any]:
-    """`prediction` must have a ranking, and `intents` are all that the model knows."""
+def parse_result(
+    prediction: Prediction, glossary: Glossary, intents: Sequence[str], threshold: float = 0.0
+) -> dict[str, Any]:
+    """`prediction` must have a ranking, and `intents` are all that the model knows. Below `threshold` it falls back."""
     predicted = prediction.get("labels", {}).get(INTENT)
     chances = {each["label"]: each["probability"] for each in predicted.get("ranking", ())} if predicted else {}
     ranking = _ranking(chances)
-    if predicted and predicted["label"] is None:
-        ranking.insert(0, _intent(FALLBACK_INTENT, 1 - predicted["probability"]))
+    if ranking and ranking[0]["confidence"] < threshold:
+        ranking.insert(0, _intent(FALLBACK_INTENT, 1 - ranking[0]["confidence"]))
     result = {
         "text": prediction["text"],
         "intent": ranking[0] if ranking else _intent("", 0.0),
@@ -70,9 +72,12 @@ def parse_result(prediction: Prediction, glossary: Glossary, intents: Sequence[s
     return result | ({"response_selector": selector} if selector else {})
 
 
-def payload_result(text: str) -> dict[str, Any] | None:
+def payload_result(text: str, intents: Sequence[str] = ()) -> dict[str, Any] | None:
     """The result for a button's payload, `/inform{"city": "Oslo"}`. Rasa leaves even those to its NLU server."""
     if not (match := _PAYLOAD.fullmatch(text.strip())):
+        return None
+    topic, slash, _ = match["intent"].partition("/")
+    if slash and not any(intent.startswith(f"{topic}/") for intent in intents):  # a path, such as /etc/hosts
         return None
     try:
         written = json.JSONDecoder().raw_decode(match["entities"] or "{}")[0]

@@ -92,7 +92,7 @@ def create_app(
 ) -> FastAPI:
     """Without a `model_version`, Label Studio takes the model for a new one at each start."""
     # FastAPI's own documentation pages load their scripts from elsewhere, so only /openapi.json is served.
-    app = FastAPI(title="seqvat", version=VERSION, docs_url=None, redoc_url=None)
+    app = FastAPI(title="seqvat", version=VERSION, docs_url=None, redoc_url=None, max_body_size=max_body_bytes)
     batcher = Batcher(predictor, max_queue=max_queue)
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
 
@@ -106,13 +106,13 @@ def create_app(
     @app.post("/predict", dependencies=guarded, response_model=PredictResponse, **_documented(PredictRequest))
     async def predict(request: Request) -> Response:
         """Tag each text."""
-        body = await read_body(request, max_body_bytes)
+        body = await read_body(request)
         return Response(await unless_abandoned(request, _answer(body, batcher)), media_type="application/json")
 
     @app.post("/model/parse", response_model=ParseResult, **_documented(ParseRequest))
     async def parse_for_rasa(request: Request) -> Response:
         """The intent and entities of one message, as Rasa gives them."""
-        body = await read_body(request, max_body_bytes)
+        body = await read_body(request)
         asked, header = await parse(body, ParseRequest), await bearer(request)
         # A bot sends its token in the body, and Rasa's other clients in the address.
         _check_token(
@@ -151,7 +151,7 @@ def create_app(
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
     version = model_version or f"seqvat-{secrets.token_hex(4)}"
-    add_label_studio_routes(app, batcher, model_version=version, max_body_bytes=max_body_bytes, token=token)
+    add_label_studio_routes(app, batcher, model_version=version, token=token)
     return app
 
 
@@ -173,10 +173,11 @@ def _check_token(given: str | None, token: str | None) -> None:
 
 
 async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:
-    if not (result := payload_result(text)):
-        intents = batcher.predictor.labels.get(INTENT, ())
+    intents = batcher.predictor.labels.get(INTENT, ())
+    if not (result := payload_result(text, intents)):
+        threshold = sum(head.threshold for head in batcher.predictor.description.heads if head.name == INTENT)
         (prediction,) = await predict_or_refuse(batcher, Job([text], min(len(intents), MAX_TOP_K), 0.0, size))
-        result = parse_result(prediction, batcher.predictor.glossary, intents)
+        result = parse_result(prediction, batcher.predictor.glossary, intents, threshold)
     return json.dumps(result).encode()
 
 

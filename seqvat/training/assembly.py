@@ -38,7 +38,7 @@ def build_trainer(
         checkpoints=Checkpoints(folder / "checkpoints"),
         world=world,
         seed=seed,
-        description=Archive(tagger, corpus.tokenizer, experiment.to_config()).description,
+        description=Archive(tagger, corpus.tokenizer, experiment.to_config(), corpus.split).description,
         augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
     )
 

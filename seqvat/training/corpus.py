@@ -8,24 +8,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seqvat.common.config import DATA_PATH_KEYS, LIBRARY
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.pool import Pool
 from seqvat.data.recutting import recut, warn_if_split_otherwise
 from seqvat.data.sentence import Sentence, Source
-from seqvat.data.splits import Split, overlap_caution, size_caution, text_key
+from seqvat.data.splits import Split, cautions, text_key
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
-from seqvat.formats.loading import LabelledData, describe_format, read_labelled, read_raw
+from seqvat.formats.loading import LabelledData, read_labelled, read_raw
 from seqvat.formats.readers.markup import LISTS_UNUSED
 from seqvat.formats.targets import keep_targets
 from seqvat.models.archive import Archive
-from seqvat.training.experiment import Experiment
+from seqvat.training.experiment import Experiment, Sampling
 from seqvat.training.folds import HeldOutText, take_fold
 from seqvat.training.held_out import Halves, hold_out, hold_out_shuffled, shuffled, with_every_label_in_train
-from seqvat.training.weak_data import apart_from, read_weak, with_weak_text
+from seqvat.training.rehearsal import rehearsed, types_in
+from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
 logger = logging.getLogger(__name__)
 
@@ -49,63 +50,21 @@ class Corpus:
     @classmethod
     def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
         """A model that training goes on from settles the tokenizer, and says which records it has seen."""
-        corpus = cls._read(experiment, initial.tokenizer if initial else None, initial)
-        if experiment.tokenizer.revision == 1 and corpus.tokenizer.unspaced and not initial:
-            return cls._read(experiment, replace(corpus.tokenizer, unspaced=False), None)
-        return corpus
-
-    @classmethod
-    def _read(cls, experiment: Experiment, tokenizer: Tokenizer | None, initial: Archive | None) -> "Corpus":
         _warn_if_mixed_with_the_sample(experiment)
-        sampling = experiment.sampling
-        labels, has_gold = experiment.label_names, bool(experiment.train_data_path)
-        # Without gold labels, the weak ones settle the tokenizer and the kind of tags.
-        data = read_training_file(experiment, tokenizer) if has_gold else read_weak(experiment, tokenizer)
-        records, fold = take_fold(data.sentences, sampling)
-        records = keep_targets(records, labels=labels, nested=experiment.inner_depth > 0)
-        if not any(_teaches_something(record, has_spans=data.has_spans) for record in records):
-            path = experiment.train_data_path or experiment.weak_data_path or ""
-            raise DataError(path, "nothing is labelled: every tag is O or unknown")
-        tokenizer = tokenizer or _choose_tokenizer(experiment, records, has_spans=data.has_spans)
+        records = _read_records(experiment, initial.tokenizer if initial else None)
+        if experiment.tokenizer.revision == 1 and records.tokenizer.unspaced and not initial:
+            records = _read_records(experiment, replace(records.tokenizer, unspaced=False))
+        corpus = _divide(records, experiment, initial)
+        _warn_if_misleading(corpus, experiment)
+        return corpus._with_noise(experiment.sampling)
 
-        def as_live_text(records: list[Sentence]) -> list[Sentence]:
-            return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
-
-        def read_split(path: str | None, own_reader: Any) -> list[Sentence]:
-            reader = (own_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
-            found = read_labelled(reader, path, has_spans=data.has_spans).sentences if path else []
-            return as_live_text(keep_targets(found, labels=labels, nested=True))  # scores count every span
-
-        records = as_live_text(records)
-        warn_if_split_otherwise(records, tokenizer)
-        records, weak = (records, []) if has_gold else ([], records)
-        if has_gold and experiment.weak_data_path:
-            weak = as_live_text(read_weak(experiment, tokenizer, data).sentences)
-        dev = read_split(experiment.validation_data_path, experiment.validation_dataset_reader)
-        fold = as_live_text(fold)
-        test = fold or read_split(experiment.test_data_path, experiment.test_dataset_reader)
-        held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
-        dev = list(held_out.dropped_from(dev))
-        earlier = _split_of(initial, records) if initial else Split()
-        if has_gold and not dev and sampling.hold_out != "nothing":
-            records, dev = _hold_out(records, experiment, earlier)
-        records, train = _sample_and_cut(records, experiment)
-        if weak:
-            weak = apart_from(weak, [*records, *dev, *test], earlier.dev, held_out, experiment)
-        if not (has_gold or dev):
-            logger.warning("Weak labels never serve as dev, so the last weights are kept, unscored. Add gold dev data.")
-        split = earlier.extended(chain(records, train, weak), dev)
-        for name, scored in {"dev": dev, "test": test}.items():
-            _warn_if_misleading(name, scored, experiment, split, has_spans=data.has_spans)
-        return cls(
-            add_noise(train, sampling.train_noise, f"train:{sampling.seed}"),
-            add_noise(dev, sampling.train_noise, f"dev:{sampling.seed}"),
-            add_noise(test, sampling.test_noise, f"test:{sampling.seed}"),
-            with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment),
-            tokenizer,
-            data.has_spans,
-            split,
-            add_noise(weak, sampling.train_noise, f"weak:{sampling.seed}"),
+    def _with_noise(self, sampling: Sampling) -> "Corpus":
+        return replace(
+            self,
+            train=add_noise(self.train, sampling.train_noise, f"train:{sampling.seed}"),
+            dev=add_noise(self.dev, sampling.train_noise, f"dev:{sampling.seed}"),
+            test=add_noise(self.test, sampling.test_noise, f"test:{sampling.seed}"),
+            weak=add_noise(self.weak, sampling.train_noise, f"weak:{sampling.seed}"),
         )
 
     def fingerprints(self) -> dict[str, dict[str, Any]]:
@@ -117,6 +76,66 @@ class Corpus:
         if self.pool.context_digest:
             raw["context_sha256"] = self.pool.context_digest
         return {key: _fingerprint(sentences) for key, sentences in splits.items()} | {"unlabeled_data_path": raw}
+
+
+class _Records(NamedTuple):
+    """Those of each labelled file, in the model's words."""
+
+    gold: list[Sentence]
+    weak: list[Sentence]
+    dev: list[Sentence]
+    test: list[Sentence]
+    fold: list[Sentence]
+    tokenizer: Tokenizer
+    has_spans: bool
+
+
+def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Records:
+    labels, has_gold = experiment.label_names, bool(experiment.train_data_path)
+    # Without gold labels, the weak ones settle the tokenizer and the kind of tags.
+    data = read_training_file(experiment, tokenizer) if has_gold else read_weak(experiment, tokenizer)
+    records, fold = take_fold(data.sentences, experiment.sampling)
+    records = keep_targets(records, labels=labels, nested=experiment.inner_depth > 0)
+    if not any(_teaches_something(record, has_spans=data.has_spans) for record in records):
+        path = experiment.train_data_path or experiment.weak_data_path or ""
+        raise DataError(path, "nothing is labelled: every tag is O or unknown")
+    tokenizer = tokenizer or _choose_tokenizer(experiment, records, has_spans=data.has_spans)
+
+    def in_words(records: list[Sentence]) -> list[Sentence]:
+        return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
+
+    def read_scored(path: str | None, own_reader: Any) -> list[Sentence]:
+        reader = (own_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
+        found = read_labelled(reader, path, has_spans=data.has_spans).sentences if path else []
+        return in_words(keep_targets(found, labels=labels, nested=True))  # scores count every span
+
+    records, fold = in_words(records), in_words(fold)
+    warn_if_split_otherwise(records, tokenizer)
+    gold, weak = (records, []) if has_gold else ([], records)
+    if has_gold and experiment.weak_data_path:
+        weak = in_words(read_weak(experiment, tokenizer, replace(data, sentences=gold)).sentences)
+    dev = read_scored(experiment.validation_data_path, experiment.validation_dataset_reader)
+    test = fold or read_scored(experiment.test_data_path, experiment.test_dataset_reader)
+    return _Records(gold, weak, dev, test, fold, tokenizer, data.has_spans)
+
+
+def _divide(records: _Records, experiment: Experiment, initial: Archive | None) -> Corpus:
+    """So that no text that is scored also trains."""
+    gold, weak, dev, test, fold, tokenizer, has_spans = records
+    held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
+    dev = list(held_out.dropped_from(dev))
+    earlier = _split_of(initial, gold) if initial else Split()
+    if gold and not dev and experiment.sampling.hold_out != "nothing":
+        gold, dev = _hold_out(gold, experiment, earlier)
+    gold, train = _sample_and_cut(gold, experiment)
+    if weak:
+        weak = apart_from(weak, [*gold, *dev, *test], earlier.dev, held_out, experiment)
+    split = earlier.extended(chain(gold, train, weak), dev)
+    if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
+        train = with_listed_types(train, weak, experiment)
+        train = rehearsed(train, initial, experiment.random_seed) if initial else train
+    pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
+    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak)
 
 
 def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = None) -> LabelledData:
@@ -200,15 +219,16 @@ def _sample_and_cut(records: list[Sentence], experiment: Experiment) -> tuple[li
     return [record for record, _ in cut], [sentence for _, sentences in cut for sentence in sentences]
 
 
-def _warn_if_misleading(
-    name: str, records: list[Sentence], experiment: Experiment, split: Split, *, has_spans: bool
-) -> None:
-    if records:
-        sentences = list(
-            experiment.segmenter.build().cut(records)
-        )  # documents that differ may share most of their text
-        for caution in filter(None, (overlap_caution(sentences, split), size_caution(records, has_spans=has_spans))):
+def _warn_if_misleading(corpus: Corpus, experiment: Experiment) -> None:
+    if not (corpus.train or corpus.dev):
+        logger.warning("Weak labels never serve as dev, so the last weights are kept, unscored. Add gold dev data.")
+    for name, records in {"dev": corpus.dev, "test": corpus.test}.items():
+        for caution in (
+            cautions(records, experiment.segmenter.build(), corpus.split, has_spans=corpus.has_spans) if records else ()
+        ):
             logger.warning("The %s set: %s", name, caution)
+    if experiment.initial_model_path and corpus.dev and (unscored := types_in(corpus.train) - types_in(corpus.dev)):
+        logger.warning("The dev set has no %s, so its score says nothing of them.", ", ".join(sorted(unscored)))
 
 
 def _read_pool(experiment: Experiment, tokenizer: Tokenizer, held_out: HeldOutText) -> Pool:
@@ -227,7 +247,7 @@ def _read_pool(experiment: Experiment, tokenizer: Tokenizer, held_out: HeldOutTe
     pool = Pool(sentences if experiment.reads_context else (replace(each, source=Source()) for each in sentences))
     if not pool:
         raise DataError(path, "holds no sentences" + (" but those of the fold" if experiment.sampling.fold else ""))
-    logger.info("%s: %s; %s raw sentences.", path, describe_format(reader), f"{len(pool):,}")
+    logger.info("%s: %s; %s raw sentences.", path, reader.describe_format(), f"{len(pool):,}")
     if limit is None or limit >= len(pool):
         return pool
     chosen = set(random.Random(f"raw:{experiment.sampling.seed}").sample(range(len(pool)), limit))

@@ -103,7 +103,7 @@ class Experiment:
     weak_labels: WeakLabels = WeakLabels()
     data_loader: DataLoader = DataLoader()
     trainer: TrainerSettings = TrainerSettings()
-    keep_example: bool = True
+    keep_example: bool = False
     random_seed: Annotated[int, Ge(0), Lt(2**63)] = 0
 
     @classmethod

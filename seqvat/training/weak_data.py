@@ -18,6 +18,7 @@ from seqvat.formats.loading import LabelledData, read_labelled, read_raw, read_s
 from seqvat.formats.targets import keep_targets
 from seqvat.training.experiment import Experiment
 from seqvat.training.folds import HeldOutText
+from seqvat.training.rehearsal import types_in, with_more_spans
 
 logger = logging.getLogger(__name__)
 
@@ -95,12 +96,12 @@ def _compare_types(weak: Sequence[str], gold: Sequence[str], path: str) -> None:
 def _tagged_by_lexicon(
     experiment: Experiment, path: str, tokenizer: Tokenizer | None, gold: LabelledData | None
 ) -> LabelledData:
-    """Beside gold labels, only the lists that are named for one of their types give tags."""
+    """Beside gold labels, a list of another name is a new type, unless it mostly matches spans that they have."""
     if gold and not gold.has_spans:
         raise DataError(path, "it is raw text, in which a lexicon marks spans; but the gold tags are not spans")
     gold_types = _types(gold) if gold else ()
     lexicon = experiment.read_lists(gold_types)
-    types = [label for label in lexicon.labels if label in gold_types or not gold_types]
+    types = [label for label in lexicon.labels if not gold or label in gold_types or _is_new_type(label, lexicon, gold)]
     records = read_raw(experiment.unlabeled_dataset_reader.build(tokenizer=tokenizer), path)
     tagged = [_with_matches(recut(each, tokenizer) if tokenizer else each, lexicon, types) for each in records]
     if not (count := sum(str(tag).startswith("B-") for record in tagged for tag in tags_of(record))):
@@ -108,6 +109,22 @@ def _tagged_by_lexicon(
         raise DataError(path, f"it is raw text, and the lexicon finds no span in it.{advice}")
     logger.info("%s: raw text, in which the lexicon finds %s spans.", path, f"{count:,}")
     return LabelledData(tagged, "IOB2")
+
+
+def _is_new_type(label: str, lexicon: Lexicon, gold: LabelledData) -> bool:
+    tags = [tags_of(record)[span.start] for record in gold.sentences for span in lexicon.spans(record, [label])]
+    if label == OUTSIDE or 2 * sum(tag not in (OUTSIDE, None) for tag in tags) > len(tags):
+        return False
+    logger.warning("The model will learn the type %r from its list alone, since no gold label has it.", label)
+    return True
+
+
+def with_listed_types(train: list[Sentence], weak: Sequence[Sentence], experiment: Experiment) -> list[Sentence]:
+    """Gold sentences with the matches of the types that only a list has, which they would otherwise teach as O."""
+    if not (train and weak and weak[0].source.tagged_by_lexicon and (listed := types_in(weak) - types_in(train))):
+        return train
+    lexicon = experiment.read_lists(sorted(types_in(train)))
+    return [with_more_spans(sentence, lexicon.spans(sentence, listed)) for sentence in train]
 
 
 def _with_matches(record: Sentence, lexicon: Lexicon, types: Collection[str]) -> Sentence:

@@ -204,5 +204,5 @@ def test_an_export_loads_and_scores_as_its_model_does(model, cli, tmp_path):
     cli("export", model, "--onnx", tmp_path / "onnx")
     exported = seqvat.load(tmp_path / "onnx")
     assert exported.evaluate(TEST) == seqvat.load(model).evaluate(TEST)
-    with pytest.raises(seqvat.SeqvatError, match="copy its folder"):
-        exported.save(tmp_path / "copy")
+    exported.save(tmp_path / "copy")
+    assert seqvat.load(tmp_path / "copy").evaluate(TEST) == exported.evaluate(TEST)

@@ -1,3 +1,4 @@
+import ast
 import hashlib
 import json
 import re
@@ -11,6 +12,7 @@ from huggingface_hub import ModelCard, constants
 import seqvat
 from seqvat import Sentence
 from seqvat.testing import tiny_config
+from tests.inference.test_same_spans import assert_same
 from tests.paths import FIXTURES, TEST
 
 TEXT = "how long do I boil two eggs"
@@ -88,7 +90,7 @@ def test_the_cards_code_runs(predictor, hub, capsys):
     folder = hub / "OWNER/main/main"
     predictor.save(folder)
     exec(re.search(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[1], {})
-    assert capsys.readouterr().out == f"{predictor.predict(predictor.example)}\n"
+    assert_same([ast.literal_eval(capsys.readouterr().out)], [predictor.predict("Your text here.")])
 
 
 def test_a_card_keeps_labels_and_names_as_text(tmp_path):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from seqvat.cli import answers, workers
+from seqvat.cli import workers
 from seqvat.common.errors import SeqvatError
 from tests.inference.test_same_spans import TEXTS, assert_same
 
@@ -22,7 +22,7 @@ def test_a_pipe_gets_each_answer_before_it_sends_more(model):
 
 @pytest.fixture
 def two_workers(monkeypatch):
-    monkeypatch.setattr(answers, "_CHARACTERS_A_CHUNK", 100)
+    monkeypatch.setattr("seqvat.inference.base_predictor._WORDS_A_WINDOW", 20)
     monkeypatch.setattr(workers, "_usable_cores", lambda: 2)
 
 

@@ -43,10 +43,10 @@ def test_one_russian_word_is_not_taken_for_western_text(write):
 
 
 def test_reading_goes_on_after_each_kind_of_bad_line(write):
-    path = write(b"first one\nn\0l\n" + b"x" * 45 + b"\r\n\x81\x8d\n" + b"y" * 10 + b"\r\nlast")
+    path = write(b"first one\nn\0l\n" + b"x" * 45 + b"\r\n\xcc\xee\xf1\xea\xe2\xe0\n" + b"y" * 10 + b"\r\nlast")
     found = [str(line).removeprefix(path) for _, line in lines_or_errors(path, max_length=10, is_prose=True)]
     assert [line[:15] for line in found] == [
-        *("first one", ":2: this is bin", ":3: the line is", ":4: binary data", "y" * 10, "last")
+        *("first one", ":2: this is bin", ":3: the line is", ":4: neither UTF", "y" * 10, "last")
     ]
 
 

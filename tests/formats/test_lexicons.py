@@ -128,9 +128,9 @@ def test_what_cannot_be_used_is_passed_over_with_a_warning(write, caplog):
 
 
 @pytest.mark.parametrize("pattern", [r"(?<!\d)\d{5}", r"(\d)\1"])
-def test_a_rasa_regex_that_only_python_can_run_is_passed_over(write, caplog, pattern):
-    assert entries(write(f"{RASA}    - {pattern}\n", "nlu.yml")) == CITIES | {("zip", "/1..../")}
-    assert "nlu.yml:16: regex passed over" in caplog.text
+def test_a_rasa_regex_may_use_all_that_python_has(write, pattern):
+    expected = CITIES | {("zip", "/1..../"), ("zip", f"/{pattern}/")}
+    assert entries(write(f"{RASA}    - {pattern}\n", "nlu.yml")) == expected
 
 
 def test_lists_that_an_archive_could_not_hold_are_refused(write, monkeypatch):
@@ -149,7 +149,7 @@ def test_lists_that_an_archive_could_not_hold_are_refused(write, monkeypatch):
         ("a.csv", "phrase,label\negg,food,raw\n", "a.csv:2: this row has 3 cells"),
         ("a.csv", "phrase,label,rule\negg,food,maybe\n", "a.csv:2: `rule` must be true, false or empty"),
         ("a.regex", "a\n(b\n", r"a.regex:2: bad regular expression \(b: missing \)"),
-        ("a.regex", "(?<=a)b\n", "a.regex:1: .* Lookarounds and backreferences"),
+        ("a.regex", "(?<=ab\n", "a.regex:1: bad regular expression"),
         ("a.yml", RASA.replace("1....", "[1"), "a.yml:15: bad regular expression"),
         ("a.jsonl", '{"label": "a", "pattern": "b"}\n{"label": "a"}', "a.jsonl:2: expected"),
         ("a.txt", "egg\n" + "long " * 300, "a.txt:2: a phrase is longer than the limit"),

@@ -56,12 +56,13 @@ def test_a_cache_too_small_for_one_sentence_changes_nothing(model, monkeypatch):
     assert_same([ours.predict(text) for text in TEXTS], oracle.predict_batch(TEXTS))
 
 
-def test_torch_takes_over_once_its_network_is_asked_for(model, tmp_path):
+def test_reading_the_torch_network_changes_no_answer(model, tmp_path):
     predictor = seqvat.load(shutil.copy(model / "model.tar.gz", tmp_path))
     (tmp_path / "model.tar.gz").unlink()
     sure = predictor.predict("how do I boil eggs")["spans"][0]["probability"]
     predictor.tagger.temperature.fill_(50)
-    assert predictor.predict("how do I boil eggs")["spans"][0]["probability"] < sure / 2
+    assert predictor.predict("how do I boil eggs")["spans"][0]["probability"] == sure
+    assert seqvat.Predictor(predictor.archive).predict("how do I boil eggs")["spans"][0]["probability"] < sure / 2
 
 
 def test_a_predictor_can_be_copied_and_sent_to_another_process(model):

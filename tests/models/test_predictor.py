@@ -67,7 +67,8 @@ def test_words_are_placed_in_their_text(predictor):
     assert predictor.predict(["boil", "eggs"])["text"] == "boil eggs"
 
 
-def test_a_long_line_is_tagged_whole_and_a_longer_one_is_cut(predictor):
+def test_a_long_line_is_tagged_whole_and_a_longer_one_is_cut(model):
+    predictor = seqvat.load(model, overrides={"segmenter": "whole"})
     assert len(predictor.prepare("boil two eggs now " * 1250).sentences) == 1
     text = "How do I boil two eggs? " * 1500
     prediction = predictor.predict({"id": 7, "text": text})

@@ -65,7 +65,7 @@ def fold_run(folder, fold):
 def done(tmp_path_factory):
     """Three folds and a refit, on the sample corpus."""
     folder = tmp_path_factory.mktemp("crossval") / "cv"
-    plan = Plan.read(tiny_config({"sampling.folds": 3}))
+    plan = Plan.read(tiny_config({"sampling.folds": 3}), folder)
     return folder, plan, crossval(folder, TRAIN, "--folds", 3, "--refit")
 
 

@@ -101,7 +101,7 @@ def test_a_sweep_shows_failures_skips_finished_cells_and_resumes_cut_ones(cli, w
 
     sweep = sweep_of(methods=methods, seeds=[0])
     good = sweep.cells(next(sweep.rows()), {})[0]
-    write("{}", "out/sweep.json")
+    SweepFolder(out, sweep).save()
     cli("train", write(json.dumps(good.config), "cut.json"), "-s", out / good.folder, "-o", "{'trainer.max_steps': 2}")
     (out / good.folder / "metrics.json").unlink()
     assert "1 failed: trainer.nope: unknown key" in cli("sweep", path, "-s", out, fails=True).stdout
@@ -130,7 +130,7 @@ def test_a_winning_trial_is_tested_without_training_again_and_scores_as_a_fresh_
 
 def test_a_cut_trial_is_not_handed_over_when_its_rivals_are_dropped(write, tmp_path, monkeypatch):
     wide, narrow = (sweep_of(methods=[{"name": "a", "tune": {"trainer.max_steps": steps}}]) for steps in ([1, 2], [1]))
-    write("{}", "sweep.json")
+    SweepFolder(tmp_path, wide).save()
     write("", f"{wide.trials(next(wide.rows()))[0].folder}/checkpoints/1.pt")
     monkeypatch.setattr(runner, "_run_cells", lambda *_: None)
     handed_over = []

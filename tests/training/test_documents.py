@@ -8,8 +8,10 @@ import torch
 import seqvat
 from seqvat import Sentence
 from seqvat.data.pool import Pool
+from seqvat.data.schemes import Span
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Source
+from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 from seqvat.regularizers.teachers import Teacher
 from seqvat.testing import tiny_config, tiny_tagger
@@ -77,25 +79,25 @@ def test_a_sample_of_sentences_keeps_its_neighbours(config, write):
 def test_a_teacher_reads_a_sentence_anew_in_another_context(transformer):
     tagger = tiny_tagger({"model.embedders.words": transformer | {"context": 8}}).eval()
     sentences = list(Pool(Sentence(["eggs"], source=Source(before=[word])) for word in ("boil", "two")))
-    _, log_probs = Teacher(tagger, tagger, 1).read(tagger(tagger.batch(sentences)))
+    *_, log_probs = next(Teacher(tagger, tagger, 1).lessons(tagger(tagger.batch(sentences))))
     expected = next(tagger.predict_distributions(sentences))[1].topk(1)[1]
     assert expected[0] != expected[1]
     assert (log_probs - expected).abs().max() < (expected[0] - expected[1]).abs() / 10
 
 
-def test_a_cut_through_a_gold_span_is_a_miss(write, tmp_path):
+def test_a_cut_through_a_gold_span_is_a_miss(write, tmp_path, monkeypatch):
     dev = write("boil\tO\nthe\tO\nfree\tB-food\nrange\tI-food\neggs\tI-food\nnow\tO\n", "dev.conll")
     patch = {"validation_data_path": dev, "segmenter": {"type": "sentences", "max_words": 2}}
     experiment = Experiment.from_config(tiny_config(patch))
-    trainer = build_trainer(experiment, Corpus.read(experiment), tmp_path, World(torch.device("cpu")))
     seen = []
 
-    def tag(sentences):
+    def read(tagger, sentences, top_k):
         seen.extend(" ".join(sentence.words) for sentence in sentences)
-        return [["B-food", "I-food"] for _ in sentences]
+        return [Reading(["B-food", "I-food"], {Span(0, 2, "food"): 1.0}) for _ in sentences]
 
-    trainer.tagger.tag = tag
-    metrics = trainer.evaluate(trainer.dev)
+    monkeypatch.setattr("seqvat.training.trainer.read_in_torch", read)
+    trainer = build_trainer(experiment, Corpus.read(experiment), tmp_path, World(torch.device("cpu")))
+    metrics = trainer.evaluate(trainer.dev).metrics()
     assert seen == ["boil the", "free range", "eggs now"]
     assert (metrics["recall-overall"], metrics["accuracy"]) == (0, 2 / 6)
 

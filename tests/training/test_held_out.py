@@ -12,6 +12,7 @@ import seqvat
 from seqvat import Sentence, SeqvatError
 from seqvat.common.atomic import write_json
 from seqvat.common.schema import dump
+from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Source
 from seqvat.data.splits import Split, cautions
 from seqvat.formats.writers import conll_block
@@ -198,8 +199,10 @@ def test_a_sweep_of_the_first_release_goes_on_with_its_own_split(config_for, tmp
 
 def test_an_archive_knows_what_trained_it_and_has_the_members_of_its_format(model):
     split = seqvat.load(model).archive.split
-    assert cautions(SENTENCES, split, has_spans=True)[0].startswith(f"{len(SENTENCES)} of its {len(SENTENCES)} texts")
-    assert cautions(check_reader("auto", TEST), split, has_spans=True) == []
+    assert cautions(SENTENCES, Sentences(), split, has_spans=True)[0].startswith(
+        f"{len(SENTENCES)} of its {len(SENTENCES)} texts"
+    )
+    assert cautions(check_reader("auto", TEST), Sentences(), split, has_spans=True) == []
     with tarfile.open(model / "model.tar.gz") as new, tarfile.open(FIXTURES / "format_3/model.tar.gz") as frozen:
         assert new.getnames() == frozen.getnames()
         assert set(json.load(new.extractfile("tokenizer.json"))) == set(json.load(frozen.extractfile("tokenizer.json")))

@@ -8,9 +8,9 @@ from typing import Any
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
-from seqvat.formats.files import read_text
+from seqvat.formats.files import read_text, unless_error
 from seqvat.formats.findings import Findings
-from seqvat.formats.json_values import read_json_values
+from seqvat.formats.json_values import json_values
 from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
 from seqvat.formats.lexicons.tables import name_columns
 from seqvat.formats.readers.markup import MarkupReader
@@ -23,7 +23,7 @@ _MAX_SPELLINGS = 10_000  # of one token pattern
 
 
 def read_json(file: ListFile) -> Iterator[Entry]:
-    values, label = list(read_json_values(file.path, file.encoding)), file.label
+    values, label = list(unless_error(json_values(file.path, file.encoding))), file.label
     if len(values) > 1 and all(_is_pair(value) for _, value in values):
         names, roles = name_columns(file, [pair for _, pair in values])
         yield from (entry_of(where, dict(zip(names, pair, strict=True)), roles, label) for where, pair in values)

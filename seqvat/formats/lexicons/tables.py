@@ -1,29 +1,29 @@
 """Lists in a table, with or without a header, and lists of one entry a line."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
-from seqvat.formats.files import read_lines
-from seqvat.formats.grids import Grid, is_blank
+from seqvat.formats.files import read_lines, unless_error
+from seqvat.formats.grids import Grid, is_blank, is_filler
 from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
-from seqvat.formats.rows import is_parquet, read_rows
 from seqvat.formats.workbooks import is_workbook
 
 _REGEX_SUFFIXES = (".regex", ".re")
 _TABLE_SUFFIXES = (".csv", ".tsv")
+_NUMBER = re.compile(r"[-\d.,]*")
 _ROWS_ABOVE_A_HEADER = 5
 _HEADER_ADVICE = "Put a header above the columns, such as `phrase,label`."
 
 
 def read_table_or_lines(file: ListFile) -> Iterator[Entry]:
-    if is_parquet(file.path):
-        return _parquet_entries(file)
     is_regex, label = file.suffix in _REGEX_SUFFIXES, file.label
     if not is_regex:
         grid = Grid.open(file.path, file.findings, encoding=file.encoding)
-        if is_workbook(file.path) or file.suffix in _TABLE_SUFFIXES or _is_table(grid, file.types):
+        is_table = is_workbook(file.path) or grid.has_names or file.suffix in _TABLE_SUFFIXES
+        if (is_table or _is_table(grid, file.types)) and not _has_commas_in_phrases(file, grid):
             return _table_entries(file, grid)
     lines = ((Location(file.path, n), line.strip()) for n, line in read_lines(file.path, encoding=file.encoding))
     return (Entry(location, line, label, is_regex) for location, line in lines if not _is_comment(line))
@@ -44,18 +44,35 @@ def _is_table(grid: Grid, types: Collection[str]) -> bool:
     return any(_known_share(column, types) > 0.5 for column in zip(*wide, strict=False))
 
 
+def _has_commas_in_phrases(file: ListFile, grid: Grid) -> bool:
+    """As "Austin, TX" has in LOC.csv."""
+    if not grid.is_spaced or _find_header(grid, [file.label, *file.types])[1]:
+        return False
+    return _is_named_for_its_label(file, list(zip(*filter(None, grid.sample), strict=False)))
+
+
+def _is_named_for_its_label(file: ListFile, columns: Sequence[Sequence[str]]) -> bool:
+    is_a_type = _known_share([file.label], file.types) if file.types else file.label.isupper()
+    return bool(is_a_type) and all(_known_share(cells, [file.label, *file.types]) <= 0.5 for cells in columns)
+
+
 def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
     label = file.label
     rows_above, roles = _find_header(grid, [label, *file.types])
-    if roles:
+    if has_header := bool(roles):
         names = [cell.strip() for cell in grid.sample[rows_above]]
+    elif grid.has_names:
+        raise DataError(file.path, f"no column is called `phrase` or `regex`: {shorten(', '.join(grid.sample[0]))}")
     else:
         rows = [row for row in grid.sample[rows_above:] if not is_blank(row) and not _is_comment(row[0])]
         names, roles = name_columns(file, rows)
-    for location, row in grid.named_rows(names, rows_above, file.findings):
-        if isinstance(row, DataError):
-            raise row
-        if not _is_comment(row[names[0]]):
+    for number, name in enumerate(names):
+        if name not in roles.values() and any(
+            _filled(row[number : number + 1]) for row in grid.sample[rows_above + 1 :]
+        ):
+            file.findings.add("column passed over", file.path, f"{name!r} is no phrase, regex, label or rule")
+    for location, row in unless_error(grid.named_rows(names, rows_above, file.findings, has_header=has_header)):
+        if not (is_filler(row) or _is_comment(row[names[0]])):
             yield entry_of(location, row, roles, label)
 
 
@@ -86,7 +103,9 @@ def name_columns(file: ListFile, rows: Sequence[Sequence[str]]) -> tuple[list[st
     if len(used) > 2 or any(2 * len(_filled(columns[number])) <= len(rows) for number in used):
         row = max(rows, key=lambda row: len(_filled(row)))
         raise DataError(file.path, f"cannot tell which cell of {shorten(repr(row))} is the phrase. {_HEADER_ADVICE}")
-    if len(used) == 2:
+    if len(used) == 2 and all(map(_NUMBER.fullmatch, columns[used[1]])):  # a count or a weight is no label
+        used.pop()
+    if len(used) == 2 and not _is_named_for_its_label(file, [columns[number] for number in used]):
         merits = [_merit_as_labels(columns[number], file.types) for number in used]
         if merits[0] == merits[1]:
             raise DataError(file.path, f"cannot tell which of the two columns holds the labels. {_HEADER_ADVICE}")
@@ -107,15 +126,3 @@ def _known_share(cells: Sequence[str], types: Collection[str]) -> float:
 
 def _filled(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells if cell.strip()]
-
-
-def _parquet_entries(file: ListFile) -> Iterator[Entry]:
-    rows, label = read_rows(file.path), file.label
-    for location, first in rows:
-        assert isinstance(first, dict)
-        roles = roles_of(first)
-        if not roles.keys() & {"phrase", "regex"}:
-            raise DataError(file.path, f"no column is called `phrase` or `regex`: {shorten(', '.join(first))}")
-        for where, row in chain([(location, first)], rows):
-            assert isinstance(row, dict)
-            yield entry_of(where, row, roles, label)

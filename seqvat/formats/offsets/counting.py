@@ -1,5 +1,6 @@
 """Spans as a file writes them, and where they fall under each way of counting."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -17,7 +18,6 @@ from seqvat.formats.offsets.units import DESCRIPTIONS, Ruler, Unit
 
 _HANGUL = re.compile("[\uac00-\ud7a3]")
 _PREFIX = re.compile(r"(?:\b(?:[ובלמהשכ]{1,4}|[وفبلكا]{1,4})\w|\b[a-z]{1,4}[A-Z])\Z")
-_BY_TEXT = "; dataset_reader.offset_unit: 'none' finds the spans by their text"
 
 
 class WrittenSpan(NamedTuple):
@@ -85,12 +85,15 @@ class Counting(NamedTuple):
         for record, spans in zip(records, placed, strict=True):
             text = self.text(record)
             for written, span in zip(record.spans, self.places(record), strict=True):
+                if moved := near_its_quote(span, written, text):
+                    detail = f"{shorten(written.quoted or '')!r} stands at {moved.start}, not {written.start}"
+                    findings.add("span moved", record.location, detail)
+                    span = moved
                 if span is None:
                     slips.add("span passed over", record.location, self._why_no_place(written, record))
                     continue
                 if written.quoted is not None and not is_quote(written.quoted, held := text[span.start : span.end]):
                     detail = f"{written.quoted[:40]!r} is given, but the offsets, which are used, hold {held[:40]!r}"
-                    detail += _BY_TEXT if written.quoted in text else ""
                     findings.add("span text differs", record.location, detail)
                 spans.append(span)
         findings += slips.if_rare(among=len(records))
@@ -101,13 +104,24 @@ class Counting(NamedTuple):
         if self.unit == "words":
             return f"{name} lies outside the text, which has {len(record.in_words[1])} words (offsets are {self})"
         outside = f"{name} lies outside the text, which has {len(record.text)} characters"
-        outside += "" if self == Counting() else f", or splits one (offsets are {self})"
-        return outside + (_BY_TEXT if span.quoted and span.quoted in record.text else "")
+        return outside + ("" if self == Counting() else f", or splits one (offsets are {self})")
 
 
 def is_quote(quoted: str, held: str) -> bool:
     """Whitespace does not count, nor does Label Studio's way to write a line break, as a backslash and an n."""
     return quoted == held or _squeezed(quoted) == _squeezed(held)
+
+
+def near_its_quote(placed: Span | None, written: WrittenSpan, text: str, farthest: float = math.inf) -> Span | None:
+    """Where a span that misses its quote belongs: at the nearest place that has it as whole words."""
+    quote = written.quoted or ""
+    if not quote.strip() or (placed and is_quote(quote.casefold(), text[placed.start : placed.end].casefold())):
+        return None
+    start = (placed or written).start
+    near = (found.span() for found in re.finditer(re.escape(quote), text) if abs(found.start() - start) <= farthest)
+    whole = (place for place in near if not any(is_inside_word(text, edge) for edge in place))
+    nearest = min(whole, key=lambda place: abs(place[0] - start), default=None)
+    return Span(*nearest, written.label) if nearest else None
 
 
 def is_inside_word(text: str, edge: int) -> bool:

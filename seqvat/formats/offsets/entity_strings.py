@@ -1,7 +1,9 @@
 """Entities given by their text alone, as language models write them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from seqvat.data.accents import composed
@@ -10,6 +12,8 @@ from seqvat.data.sentence import Location
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.counting import is_inside_word
 from seqvat.formats.offsets.units import Ruler
+
+_LONGEST_ACRONYM = 4
 
 
 class EntityString(NamedTuple):
@@ -32,13 +36,20 @@ def find_entities(text: str, entities: Iterable[EntityString], location: Locatio
     searched, ruler = composed(text), Ruler(text, "composed")
     if ruler.place(len(searched)) != len(text):  # a rare mark that the ruler does not know
         searched, ruler = text, Ruler(text, "characters")
-    spans, taken = [], bytearray(len(searched))
-    for quoted, label in sorted(dict.fromkeys(entities), key=lambda entity: -len(entity.quoted)):
-        places = _occurrences(quoted, searched) or _occurrences(composed(quoted), searched, re.IGNORECASE)
+    spans, taken, labels = [], bytearray(len(searched)), defaultdict(list)
+    for quoted, label in sorted(entities, key=lambda entity: -len(entity.quoted)):
+        labels[quoted].append(label)
+    for quoted, own in labels.items():
+        is_acronym = quoted.isupper() and len(quoted) <= _LONGEST_ACRONYM and not text.islower()  # US is not "us"
+        any_case = re.NOFLAG if is_acronym else re.IGNORECASE
+        places = _occurrences(quoted, searched) or _occurrences(composed(quoted), searched, any_case)
+        places = [(start, end) for start, end in places if taken.find(1, start, end) < 0] or places
         if not places:
-            findings.add("entity not found", location, f"{label} {quoted[:40]!r} is not in the text as whole words")
-        free = [(start, end) for start, end in places if taken.find(1, start, end) < 0]
-        for start, end in free or places:
+            findings.add("entity not found", location, f"{own[0]} {quoted[:40]!r} is not in the text as whole words")
+        elif len(set(own)) > 1:
+            outcome = "they are matched in order" if len(own) == len(places) else "the first is kept"
+            findings.add("two types", location, f"{quoted[:40]!r} is listed as {' and '.join(own)}; {outcome}")
+        for (start, end), label in zip(places, own if len(own) == len(places) else repeat(own[0]), strict=False):
             taken[start:end] = b"\1" * (end - start)
             spans.append(Span(ruler.place(start), ruler.place(end), label))
     return spans

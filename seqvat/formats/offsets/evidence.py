@@ -39,6 +39,10 @@ def settle_counting(
         return usual
     if by_quotes := counting_by_quotes(records, choices):
         return by_quotes
+    if usual.unit != "words" and all(
+        span.quoted and span.quoted in each.text for each in records for span in each.spans
+    ):
+        return usual  # the offsets drift, as a language model's do, and the quotes will place the spans
 
     if usual.unit != "words" and all(_fit_words(records, usual, is_usual=True)):
         return usual

@@ -9,7 +9,7 @@ from seqvat.data.alignment import Offsets
 from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
 from seqvat.formats.findings import Findings
-from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan, is_quote
+from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan, is_quote, near_its_quote
 from seqvat.formats.offsets.evidence import counting_by_quotes
 
 _FEWEST_TO_REFUSE = 3
@@ -52,7 +52,8 @@ def _place(
     spans = []
     for fragments, label, quote, location in mentions:
         parts = list(islice(places, len(fragments)))
-        if len(parts) == 1 and (moved := _near_its_quote(parts[0], Span(*fragments[0], label), quote, text)):
+        first = WrittenSpan(*fragments[0], label, quote)
+        if len(parts) == 1 and (moved := near_its_quote(parts[0], first, text, _FARTHEST_MOVE)):
             findings.add("span moved", location, f"{shorten(quote)!r} stands at {moved.start}, not {fragments[0][0]}")
             parts = [moved]
         if None in parts:
@@ -67,17 +68,6 @@ def _place(
             findings.add("discontinuous span", location, f"each part of {shorten(quote)!r} becomes a span")
         spans += placed
     return spans
-
-
-def _near_its_quote(placed: Span | None, written: Span, quote: str, text: str) -> Span | None:
-    """Where a span that misses its quote belongs, if a few characters came or went before it, as in an edited text."""
-    if not quote.strip() or (placed and is_quote(quote, text[placed.start : placed.end])):
-        return None
-    start = (placed or written).start
-    nearest_first = sorted(
-        range(max(start - _FARTHEST_MOVE, 0), start + _FARTHEST_MOVE), key=lambda at: abs(at - start)
-    )
-    return next((Span(at, at + len(quote), written.label) for at in nearest_first if text.startswith(quote, at)), None)
 
 
 def _joined(parts: Sequence[Span], text: str) -> list[Span]:

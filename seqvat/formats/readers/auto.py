@@ -1,6 +1,6 @@
 """The default reader, which asks every registered reader whether a file is its own."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,6 @@ class Auto(FileReader):
         self.where = where
         self.format_options = {**(format_options or {}), **({"where": where} if where else {})}
         self.options = options
-        self._chosen: DatasetReader | None = None
 
     @classmethod
     def gather_options(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -54,18 +53,19 @@ class Auto(FileReader):
     def _sample(self, path: str, is_raw: bool) -> FileSample:
         return FileSample(path, is_raw, self.unknown_tag, self.encoding)
 
-    def marks_spans(self) -> bool | None:
-        return self._chosen.marks_spans() if self._chosen else super().marks_spans()
-
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         reader = self._choose(path, is_raw=False)
-        yield from reader.read_file(path, findings) if isinstance(reader, FileReader) else reader.read(path)
-        self.found = reader.describe_format()
+        return (
+            reader.read_file(path, findings)
+            if isinstance(reader, FileReader)
+            else _from_plugin(reader, reader.read(path), findings)
+        )
 
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         reader = self._choose(path, is_raw=True)
-        yield from reader.read_raw_file(path, findings) if isinstance(reader, FileReader) else reader.read_raw(path)
-        self.found = reader.describe_format()
+        if isinstance(reader, FileReader):
+            return reader.read_raw_file(path, findings)
+        return _from_plugin(reader, reader.read_raw(path), findings)
 
     def _choose(self, path: str, *, is_raw: bool) -> DatasetReader:
         if _is_pipe(path):
@@ -86,8 +86,12 @@ class Auto(FileReader):
                 owners = [repr(other) for other in DatasetReader.list_available() if key in _options_of(other)]
                 advice = f"If that is wrong, set the reader's type: {' or '.join(owners)}."
                 raise DataError(path, f"this file is read as {name!r}, which has no option `{key}`. {advice}")
-        self._chosen = Lazy(kind, options).build(tokenizer=self.tokenizer)
-        return self._chosen
+        return Lazy(kind, options).build(tokenizer=self.tokenizer)
+
+
+def _from_plugin(plugin: DatasetReader, sentences: Iterable[Sentence], findings: Findings) -> Iterator[Sentence]:
+    yield from sentences
+    findings.format, findings.marks_spans = plugin.describe_format(), plugin.marks_spans()
 
 
 def _options_of(reader: str) -> Collection[str]:

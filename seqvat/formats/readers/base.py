@@ -48,7 +48,7 @@ class DatasetReader(Registrable, ABC):
 
     def describe_format(self) -> str:
         """The format of the last file read, in words."""
-        return getattr(self, "found", "") or f"read by {self.registered_name()}"
+        return findings_of(self).format or f"read by {self.registered_name()}"
 
 
 def surest_reader(sample: FileSample) -> type[DatasetReader] | None:
@@ -82,8 +82,7 @@ class FileReader(DatasetReader):
         self.tokenizer = tokenizer
         self.tags = tags
         self.unknown_tag = unknown_tag
-        self.found = ""
-        """The format of the last file, in words."""
+        self.last_findings = Findings()
 
     @abstractmethod
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]: ...
@@ -108,8 +107,7 @@ class FileReader(DatasetReader):
             remedy = flag_or_argument(f"train with --on-error skip, or set {option}", f"set {option}")
             advice = f"To skip bad records of raw text, {remedy}."
             raise DataError("", f"{str(error).removesuffix('.')}. {advice}") from None
-        where, _, problem = str(error).partition(": ")
-        findings.add("bad record, skipped", where, problem)
+        findings.add("bad record, skipped", error.where, error.problem)
 
     def files(self, path: str) -> list[str]:
         return shards(path)
@@ -118,17 +116,21 @@ class FileReader(DatasetReader):
         return self.files(path)
 
     def read(self, path: str) -> Iterator[Sentence]:
-        with summarised(self.report_findings) as findings:
-            for file in self.files(path):
-                yield from map(self._interpret_tags, self.read_file(file, findings))
+        return map(self._interpret_tags, self._read_each(self.files(path), self.read_file))
 
     def read_raw(self, path: str) -> Iterator[Sentence]:
-        with summarised(self.report_findings) as findings:
-            for file in self.raw_files(path):
-                yield from self.read_raw_file(file, findings)
+        return self._read_each(self.raw_files(path), self.read_raw_file)
 
     def marks_spans(self) -> bool | None:
-        return None if self.tags == "auto" else self.tags != "plain"
+        return self.last_findings.marks_spans if self.tags == "auto" else self.tags != "plain"
+
+    def _read_each(self, files: list[str], read: Callable[[str, Findings], Iterator[Sentence]]) -> Iterator[Sentence]:
+        with summarised(self.report_findings) as self.last_findings:
+            for file in files:
+                try:
+                    yield from read(file, self.last_findings)
+                except RecursionError:
+                    raise DataError(file, "its values are nested too deeply") from None
 
     def _interpret_tags(self, sentence: Sentence) -> Sentence:
         if sentence.tags is None or (self.unknown_tag is None and self.tags != "classes"):
@@ -137,3 +139,8 @@ class FileReader(DatasetReader):
         if self.tags == "classes":  # as in IOB1, a run of I- tags is one span
             tags = [tag if not tag or tag.upper() == OUTSIDE else f"I-{tag}" for tag in tags]
         return replace(sentence, tags=tags)
+
+
+def findings_of(reader: DatasetReader) -> Findings:
+    """Those of its last reading. A plugin has none."""
+    return reader.last_findings if isinstance(reader, FileReader) else Findings()

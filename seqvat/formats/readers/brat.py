@@ -36,7 +36,7 @@ class Brat(MarkedTextReader):
         return [path]
 
     def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        self.found = "brat"
+        findings.format = "brat"
         pairs = {_beside(id, ".txt"): file for id, file in documents(path) if file.endswith((".txt", ".ann"))}
         if not pairs:
             raise DataError(path, "expected a .txt file and an .ann file of the same name, or a folder of such pairs")
@@ -46,12 +46,12 @@ class Brat(MarkedTextReader):
                 findings.add("no .ann file", file, "this text is passed over")
                 continue
             text = read_text(_beside(file, ".txt"), encoding=self.encoding)
-            (spans,) = place_mentions([(text, self._mentions(labels, text))], findings)
+            (spans,) = place_mentions([(text, self._mentions(labels, text, findings))], findings)
             if not spans:
                 findings.add("no spans", labels, "all its text counts as O; if it was never labelled, remove the file")
             yield MarkedText(text, spans, Location(labels, 1), id)
 
-    def _mentions(self, path: str, text: str) -> list[Mention]:
+    def _mentions(self, path: str, text: str, findings: Findings) -> list[Mention]:
         mentions: list[Mention] = []
         for number, line in self.lines(path):
             if match := _MENTION.fullmatch(line):
@@ -59,7 +59,7 @@ class Brat(MarkedTextReader):
                 fragments = list(zip(edges[::2], edges[1::2], strict=True))
                 mentions.append(Mention(fragments, match["label"], match["quote"] or "", Location(path, number)))
             elif _OTHER_KIND.match(line):
-                self.found = "brat, without its relations, events, attributes and notes"
+                findings.format = "brat, without its relations, events, attributes and notes"
             elif mentions and not _MENTION_ID.match(line) and "\n" in text[slice(*mentions[-1].fragments[-1])]:
                 mentions[-1] = mentions[-1]._replace(quote=f"{mentions[-1].quote} {line}")  # as scripts write it
             elif line.strip():

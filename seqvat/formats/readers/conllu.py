@@ -38,15 +38,11 @@ class ConllU(FileReader):
     def __init__(self, *, tag_column: str | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.tag_column = tag_column
-        self._found_spans = False
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
         header = _COLUMNS.match(next(filter(str.strip, sample.lines), ""))
         return 0.8 if (header and "FORM" in header[1].split()) or looks_like_conllu(sample.lines) else 0
-
-    def marks_spans(self) -> bool:
-        return self._found_spans if self.tags == "auto" else self.tags != "plain"
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         name = display_name(path)
@@ -56,8 +52,8 @@ class ConllU(FileReader):
         rows = [row for block in blocks for row in block.rows]
         with_spans = SpanColumns(rows, blocks[0].comments.get("global.Entity", ""))
         column = self._choose(rows, with_spans, name, findings)
-        self.found, self._found_spans = f"CoNLL-U, {column.upper()}", column in with_spans.names
-        if self._found_spans:
+        findings.format, findings.marks_spans = f"CoNLL-U, {column.upper()}", column in with_spans.names
+        if findings.marks_spans:
             layers = with_spans.layers([(block.location, block.rows) for block in blocks], column, findings)
         else:
             layers = (([_plain_tag(row, column) for row in block.rows], []) for block in blocks)
@@ -66,7 +62,7 @@ class ConllU(FileReader):
             yield replace(_sentence(block), tags=tags, labels=labels, inner_tags=inner or ())
 
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        self.found = "CoNLL-U"
+        findings.format = "CoNLL-U"
         return map(_sentence, _blocks(self.lines(path), display_name(path)))
 
     def _choose(self, rows: list[Row], with_spans: SpanColumns, name: str, findings: Findings) -> str:

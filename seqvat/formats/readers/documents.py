@@ -42,7 +42,7 @@ class Documents(FileReader):
         return [path]
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        self.found = "raw text, one document a file"
+        findings.format, findings.holds = "raw text, one document a file", "prose"
         files = documents(path)
         has_txt = any(_is_txt(id) for id, _ in files)
         for id, file in files:

@@ -56,7 +56,12 @@ class FieldSample:
     @cached_property
     def offset_fields(self) -> list[str]:
         """Those that hold spans with offsets."""
-        return [name for name, entries in self._entries.items() if isinstance(entries[0][0], WrittenSpan)]
+        return [name for name, entries in self._entries.items() if _have_offsets(entries)]
+
+    def distinct(self, names: Sequence[str]) -> list[str]:
+        """Of the fields that hold the same spans, the first."""
+        by_spans = {frozenset(entry[:3] for entry, _ in self._entries[name]): name for name in reversed(names)}
+        return [name for name in names if name in by_spans.values()]
 
     @cached_property
     def entity_fields(self) -> list[str]:
@@ -85,7 +90,7 @@ class FieldSample:
         parser = SpanParser(self.location, Findings(), _ANY_NAMES)
         for name in self.examples:
             with suppress(DataError):
-                for record in self.head(name) if name not in NOT_SPANS else ():
+                for record in self.head(name) if name not in NOT_SPANS or _are_labelled(self.examples[name]) else ():
                     for entry in islice(parser.entries(record[name]), _HEAD):
                         entries.setdefault(name, []).append((entry, record))
         return entries
@@ -96,6 +101,16 @@ class FieldSample:
 
     def _fitting(self, holds: Callable[[Any], bool], taken: Sequence[str | None]) -> list[str]:
         return [name for name, value in self.examples.items() if name not in taken and holds(value)]
+
+
+def _have_offsets(entries: Sequence[tuple[Entry, Record]]) -> bool:
+    return any(isinstance(entry, WrittenSpan) for entry, _ in entries)
+
+
+def _are_labelled(tokens: Any) -> bool:
+    """Some tools list spans under the name of tokens."""
+    first = tokens[0] if isinstance(tokens, list) and tokens else None
+    return isinstance(first, dict) and "start" in first and any(str(key).lower().endswith("label") for key in first)
 
 
 def _evidence(entry: Entry, text: str) -> int:

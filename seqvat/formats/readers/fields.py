@@ -14,7 +14,7 @@ from seqvat.formats.readers.field_values import is_strings
 
 GLINER_FIELD = "tokenized_text"
 WORD_FIELDS = ("words", "tokens", "token", "word", "sentence", "text", GLINER_FIELD)
-TEXT_FIELDS = ("text", "sentence", "utt", "utterance", "query", "content", "data", "source_text")
+TEXT_FIELDS = ("text", "sentence", "utt", "utterance", "query", "content", "data", "source_text", "body", "message")
 MARKED_UP_FIELD = "annot_utt"
 TAG_FIELDS = ("ner_tags", "tags", "labels", "ner", "label", "tag", "slots", "slot_labels", "word_labels", "upos")
 SPAN_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations")
@@ -73,11 +73,14 @@ class Fields:
         text = (
             sample.quoted_text(text)
             or sample.named("text", ["input"], _is_prose, *taken)
+            or sample.only("text", lambda value: _is_prose(value) and " " in value.strip(), *taken)
             or sample.only("text", _is_prose, *taken)
         )
         if not text:
             problem = f"no words or text among the fields {', '.join(sample.examples)}"
-            raise DataError(sample.location, f"{problem}; set dataset_reader.words_field or text_field")
+            raise DataError(
+                sample.location, f"{problem}; set dataset_reader.words_field or text_field, or --text-column"
+            )
         return text
 
 
@@ -96,7 +99,7 @@ def _spans_with_offsets(sample: FieldSample) -> str | None:
     if named and sample.examples[named]:
         return named
     usual = [name for name in sample.offset_fields if name.lower() in SPAN_FIELDS]
-    return sample.single("spans", usual or ([] if named else sample.offset_fields)) or named
+    return sample.single("spans", sample.distinct(usual or ([] if named else sample.offset_fields))) or named
 
 
 def _tags_for_text(sample: FieldSample, words: str | None, text: str | None) -> str | None:

@@ -46,7 +46,7 @@ class HuggingFaceDatasets(RecordReader):
         return super().files(path) if "*" in path else [path]
 
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record]]:
-        self.found = "a Hugging Face data set"
+        findings.format = "a Hugging Face data set"
         try:
             for number, row in enumerate(named_rows(self._open(path)), start=1):
                 yield Location(f"{path}, row", number), row

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +7,7 @@ from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
 from seqvat.formats.files import read_text
 from seqvat.formats.findings import Findings
-from seqvat.formats.json_values import values_or_errors
+from seqvat.formats.json_values import json_values
 from seqvat.formats.literals import parse_literal
 from seqvat.formats.readers.annotations import Record, unwrap
 from seqvat.formats.readers.base import DatasetReader
@@ -39,13 +39,16 @@ class Json(RecordReader):
         return 0.9 if _JSON_START.match(head) or _PYTHON_START.match(head) else 0
 
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        return merge_binary_tasks(self._unwrapped(path, findings))
+        return merge_binary_tasks(unwrapped(self.values(path, findings), findings))
 
-    def values(self, path: str) -> Iterator[tuple[Location, Any]]:
+    def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
+        return merge_binary_tasks(unwrapped(self.values(path, findings), Findings(), is_raw=True))
+
+    def values(self, path: str, findings: Findings) -> Iterator[tuple[Location, Any]]:
         sample = FileSample(path, encoding=self.encoding)
         is_python = Path(path).is_file() and _PYTHON_START.match("\n".join(sample.lines))
-        self.found = "a Python list" if is_python else "JSON"
-        return self._python_items(path) if is_python else values_or_errors(path, self.encoding)
+        findings.format = "a Python list" if is_python else "JSON"
+        return self._python_items(path) if is_python else json_values(path, self.encoding)
 
     def _python_items(self, path: str) -> Iterator[tuple[Location, Any]]:
         """`TRAIN_DATA = [(text, {"entities": [...]}), ...]`, as spaCy's examples have it."""
@@ -55,10 +58,13 @@ class Json(RecordReader):
             raise DataError(path, "expected one Python list of strings, numbers, tuples and dicts, and no more")
         return ((Location(f"{path}, item", number), item) for number, item in enumerate(items, start=1))
 
-    def _unwrapped(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        for location, value in self.values(path):
-            try:
-                for record in [value] if isinstance(value, DataError) else unwrap(value, location, findings):
-                    yield location, record
-            except DataError as error:
-                yield location, error
+
+def unwrapped(
+    values: Iterable[tuple[Location, Any]], findings: Findings, *, is_raw: bool = False
+) -> Iterator[tuple[Location, Record | DataError]]:
+    for location, value in values:
+        try:
+            for record in [value] if isinstance(value, DataError) else unwrap(value, location, findings, is_raw=is_raw):
+                yield location, record
+        except DataError as error:
+            yield location, error

@@ -20,7 +20,7 @@ class MarkedText(NamedTuple):
     spans: list[Span]
     location: Location
     id: str | None = None
-    offsets: Offsets | None = None
+    offsets: Offsets = ()
     """Of the words, if the format has its own."""
     document: str | None = None
     is_partial: bool = False
@@ -76,7 +76,7 @@ class SpanReader(FileReader):
 class MarkedTextReader(SpanReader):
     @abstractmethod
     def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        """Also sets `found` to the name of the format."""
+        """Also names the format in `findings`."""
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         return self.from_marked_texts(list(self.texts(path, findings)), findings)

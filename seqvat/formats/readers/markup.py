@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from seqvat.data.sentence import INTENT, Location, Sentence
-from seqvat.data.tokenizers import Style
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
 from seqvat.formats.inline_spans import RASA, has_markup, parse_markup
@@ -37,15 +36,13 @@ class MarkupReader(SpanReader):
     If that is null, a model with an intent head learns roles and groups, and any other model does not.
     """
 
-    style: Style = "spacy"
-
     def __init__(self, *, roles: bool | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.roles = roles
 
     @abstractmethod
     def examples(self, path: str, findings: Findings) -> Iterator[Example]:
-        """Also sets `found` to the name of the format."""
+        """Also names the format in `findings`."""
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         examples = list(self.examples(path, findings))
@@ -53,8 +50,9 @@ class MarkupReader(SpanReader):
             names = ", ".join(dict.fromkeys(each.name for each in lists))[:200]
             findings.add(LISTS_UNUSED, lists[0].location, f"{names}: to use them, train with --lexicon {path}")
         texts = [each for each in examples if each.kind == INTENT]
-        parsed = [parse_markup(each.marked, each.location, roles=self.roles) for each in texts]
-        tokenizer = self.tokenizer_for((text for text, _ in parsed), self.style)
+        parsed = [parse_markup(each.marked, each.location, roles=self.roles, is_rasa=bool(each.name)) for each in texts]
+        is_rasa = any(each.name or RASA.search(each.marked) for each in texts)  # MASSIVE comes split
+        tokenizer = self.tokenizer_for((text for text, _ in parsed), "spacy" if is_rasa else "whitespace")
         sentences = []
         for example, (text, entities) in zip(texts, parsed, strict=True):
             sentence = self.from_entities(text, entities, example.location, findings, offsets=tokenizer.offsets(text))
@@ -77,9 +75,7 @@ class Markup(MarkupReader):
     def examples(self, path: str, findings: Findings) -> Iterator[Example]:
         lines = [(Location(display_name(path), number), line) for number, line in self.lines(path) if line.strip()]
         is_markdown = any(line.startswith("## intent:") for _, line in lines)
-        self.found = "Rasa Markdown" if is_markdown else "lines with markup"
-        is_rasa = is_markdown or any(RASA.search(line) for _, line in lines)
-        self.style = "spacy" if is_rasa else "whitespace"  # MASSIVE comes split
+        findings.format = "Rasa Markdown" if is_markdown else "lines with markup"
         heading = None
         for location, line in lines:
             if not is_markdown:

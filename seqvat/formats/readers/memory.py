@@ -30,7 +30,7 @@ class Memory(Json, SpacyDocs):
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         items = _items_at(path)
-        kind = self.found = _kind_of_all(items, path)
+        kind = findings.format = _kind_of_all(items, path)
         if kind == _SENTENCES:
             return (_located(sentence, location_of(path, number)) for number, sentence in enumerate(items, start=1))
         return self.read_docs(items, path, findings) if kind == _DOCS else super().read_file(path, findings)
@@ -38,11 +38,12 @@ class Memory(Json, SpacyDocs):
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         if _kind_of_all(_items_at(path), path) == _RECORDS:
             return super().read_raw_file(path, findings)
+        findings.format = _kind_of_all(_items_at(path), path)
         return (replace(sentence, tags=None) for sentence in self.read_file(path, Findings()))
 
-    def values(self, path: str) -> Iterator[tuple[Location, Any]]:
+    def values(self, path: str, findings: Findings) -> Iterator[tuple[Location, Any]]:
         """A missing value is passed over, like a blank line."""
-        self.found = _RECORDS
+        findings.format = _RECORDS
         for number, item in enumerate(_items_at(path), start=1):
             if not is_missing(item):
                 location = location_of(path, number)

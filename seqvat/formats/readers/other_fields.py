@@ -11,10 +11,12 @@ from seqvat.data.schemes import OUTSIDE, Span, split_tag, to_spans
 from seqvat.data.sentence import Sentence
 from seqvat.formats.character_spans import inner_layers
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.field_sample import FieldSample
+from seqvat.formats.readers.field_sample import NOT_SPANS, FieldSample
 from seqvat.formats.readers.fields import SPAN_FIELDS, TAG_FIELDS, Fields, has_one_for_each_word, is_tags, split_tags
-from seqvat.formats.readers.record_spans import Records, SpannedText, SpanSettings
+from seqvat.formats.readers.marked_text import MarkedText
+from seqvat.formats.readers.record_spans import Records, SpanSettings
 
+_SPAN_KEYS = ("start", "end", ("label", "type", "entity"))
 _INNER_FIELD = re.compile("nested|inner", re.IGNORECASE)
 
 
@@ -46,6 +48,10 @@ class OtherFields:
                 words = self.fields.words or self.fields.text or ""
                 advice = self._advice(name, "tags", works=has_one_for_each_word(sample, name, words))
                 findings.add("labels ignored", sample.location, advice)
+        for name, value in sample.examples.items():
+            if name not in reported and name not in NOT_SPANS and isinstance(value, dict) and _has_a_span_inside(value):
+                reported.add(name)
+                findings.add("labels ignored", sample.location, f"{name!r} holds labels that were not read")
         if all(sentence.tags is None for sentence in sentences):
             for name, value in sample.examples.items():
                 is_named_for_labels = name.lower() in (*SPAN_FIELDS, *TAG_FIELDS, "annotation")
@@ -53,7 +59,7 @@ class OtherFields:
                     findings.add("labels ignored", sample.location, f"{name!r} has a shape that no option reads")
         return sentences
 
-    def _try_spans(self, name: str) -> list[SpannedText] | None:
+    def _try_spans(self, name: str) -> list[MarkedText] | None:
         try:
             texts, _ = self.settings.place(self.records, replace(self.fields, spans=name), Findings())
         except DataError:
@@ -92,6 +98,14 @@ class OtherFields:
         return f"{name!r} holds {role} that are not read; to read them, set the reader to {options}"
 
 
+def _has_a_span_inside(value: object) -> bool:
+    if isinstance(value, dict) and all(any(str(key).lower().startswith(part) for key in value) for part in _SPAN_KEYS):
+        return True
+    return any(
+        map(_has_a_span_inside, value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
+    )
+
+
 def _as_tags(value: object) -> Sequence[object]:
     if isinstance(value, str):
         return split_tags(value)
@@ -102,7 +116,7 @@ def _labels(tags: Sequence[object]) -> list[str]:
     return [span.label for span in to_spans([tag if isinstance(tag, str) else None for tag in tags])]
 
 
-def _tags_hold_spans(sentence: Sentence, other: SpannedText) -> bool:
+def _tags_hold_spans(sentence: Sentence, other: MarkedText) -> bool:
     """Whether each span is among the tags, or lost to an overlapping one that is."""
     tags = sentence.tags or ()
     offsets = other.offsets if len(other.offsets) == len(tags) else sentence.source.offsets
@@ -114,7 +128,7 @@ def _tags_hold_spans(sentence: Sentence, other: SpannedText) -> bool:
     return all(covered.find(1, start, end) >= 0 for start, end, _ in other.spans)
 
 
-def _with_spans(sentence: Sentence, other: SpannedText) -> Sentence:
+def _with_spans(sentence: Sentence, other: MarkedText) -> Sentence:
     """Only if the spans say all that the tags do."""
     source, tags, spans = sentence.source, sentence.tags or (), _trimmed(other)
     offsets = other.offsets if len(other.offsets) == len(tags) else source.offsets
@@ -131,7 +145,7 @@ def _tagged(tags: Sequence[str | None], offsets: Sequence[tuple[int, int]]) -> s
     return {Span(offsets[start][0], offsets[end - 1][1], label) for start, end, label in to_spans(tags)}
 
 
-def _trimmed(other: SpannedText) -> set[Span]:
+def _trimmed(other: MarkedText) -> set[Span]:
     """The spans without the spaces at their edges."""
     trimmed = set()
     for start, end, label in other.spans:

@@ -36,13 +36,6 @@ class _Tag(NamedTuple):
     """The label, where it is not the name: `<ENAMEX TYPE="PERSON">`, `<START:person>`."""
 
 
-class _Parsed(NamedTuple):
-    text: str
-    spans: list[Span]
-    slip: str | None
-    """What is wrong with the tags, if anything. `spans` are then those that are whole."""
-
-
 class PairedMarkup:
     """The tags in all the texts of a file. A name that is never closed, such as `<unk>` or `[sic]`, is text."""
 
@@ -66,7 +59,7 @@ class PairedMarkup:
             if names and all(name.lower() in _FORMATTING and name not in _LABELS_IN_CAPITALS for name in names):
                 formatted += 1
             elif names:
-                labelled += not may_be_data or _has_words_outside(self._parse(text, tags))
+                labelled += not may_be_data or _has_words_outside(self._parse(text, tags, Location("", 0), Findings()))
         # Prose may quote the odd tag, so raw text needs far more of them.
         return labelled > max(formatted * 1.5, len(self._texts) / (3 if is_raw else 30))
 
@@ -75,12 +68,8 @@ class PairedMarkup:
         if self._removed:
             detail = f"{', '.join(self._removed[:8])}: they name no type, or wrap whole lines"
             findings.add("tags removed", locations[0].file, detail)
-        marked, slips = [], Findings()
-        for location, (written, tags) in zip(locations, self._texts, strict=True):
-            text, spans, slip = self._parse(written, tags)
-            if slip:
-                slips.add("broken tags, so other words are unknown", location, slip)
-            marked.append(MarkedText(text, spans, location, is_partial=bool(slip)))
+        slips = Findings()
+        marked = [self._parse(*each, location, slips) for location, each in zip(locations, self._texts, strict=True)]
         findings += slips.if_rare(among=len(marked))
         return marked
 
@@ -96,7 +85,7 @@ class PairedMarkup:
                     likely.add(tag.name)
         return likely - inner
 
-    def _parse(self, marked: str, tags: Sequence[_Tag]) -> _Parsed:
+    def _parse(self, marked: str, tags: Sequence[_Tag], location: Location, findings: Findings) -> MarkedText:
         pieces, spans, slips, length, position = [], [], [], 0, 0
         opened: list[tuple[_Tag, int]] = []
         for tag in tags:
@@ -113,8 +102,9 @@ class PairedMarkup:
                 slips.append(opened[-1][0] if opened else tag)
                 opened = []
         slips += [tag for tag, _ in reversed(opened)]
-        slip = _describe_slip(slips[0], marked) if slips else None
-        return _Parsed("".join(pieces) + _plain(marked[position:]), spans, slip)
+        if slips:
+            findings.add("broken tags, so other words are unknown", location, _describe_slip(slips[0], marked))
+        return MarkedText("".join(pieces) + _plain(marked[position:]), spans, location, is_partial=bool(slips))
 
 
 def _tags(text: str) -> Iterator[_Tag]:
@@ -131,7 +121,7 @@ def _stands_alone(text: str, tags: Sequence[_Tag]) -> bool:
     return len(tags) == 1 and text.strip() == text[tags[0].start : tags[0].end]
 
 
-def _has_words_outside(parsed: _Parsed) -> bool:
+def _has_words_outside(parsed: MarkedText) -> bool:
     position = 0
     for start, end, _ in [*sorted(parsed.spans), Span(len(parsed.text), 0, "")]:
         if any(map(str.isalnum, parsed.text[position:start])):

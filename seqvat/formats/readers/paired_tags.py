@@ -19,7 +19,7 @@ class PairedTags(MarkedTextReader):
         return 0.65 if markup.is_surely_labelled(is_raw=sample.is_raw) else 0
 
     def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        self.found, name = "lines with paired tags", display_name(path)
+        findings.format, name = "lines with paired tags", display_name(path)
         lines = {number: line for number, line in self.lines(path) if line.strip() and not line.startswith("<?xml")}
         texts = PairedMarkup(list(lines.values())).parse([Location(name, number) for number in lines], findings)
         return (marked for marked in texts if marked.text.strip())

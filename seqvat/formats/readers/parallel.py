@@ -28,7 +28,7 @@ class Parallel(FileReader):
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         if not (pair := find_pair(path)):
             raise DataError(path, "expected a folder with seq.in and seq.out")
-        self.found = "seq.in and seq.out"
+        findings.format = "seq.in and seq.out"
         label_file = _plain_or_gzipped(pair[0].parent, "label")
         intents = {number: line.strip() for number, line in self.lines(label_file)} if label_file.is_file() else {}
         lines = zip_longest(*map(self.lines, pair), fillvalue=(0, ""))
@@ -44,7 +44,7 @@ class Parallel(FileReader):
             detail = f"it has {len(intents):,} lines for the {sentences[-1][0]:,} of {pair[0].name}"
             findings.add("labels ignored", label_file, detail)
             intents = {}
-        self.found += ", intents in label" if intents else ""
+        findings.format += ", intents in label" if intents else ""
         for number, sentence in sentences:
             yield replace(sentence, labels={INTENT: intents[number]}) if intents.get(number) else sentence
 

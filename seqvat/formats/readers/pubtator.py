@@ -27,19 +27,19 @@ class PubTator(MarkedTextReader):
         return 0.95 if first and first[2] == "t" else 0
 
     def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        self.found = "PubTator"
+        findings.format = "PubTator"
         groups: list[_Lines] = []
         for number, line in self.lines(path):
             if line.strip():
                 passage = _PASSAGE.match(line)
                 groups += [[]] if not groups or (passage and passage[2] == "t") else []
                 groups[-1].append((Location(display_name(path), number), line))
-        articles = list(map(self._article, groups))
+        articles = [self._article(group, findings) for group in groups]
         placed = place_mentions([(article.text, mentions) for article, mentions in articles], findings)
         for (article, _), spans in zip(articles, placed, strict=True):
             yield article._replace(spans=spans)
 
-    def _article(self, lines: _Lines) -> tuple[MarkedText, list[Mention]]:
+    def _article(self, lines: _Lines, findings: Findings) -> tuple[MarkedText, list[Mention]]:
         id = lines[0][1].partition("|")[0]
         passages, mentions = [], []
         for location, line in lines:
@@ -50,7 +50,7 @@ class PubTator(MarkedTextReader):
             elif mention := _MENTION.match(line):
                 mentions.append(Mention([(int(mention[1]), int(mention[2]))], mention[4], mention[3], location))
             elif _RELATION.match(line):
-                self.found = "PubTator, without its relations"
+                findings.format = "PubTator, without its relations"
             else:
                 raise DataError(
                     location, f"expected id, start, end, text and type with tabs between: {shorten(line)!r}"

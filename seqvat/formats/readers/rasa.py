@@ -37,7 +37,7 @@ class Rasa(MarkupReader):
         return [path]  # synonyms hold for a whole project, and may have a file to themselves
 
     def examples(self, path: str, findings: Findings) -> Iterator[Example]:
-        self.found, files = "Rasa YAML", rasa_files(path)
+        findings.format, files = "Rasa YAML", rasa_files(path)
         for file in files:
             if len(files) > 1 and not _is_yaml(file):
                 findings.add("not a YAML file", file, "it is passed over")

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from seqvat.data.alignment import Offsets, join_words
-from seqvat.data.schemes import Span
+from seqvat.data.alignment import join_words
 from seqvat.data.sentence import Location
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan
@@ -15,18 +14,12 @@ from seqvat.formats.offsets.units import Unit
 from seqvat.formats.readers.annotations import Record
 from seqvat.formats.readers.field_values import is_strings, text_in, word_offsets, words_in
 from seqvat.formats.readers.fields import GLINER_FIELD, Fields
+from seqvat.formats.readers.marked_text import MarkedText
 from seqvat.formats.readers.shapes.spans import Entry, SpanParser
 
 Records = Sequence[tuple[Location, Record]]
 
 _DOCCANO_FIELDS = {"Comments", "annotation_approver"}
-
-
-class SpannedText(NamedTuple):
-    text: str
-    offsets: Offsets
-    """Of the record's own words, if it has any."""
-    spans: list[Span]
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class SpanSettings:
     inclusive: bool | None = None
     label_names: Sequence[str] | None = None
 
-    def place(self, records: Records, fields: Fields, findings: Findings) -> tuple[list[SpannedText], Counting]:
+    def place(self, records: Records, fields: Fields, findings: Findings) -> tuple[list[MarkedText], Counting]:
         written, strings = [], []
         for location, record in records:
             parser = SpanParser(location, findings, self.label_names)
@@ -54,7 +47,7 @@ class SpanSettings:
         for each, placed, entities in zip(written, counting.spans(written, findings), strings, strict=True):
             text, offsets = each.in_words if counting.unit == "words" else (each.text, list(each.offsets))
             found = find_entities(text, entities, each.location, findings) if entities else []
-            texts.append(SpannedText(text, offsets, placed + found))
+            texts.append(MarkedText(text, placed + found, each.location, offsets=offsets))
         return texts, counting if any(each.spans for each in written) else Counting()
 
     def _as_wanted(self, entry: Entry) -> Entry:
@@ -74,14 +67,14 @@ def _span_record(record: Record, fields: Fields, spans: list[WrittenSpan], locat
         text, offsets = join_words(words)
     else:
         text = text_in(record, fields.text, location)
-        words = record[fields.words] if is_strings(record.get(fields.words)) else _tokens(record, text)
+        words = record[fields.words] if is_strings(record.get(fields.words)) else _tokens(record, text, fields)
         offsets = word_offsets(words, text) if words else []
     return SpanRecord(text, spans, location, words, offsets)
 
 
-def _tokens(record: Record, text: str) -> list[str]:
+def _tokens(record: Record, text: str, fields: Fields) -> list[str]:
     """The tokens that Prodigy and spaCy store beside the text."""
     try:
-        return [text[token["start"] : token["end"]] for token in record["tokens"]]
+        return [text[token["start"] : token["end"]] for token in record["tokens"] if fields.spans != "tokens"]
     except (LookupError, TypeError):
         return []

@@ -10,6 +10,7 @@ from seqvat.data.alignment import Offsets
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
+from seqvat.formats.grids import is_filler
 from seqvat.formats.inline_spans import MASSIVE, RASA, parse_markup
 from seqvat.formats.offsets.counting import Counting
 from seqvat.formats.offsets.units import Unit
@@ -17,7 +18,7 @@ from seqvat.formats.readers import unannotated
 from seqvat.formats.readers.annotations import Record
 from seqvat.formats.readers.field_values import id_of, items_in, named_tags, text_in, word_offsets, words_in
 from seqvat.formats.readers.fields import MARKED_UP_FIELD, Fields, other_labels, split_tags
-from seqvat.formats.readers.marked_text import MarkedText, SpanReader
+from seqvat.formats.readers.marked_text import SpanReader
 from seqvat.formats.readers.other_fields import OtherFields
 from seqvat.formats.readers.paired_markup import PairedMarkup
 from seqvat.formats.readers.record_spans import Records, SpanSettings
@@ -69,7 +70,7 @@ class RecordReader(SpanReader):
 
     @abstractmethod
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        """Also sets `found` to the name of the format. An error in a record's place lets raw text go on past it."""
+        """Also names the format in `findings`. An error in a record's place lets raw text go on past it."""
 
     def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
         """The records of a file that is wanted for its text alone."""
@@ -82,7 +83,7 @@ class RecordReader(SpanReader):
         given = [self.fields.tags, self.fields.spans, *self.extra_columns.values()]
         labels, records = take_labels(records, self.intent_field, given)
         fields = self.fields.complete([record for _, record in records], records[0][0])
-        self.found += f", {fields}"
+        findings.format += f", {fields}"
         if fields.tags:
             sentences = [
                 _unlabelled(record, fields, location, self.tokenizer)
@@ -111,6 +112,8 @@ class RecordReader(SpanReader):
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         fields = None
         for location, record in self._wanted_records(path, findings, is_raw=True):
+            if is_filler(record):
+                continue
             sentence = None
             with self.raw_record(findings):
                 fields = fields or self.fields.complete([record], location, labelled=False)
@@ -122,7 +125,7 @@ class RecordReader(SpanReader):
         self, path: str, findings: Findings, *, is_raw: bool = False
     ) -> Iterator[tuple[Location, Record]]:
         seen: dict[str, set[str]] = {key: set() for key in self.where}
-        found_any = False
+        findings.holds, found_any = "records", False
         for location, record in (self.raw_records if is_raw else self.records)(path, findings):
             if isinstance(record, DataError):
                 if not is_raw:
@@ -149,10 +152,10 @@ class RecordReader(SpanReader):
             if fields.spans not in record and not self.fields.spans and (other := other_labels(record)):
                 raise DataError(location, f"the labels are in {other!r} here, but in {fields.spans!r} elsewhere")
         texts, counting = self.span_settings.place(records, fields, findings)
-        self.found += "" if counting == Counting() else f" ({counting})"
+        findings.format += "" if counting == Counting() else f" ({counting})"
         marked = [
-            MarkedText(text, spans, location, offsets=_without_spaces(own, text), is_partial=ONLY_SPANS_KNOWN in record)
-            for (location, record), (text, own, spans) in zip(records, texts, strict=True)
+            each._replace(offsets=_without_spaces(each.offsets, each.text), is_partial=ONLY_SPANS_KNOWN in record)
+            for (_, record), each in zip(records, texts, strict=True)
         ]
         return self.from_marked_texts(marked, findings)
 
@@ -162,10 +165,10 @@ class RecordReader(SpanReader):
         is_massive = fields.text == MARKED_UP_FIELD or any(map(MASSIVE.search, texts))
         tokenizer = self.tokenizer_for(texts, "whitespace" if is_massive else "spacy")  # MASSIVE comes split
         if is_massive or any(map(RASA.search, texts)):
-            self.found += " with markup"
+            findings.format += " with markup"
             return self._from_markup(records, fields, tokenizer, findings)
         if len(texts) == len(records) and (paired := PairedMarkup(texts)).is_surely_labelled(is_raw=True):
-            self.found += " with paired tags"
+            findings.format += " with paired tags"
             return self.from_marked_texts(paired.parse([location for location, _ in records], findings), findings)
         return (_unlabelled(record, fields, location, tokenizer) for location, record in records)
 

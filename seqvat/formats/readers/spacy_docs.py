@@ -51,7 +51,7 @@ class SpacyDocs(SpanReader):
         """`name` stands for the docs in messages."""
         is_nested = self.attribute == "auto" and not self.spans_key and _nests_entities(docs)
         attribute, group = self._choose(docs, name, findings, is_nested=is_nested)
-        self.found = f"spaCy docs, {f'the span group {group!r}' if group else attribute or 'no tags'}"
+        findings.format = f"spaCy docs, {f'the span group {group!r}' if group else attribute or 'no tags'}"
         for number, doc in enumerate(docs, start=1):
             location, tokens = Location(f"{name}, doc", number), [token for token in doc if not token.is_space]
             offsets = [(token.idx, token.idx + len(token)) for token in tokens]

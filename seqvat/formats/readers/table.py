@@ -1,23 +1,36 @@
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from seqvat.common.errors import DataError
+from seqvat.common.errors import DataError, shorten
 from seqvat.data.schemes import split_tag
 from seqvat.data.sentence import Location
+from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.grids import Grid, is_blank
+from seqvat.formats.grids import Grid, is_blank, is_filler
 from seqvat.formats.inline_spans import has_markup
 from seqvat.formats.literals import looks_like_literal, parse_literal
 from seqvat.formats.readers.annotations import Record
 from seqvat.formats.readers.base import DatasetReader
-from seqvat.formats.readers.fields import MARKED_UP_FIELD, TEXT_FIELDS, is_tag_string, split_tags
+from seqvat.formats.readers.fields import (
+    MARKED_UP_FIELD,
+    SPAN_FIELDS,
+    TAG_FIELDS,
+    TEXT_FIELDS,
+    WORD_FIELDS,
+    is_tag_string,
+    split_tags,
+)
 from seqvat.formats.readers.records import RecordReader
 from seqvat.formats.readers.sample import FileSample
 from seqvat.formats.readers.sentence_labels import names_intent
 from seqvat.formats.workbooks import is_workbook
+
+logger = logging.getLogger(__name__)
 
 _MAX_UNNAMED_COLUMNS = 6
 _HEADING = re.compile(r"\w*( \w+)?")
@@ -29,6 +42,11 @@ class _Shape(NamedTuple):
     has_header: bool
     rows_above: int
     rows: list[list[str]]
+    is_surely_headed: bool = False
+
+    @property
+    def regular_rows(self) -> list[list[str]]:
+        return [row for row in self.rows if len(row) == len(self.names)]
 
 
 @DatasetReader.register("table")
@@ -54,28 +72,55 @@ class Table(RecordReader):
         return 0.7 if looks_like_table(sample.lines) or (sample.is_raw and _has_a_column_of_prose(sample)) else 0
 
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        self.found = "a table"
-        grid = Grid.open(path, findings, encoding=self.encoding, sheet=self.sheet)
-        shape = _guess_shape(grid) or _Shape([], False, 0, [])
+        shape, rows = self._rows(path, findings)
         is_empty = True
-        for location, row in grid.named_rows(shape.names, shape.rows_above, findings):
-            is_empty = False
-            yield location, row if isinstance(row, DataError) else parse_cells(row, location)
+        for location, row in rows:
+            if isinstance(row, DataError) or not is_filler(row):
+                is_empty = False
+                yield location, row if isinstance(row, DataError) else parse_cells(row, location)
         if is_empty and shape.has_header:
             findings.add("no records", path, "the file holds a header and nothing below it")
 
     def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        """The fullest column of sentences is the text, whatever its heading."""
-        shape = _guess_shape(Grid.open(path, Findings(), encoding=self.encoding, sheet=self.sheet))
-        column = _column_of_prose(shape) if shape and not (self.fields.text or self.fields.words) else None
-        for location, record in self.records(path, findings):
-            if column and not isinstance(record, DataError) and not isinstance(record.get(column), list):
-                record = {**record, "text": record.get(column, "")}
-            yield location, record
+        """Every row. Unless a heading says which is the text, that is the fullest column of sentences."""
+        shape, rows = self._rows(path, findings)
+        columns = dict(zip(shape.names, zip(*shape.regular_rows, strict=True), strict=False))
+        lists = [name for name, cells in columns.items() if 2 * sum(map(_is_list_of_strings, cells)) > len(cells)]
+        usual = (*WORD_FIELDS, *TEXT_FIELDS, MARKED_UP_FIELD)
+        is_named = self.fields.text or self.fields.words or any(name.lower() in usual for name in shape.names)
+        column = None if is_named else _column_of_prose(shape)
+        if shape.names and not (is_named or column):
+            raise DataError(
+                display_name(path),
+                f"which column holds the text? Name one of {', '.join(map(repr, map(shorten, shape.names)))} with "
+                "--text-column, or as the reader's text_field. For one text a line, pass --input-format text.",
+            )
+        if column:
+            logger.info("%s: the text is taken from the column %r.", display_name(path), column)
+        for location, row in rows:
+            if isinstance(row, DataError):
+                yield location, row
+            else:
+                parsed = {name: parse_literal(row[name] or "[]", location) for name in lists}
+                yield location, row | parsed | ({"text": row[column]} if column else {})
+
+    def _rows(
+        self, path: str, findings: Findings
+    ) -> tuple[_Shape, Iterator[tuple[Location, dict[str, str] | DataError]]]:
+        findings.format = "a table"
+        given = [name.casefold() for name in vars(self.fields).values() if name]
+        grid = Grid.open(path, findings, encoding=self.encoding, sheet=self.sheet, headings=given or TEXT_FIELDS)
+        shape = _guess_shape(grid, given or TEXT_FIELDS) or _Shape([], False, 0, [])
+        for name in shape.names:
+            is_read = _is_text_name(name) or names_intent(name) or name.lower() in (*TAG_FIELDS, *SPAN_FIELDS)
+            if is_read and f"{name} (2)" in shape.names and not {name.casefold(), f"{name} (2)".casefold()} & {*given}:
+                advice = f"rename one, or choose {name!r} or '{name} (2)' with --text-column or the reader's fields"
+                raise DataError(display_name(path), f"two columns are named {name!r}; {advice}")
+        return shape, grid.named_rows(shape.names, shape.rows_above, findings, has_header=shape.has_header)
 
 
 def looks_like_table(lines: Sequence[str]) -> bool:
-    return _holds_records(Grid.of_lines(enumerate(lines, start=1)))
+    return _holds_records(Grid.of_lines(enumerate(lines, start=1), headings=TEXT_FIELDS))
 
 
 def _has_a_column_of_prose(sample: FileSample) -> bool:
@@ -83,14 +128,15 @@ def _has_a_column_of_prose(sample: FileSample) -> bool:
     if not sample.path.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         return False
     shape = _guess_shape(Grid.of_lines(enumerate(sample.lines, start=1)))
-    return bool(shape and len(shape.names) > 1 and _column_of_prose(shape))
+    return bool(shape and _column_of_prose(shape))
 
 
 def _column_of_prose(shape: _Shape) -> str | None:
     """The fullest that holds sentences, in a regular table where no heading says which is the text."""
-    rows = [row for row in shape.rows if len(row) == len(shape.names)]
+    rows = shape.regular_rows
     is_regular = len(rows) >= len(shape.rows) - 1  # the sample may end inside a row
-    if not is_regular or not all(map(_HEADING.fullmatch, shape.names)) or any(map(_is_text_name, shape.names)):
+    is_headed = shape.is_surely_headed or (len(shape.names) > 1 and all(map(_HEADING.fullmatch, shape.names)))
+    if not (is_regular and is_headed) or any(map(_is_text_name, shape.names)):
         return None
     columns = zip(shape.names, zip(*rows, strict=True), strict=False)
     sizes = {name: sum(map(len, cells)) for name, cells in columns if _holds_prose(cells)}
@@ -110,7 +156,7 @@ def _holds_records(grid: Grid) -> bool:
         return False
     if not shape.has_header:
         return True
-    columns = list(zip(*(row for row in shape.rows if len(row) == len(shape.names)), strict=True))
+    columns = list(zip(*shape.regular_rows, strict=True))
     if len(columns) > 1 and any(map(_holds_labels, columns)):
         return True
     if len(shape.names) == 2 and any(map(_is_text_name, shape.names)) and any(map(names_intent, shape.names)):
@@ -134,14 +180,22 @@ def _holds_sentences(cells: Sequence[str]) -> bool:
     return 2 * wordy > len(cells)
 
 
-def _guess_shape(grid: Grid) -> _Shape | None:
-    if (titles := grid.first_full_row()) is None:
+def _is_list_of_strings(cell: str) -> bool:
+    return cell.lstrip().startswith(("['", '["', "[]"))
+
+
+def _guess_shape(grid: Grid, headings: Collection[str] = TEXT_FIELDS) -> _Shape | None:
+    if (titles := grid.header_row(headings)) is None:
         return None
     first, *rest = grid.sample[titles:]
     regular = [row for row in (first, *rest) if len(row) == len(first) and not is_blank(row)]
-    if names := _names_by_content(regular, grid.splits_at_punctuation):
+    if names := not grid.has_names and _names_by_content(regular, grid.splits_at_punctuation):
         return _Shape(names, False, titles, regular)
-    return _Shape([cell.strip() for cell in first], True, titles, [row for row in rest if not is_blank(row)])
+    names, uses = [], Counter[str]()
+    for name in map(str.strip, first):
+        uses[name] += 1
+        names.append(f"{name} ({uses[name]})" if name and uses[name] > 1 else name)
+    return _Shape(names, True, titles, [row for row in rest if not is_blank(row)], grid.has_names)
 
 
 def _names_by_content(rows: Sequence[Sequence[str]], splits_at_punctuation: bool) -> list[str] | None:

@@ -69,7 +69,7 @@ class TaggedWords(FileReader):
         if not 0 < abs(tag) <= shape.num_tags:
             raise DataError(name, f"has no tag_column {tag}: a word is field 0, and {shape.num_tags} follow it")
         pattern = shape.separator.join(["word", *["tag"] * shape.num_tags])
-        self.found = pattern + (f", read with tag_column: {tag}" if shape.num_tags > 1 else "")
+        findings.format = pattern + (f", read with tag_column: {tag}" if shape.num_tags > 1 else "")
         slips, count = Findings(), 0
         for number, line in chain(sample, lines):
             location, count = Location(name, number), count + 1

@@ -19,20 +19,20 @@ class Text(FileReader):
         return 0.01 if Path(sample.path).is_file() else 0  # whatever no other reader wants
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        for sentence in self._sentences_or_errors(path):
+        for sentence in self._sentences_or_errors(path, findings):
             if isinstance(sentence, DataError):
                 raise sentence
             yield sentence
 
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        for sentence in self._sentences_or_errors(path):
+        for sentence in self._sentences_or_errors(path, findings):
             if isinstance(sentence, DataError):
                 self.meet_bad_record(sentence, findings)
             else:
                 yield sentence
 
-    def _sentences_or_errors(self, path: str) -> Iterator[Sentence | DataError]:
-        self.found, name = "raw text", display_name(path)
+    def _sentences_or_errors(self, path: str, findings: Findings) -> Iterator[Sentence | DataError]:
+        findings.format, findings.holds, name = "raw text", "prose", display_name(path)
         for number, line in lines_or_errors(path, encoding=self.encoding, is_prose=True):
             if isinstance(line, DataError):
                 yield line

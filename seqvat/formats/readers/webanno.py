@@ -68,7 +68,7 @@ class WebAnno(MarkedTextReader):
         features, width = _features(line for _, line in lines)
         blocks = list(_blocks(lines, width, name))
         feature = self._choose(features, [row for block in blocks for row in block.rows], name, findings)
-        self.found = f"WebAnno TSV, {feature or 'with no layer of spans'}"
+        findings.format = f"WebAnno TSV, {feature or 'with no layer of spans'}"
         if not feature:
             findings.add("no spans", name, "all its text counts as O; if it was never labelled, remove the file")
         for block in blocks:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from seqvat.common.errors import ConfigError
 from seqvat.data.pieces import parse_tokenizer
-from seqvat.modules.embedders.transformer import auto_class, fast_tokenizer, loading
+from seqvat.modules.embedders.transformer import fast_tokenizer, loading, pretrained_network
 
 _FOLDERS = ("", "0_StaticEmbedding/")  # sentence-transformers may keep a static model in the second
 _STATIC_TABLES = ("embeddings", "embedding.weight")
@@ -56,7 +56,7 @@ def _table_of_the_network(model_name: str) -> Tensor:
     from transformers import AutoConfig
 
     config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
-    network = auto_class(config).from_pretrained(model_name, trust_remote_code=False)
+    network = pretrained_network(model_name, config)
     return network.get_input_embeddings().weight.detach()
 
 

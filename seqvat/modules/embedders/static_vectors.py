@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from seqvat.common.errors import ConfigError
+from seqvat.common.local_paths import unplaced
 from seqvat.common.schema import PositiveInt
 from seqvat.data.features import words_of
 from seqvat.data.pieces import PieceBagFeatures
@@ -38,7 +39,9 @@ class StaticVectors(TokenEmbedder):
         self, *, vocabulary: Vocabulary, model_name: str, dim: PositiveInt = 128, max_pieces: PositiveInt = 60_000
     ) -> None:
         super().__init__()
-        tokenizer_json = vocabulary.remember(f"static_vectors:{model_name}", lambda: read_tokenizer(model_name))
+        tokenizer_json = vocabulary.remember(
+            f"static_vectors:{unplaced(model_name)}", lambda: read_tokenizer(model_name)
+        )
         self.features = PieceBagFeatures(tokenizer_json)
         size = self.features.num_pieces
         # Frozen parameters, because the moving average shares those and would copy buffers at every step.

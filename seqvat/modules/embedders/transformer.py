@@ -11,6 +11,7 @@ from annotated_types import Ge
 from torch import Tensor
 
 from seqvat.common.errors import ConfigError
+from seqvat.common.local_paths import unplaced
 from seqvat.common.schema import Count, Positive
 from seqvat.data.pieces import PieceFeatures
 from seqvat.data.pool import Pool
@@ -33,13 +34,14 @@ class Transformer(TokenEmbedder):
         from transformers.initialization import no_init_weights
 
         super().__init__()
-        saved = vocabulary.remember(f"pretrained_transformer:{model_name}", lambda: _describe(model_name))
+        saved = vocabulary.remember(f"pretrained_transformer:{unplaced(model_name)}", lambda: _describe(model_name))
         # Only an architecture that ships with transformers is built: a stored config cannot name code.
         settings = {key: value for key, value in saved["config"].items() if "implementation" not in key}
         config = AutoConfig.for_model(**settings | {"auto_map": {}})
         with no_init_weights():
             self.model = auto_class(config).from_config(config, dtype=torch.float32, trust_remote_code=False)
-        self.model.pooler = None
+        if getattr(self.model, "pooler", None) is not None:
+            self.model.pooler = _NoPooler()
         positions = getattr(config, "max_position_embeddings", 0) - 2  # RoBERTa spends two on its padding offset
         self.features = PieceFeatures(
             **saved["pieces"], max_length=min(max_length, positions) if positions > 0 else max_length, context=context
@@ -50,12 +52,7 @@ class Transformer(TokenEmbedder):
         self.hidden_size: int = config.hidden_size
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
-        with loading(self.model_name):
-            weights = (
-                auto_class(self.model.config)
-                .from_pretrained(self.model_name, dtype=torch.float32, trust_remote_code=False)
-                .state_dict()
-            )
+        weights = pretrained_network(self.model_name, self.model.config, dtype=torch.float32).state_dict()
         self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
 
 
@@ -102,6 +99,24 @@ class PretrainedTransformer(Transformer):
         return super().train(mode and self.trainable)
 
 
+class _NoPooler(torch.nn.Module):
+    """Some networks call their pooler without asking whether they have one."""
+
+    def forward(self, states: Tensor, *_: Any, **__: Any) -> Tensor:
+        return states
+
+
+def pretrained_network(model_name: str, config: Any, **options: Any) -> Any:
+    """transformers fills in missing weights at random."""
+    with loading(model_name):
+        network, report = auto_class(config).from_pretrained(
+            model_name, trust_remote_code=False, output_loading_info=True, **options
+        )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise ConfigError(f"{model_name} lacks {len(missing)} of its weights, such as {missing[0]}", key="model_name")
+    return network
+
+
 def _describe(model_name: str) -> dict[str, Any]:
     """All that an archive needs, beside the weights, to rebuild this model offline."""
     from transformers import AutoConfig
@@ -116,7 +131,7 @@ def _describe(model_name: str) -> dict[str, Any]:
     inside = [position for position, added in enumerate(probe.special_tokens_mask) if not added]
     unknown = tokenizer.unk_token_id or 0
     return {
-        "config": json.loads(config.to_json_string(use_diff=False)),
+        "config": json.loads(config.to_json_string(use_diff=False)) | {"_name_or_path": ""},
         "mask_piece": unknown if tokenizer.mask_token_id is None else tokenizer.mask_token_id,
         "is_causal": _is_causal(config),
         "pieces": {

@@ -9,16 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqvat.data.ngrams import ngrams_of
+from seqvat.data.ngrams import ngrams_of, pairs_of
 from seqvat.data.sentence import Sentence
 
 _MAX_NGRAMS = 30_000
 _LOGITS_A_MARGIN = 8.0  # makes an SVM's margins about as confident as a trained network's scores
 
 
-def frequent_ngrams(sentences: Sequence[Sentence]) -> list[str]:
+def frequent_ngrams(sentences: Sequence[Sentence], *, verbatim: bool) -> list[str]:
+    """Unless `verbatim`, without the pairs of words that one sentence alone has, which would chain back into it."""
     counts = Counter(chain.from_iterable(map(ngrams_of, sentences)))
-    return [ngram for ngram, _ in counts.most_common(_MAX_NGRAMS)]
+    if verbatim:
+        return [ngram for ngram, _ in counts.most_common(_MAX_NGRAMS)]
+    pairs = Counter(chain.from_iterable({frozenset(pairs_of(sentence)) for sentence in sentences}))
+    kept = (ngram for ngram in counts if pairs[ngram] != 1)
+    return sorted(kept, key=lambda ngram: (-counts[ngram], ngram))[:_MAX_NGRAMS]
 
 
 class NgramClassifier(nn.Module):

@@ -36,7 +36,8 @@ class SentenceLabel(Head):
         self.projection = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * input_dim, len(self.tagset)))
         self.ngram_share = ngram_share
         examples = [sentence for sentence in labelled if self.name in sentence.labels]
-        features = NgramFeatures(vocabulary.accumulate(f"n-grams of {self.name}", frequent_ngrams(examples)))
+        ngrams = frequent_ngrams(examples, verbatim=vocabulary.is_verbatim)
+        features = NgramFeatures(vocabulary.accumulate(f"n-grams of {self.name}", ngrams))
         self.features = features
         self.ngrams = NgramClassifier(len(features.ngrams), len(self.tagset))
         labels = [self.tagset.index[example.labels[self.name]] for example in examples]

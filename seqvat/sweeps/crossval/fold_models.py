@@ -59,14 +59,14 @@ class FoldModels:
 
     def read(self) -> Evaluation:
         """The records, in the order of the file."""
-        results: dict[int, Iterator[tuple[Sentence, Reading]]] = {}
+        results: dict[int, Iterator[tuple[Sentence, Reading, Sentence]]] = {}
         for fold, model in self._models():
             own = Evaluation.of(BasePredictor(model.description, model.read), self.plan.held_out(fold))
-            results[fold] = zip(own.sentences, own.readings, strict=True)
+            results[fold] = zip(own.sentences, own.readings, own.on_new_text.sentences, strict=True)
             if caution := overlap_caution(self._sentences(fold, model), model.split):
                 logger.warning("Fold %d: %s", fold, caution)
-        records, readings = zip(*(next(results[fold]) for fold in self.plan.fold_of_records), strict=True)
-        return Evaluation(list(records), list(readings), self.plan.has_spans)
+        records, readings, new_text = zip(*(next(results[fold]) for fold in self.plan.fold_of_records), strict=True)
+        return Evaluation(list(records), list(readings), self.plan.has_spans, list(new_text))
 
     def suspects(self) -> list[Suspect]:
         """The most doubtful first."""

@@ -13,7 +13,7 @@ from seqvat.evaluation.charts import data_uri, to_svg
 from seqvat.evaluation.comparison import estimate, metric_name, totals
 from seqvat.evaluation.error_analysis import count_spans, numbered
 from seqvat.evaluation.error_report import report_content
-from seqvat.evaluation.metrics import F1
+from seqvat.evaluation.metrics import F1, on_new_text
 from seqvat.evaluation.pages import render_page
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import Estimate, bootstrap_f1, f1_of
@@ -73,6 +73,8 @@ def _spread(plan: Plan, held_out: Evaluation, units: Sequence[int]) -> dict[str,
         fields[f"{name}-by-fold"] = np.nan_to_num(f1_of(by_fold[metric])).tolist()
         if counts.any():
             logger.info("Held-out %s: %s.", metric_name(metric), score)
+    for name, value in on_new_text(held_out.metrics()).items():
+        logger.warning("Held-out %s: %.1f. The folds share sentences.", name, 100 * value)
     if plan.has_spans:
         types, counts = count_spans(held_out.pairs, units)
         fields["f1-interval-by-type"] = dict(zip(types, bootstrap_f1(counts).T.tolist(), strict=True)) if types else {}

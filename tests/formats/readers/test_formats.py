@@ -91,7 +91,7 @@ def test_the_offsets_win_over_a_spans_quoted_text(write, caplog):
         ('{"text": "a b"}', "no tags found"),
         (spans("abc", [1, 9, "x"]), "data.txt:1: the span x 1-9 lies outside the text"),
         (spans("abc", [0, 1]), "expected a span with a start, an end and a label"),
-        ('{"a": ' + "[" * 100_000, "data.txt:1: nested deeper than the limit of 100"),
+        ('{"a": ' + "[" * 100_000, "data.txt:1: not valid JSON: nested too deeply"),
         ("nlu:\n- " + "[" * 200, "data.txt:2: nested deeper than the limit of 100"),
         ('nlu:\n- intent: a\n  examples: |\n    - ok\n    - [b]{"role": 1}\n', 'data.txt:5: expected {"entity"'),
         ("wake me at [time : five] ok\nand at [time : six\n", "data.txt:2: unfinished or nested markup"),

@@ -1,5 +1,6 @@
 """A file's way of counting is worked out from its spans."""
 
+import json
 import re
 import unicodedata
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from seqvat import DataError
+from seqvat.testing import check_reader
 from tests.formats.readers.records import lines, read, stored
 
 COUNT = {
@@ -94,12 +96,6 @@ SLIPPED = [{"start": 6, "end": 11, "text": "Anna"}, {"start": 17, "end": 21, "te
             ["x:nna", "x:nna i"],
         ),
         (
-            {"text": "Anna lives outside Rome", "spans": [span | {"label": "x"} for span in SLIPPED]},
-            "'none' to find the spans by their text",
-            {"offset_unit": "none"},
-            ["x:Anna", "x:Rome"],
-        ),
-        (
             {"tokens": ["see", "New", "York", "now"], "spans": [[1, 2, "x"]]},
             "inclusive_ends",
             {"inclusive_ends": True},
@@ -118,3 +114,9 @@ def test_where_nothing_decides_the_refusal_names_an_option_that_works(write, wri
     with pytest.raises(DataError, match=re.escape(advice)):
         read(path)
     assert stored(read(path, type="json", **options)[0]) == expected
+
+
+def test_quotes_place_the_spans_whose_offsets_have_slipped(write, caplog):
+    path = write(json.dumps({"text": "Anna lives outside Rome", "spans": [span | {"label": "x"} for span in SLIPPED]}))
+    assert check_reader("auto", path)[0].tags == ["B-x", "O", "O", "B-x"]
+    assert "span moved" in caplog.text

@@ -22,6 +22,7 @@ from seqvat.formats.workbooks import is_workbook, sheet_lines
 
 _SUSPICIOUS_LENGTH = 300
 _LANGUAGE = re.compile(r"[a-z]{2,6}(?:-[a-z]+)*:")
+_BRACKETED_ENTITY = re.compile(r"\([A-Z_]{3,}\)")
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc|#begin document")
 
 
@@ -106,8 +107,8 @@ class Columns(FileReader):
         ids, counters = find_sentence_markers(others, word, given_id, has_breaks=has_breaks)
         if self.tags == "auto" and all(map(str.isdecimal, tag.distinct)):
             findings.add("numbers as tags", name, f"column {tag} is read as plain tags, not as spans")
-        self.found = f"columns ({layout.dialect.delimiter}), words in {word}, tags in {tag}"
-        self.found += "".join(f", nested with {column.number}" for column in layers[1:])
+        findings.format = f"columns ({layout.dialect.delimiter}), words in {word}, tags in {tag}"
+        findings.format += "".join(f", nested with {column.number}" for column in layers[1:])
         if self.tag_column is None:
             self._mention_unread([column for column in others if column not in (*ids, *counters)], name, findings)
 
@@ -139,8 +140,10 @@ class Columns(FileReader):
                 continue
             if column.holds_span_tags and not column.holds_chunks:
                 findings.add("labels ignored", name, f"to read column {column}, set tag_column: {column.number}")
+            elif any(map(_BRACKETED_ENTITY.fullmatch, column.distinct)):
+                findings.add("labels ignored", name, f"column {column} holds labels in brackets that were not read")
             elif column.holds_span_tags or column.is_upper_case:
-                self.found += f"; tag_column: {column.number} would read {', '.join(list(column.distinct)[:3])}"
+                findings.format += f"; tag_column: {column.number} would read {', '.join(list(column.distinct)[:3])}"
 
 
 def _language_prefix(words: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 from seqvat.common.errors import DataError, shorten
-from seqvat.data.schemes import split_tag
+from seqvat.data.schemes import OUTSIDE, split_tag
 from seqvat.data.sentence import Location
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_values import parse_json
@@ -30,7 +30,7 @@ _QUOTE_KEYS = (
     *("text", "entity", "entitytext", "name", "mention", "word", "phrase", "span"),
     *("entityvalue", "entityname", "spantext", "surface"),
 )
-_CODE_FENCE = re.compile(r"^```(json)?|```$")
+_ANSWER = re.compile(r"(?:^|(?<=: ))[ \t]*+(?:```(?:json)?\s*+)?([\[{].*+)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,12 @@ class SpanParser:
         match value:
             case None | "":
                 pass
-            case str(text) if text.lstrip().startswith(("[", "{", "```")):  # a language model's answer
-                parsed = parse_literal(_CODE_FENCE.sub("", text.strip()).strip(), self.location)
+            case str(text) if answer := _ANSWER.search(text):  # a language model's, perhaps with words around it
+                written = answer[1][: max(answer[1].rfind("]"), answer[1].rfind("}")) + 1] or answer[1]
+                parsed = parse_literal(written, self.location)
                 yield from self.entries(parse_json(parsed, self.location) if isinstance(parsed, str) else parsed)
+            case [*pieces] if pieces and all(map(_is_tagged_piece, pieces)):
+                yield from _joined_pieces(pieces)
             case [*entries]:
                 for entry in entries:
                     yield from self.entry(entry)
@@ -81,7 +84,9 @@ class SpanParser:
                 yield from self.entries([{**point, "label": label} for point in points])
                 return
             case {**written}:
-                fields = {_plain(key): value for key, value in written.items() if value is not None}
+                inner = (each for each in written.values() if isinstance(each, dict))
+                place = next((each for each in inner if set(map(_plain, each)) & {*_START_KEYS}), {})
+                fields = {_plain(key): value for key, value in (place | written).items() if value is not None}
             case _:
                 self._refuse(entry)
         yield from self._from_fields(fields, entry)
@@ -106,13 +111,15 @@ class SpanParser:
                 self._refuse({label: members})
 
     def _from_fields(self, fields: Mapping[str, Any], entry: Any) -> Iterator[Entry]:
-        label_key = next((key for key in _LABEL_KEYS if fields.get(key, "") not in ("", [])), None)
+        label_keys = (*_LABEL_KEYS, *(key for key in fields if key.endswith(("label", "class"))))
+        label_key = next((key for key in label_keys if fields.get(key, "") not in ("", [])), None)
         if label_key in (None, "entity") and [] in map(fields.get, ("label", "labels", "types", "taxonomy")):
             self.findings.add("span passed over", self.location, "it has no label")
             return
         labels = self._labels(fields, label_key, entry)
         edges = _edges(fields)
-        quote_keys = (*_QUOTE_KEYS, "value") if edges is None else _QUOTE_KEYS  # beside offsets, a value is normalised
+        quote_keys = [*_QUOTE_KEYS, *(key for key in fields if key.endswith("text") and "context" not in key)]
+        quote_keys += ["value"] if edges is None else []  # beside offsets, a value is normalised
         quotes = (fields.get(key) for key in quote_keys if key != label_key)
         quoted = next((quote for quote in (quotes if edges else map(_as_quote, quotes)) if type(quote) is str), None)
         if edges is None:
@@ -123,7 +130,7 @@ class SpanParser:
         start, end = map(_number, edges)
         if start is None or end is None:
             self._refuse(entry)
-        yield from (WrittenSpan(start, end, label, quoted) for label in labels)
+        yield from (WrittenSpan(start, end, label, quoted) for label in labels if label != OUTSIDE)
 
     def _labels(self, fields: Mapping[str, Any], key: str | None, entry: Any) -> list[str]:
         if key is None and isinstance(paths := fields.get("taxonomy"), list):  # Label Studio: each ends in the label
@@ -146,6 +153,24 @@ class SpanParser:
     def _refuse(self, entry: Any) -> NoReturn:
         problem = f"expected a span with a start, an end and a label's name, got {shorten(repr(entry))}"
         raise DataError(self.location, problem)
+
+
+def _is_tagged_piece(entry: Any) -> bool:
+    match entry:
+        case {"entity": str(tag), "word": _, "start": int(), "end": int()}:
+            return split_tag(tag) is not None
+    return False
+
+
+def _joined_pieces(pieces: Sequence[Mapping[str, Any]]) -> list[WrittenSpan]:
+    """A Hugging Face pipeline gives each piece of a word its own B- or I- tag."""
+    spans: list[WrittenSpan] = []
+    for piece in (piece for piece in pieces if piece["entity"] != OUTSIDE):
+        prefix, label = split_tag(piece["entity"]) or ("", "")
+        gap = piece["start"] - spans[-1].end if spans and spans[-1].label == label else None
+        goes_on = gap in (0, 1) if prefix in "IE" else gap == 0 and not str(piece["word"]).startswith(("▁", "Ġ"))
+        spans.append(WrittenSpan(spans.pop().start if goes_on else piece["start"], piece["end"], label))
+    return spans
 
 
 def _edges(fields: Mapping[str, Any]) -> Sequence[Any] | None:

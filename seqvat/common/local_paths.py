@@ -1,0 +1,42 @@
+"""Keeping the paths of a user's machine out of a model, which may be shared."""
+
+import hashlib
+import os
+import re
+from typing import Any
+
+_PLACE_KEY = re.compile(r".*_(path|dir|uri)|model_name")
+
+
+def unplaced(name: object) -> str:
+    """A stand-in for the path of a pretrained model. A hub id or a bare file name stays."""
+    text = str(name)
+    is_local = os.path.isabs(text) or text.startswith((".", "~")) or text.count("/") > 1 or "\\" in text
+    return f"local-{hashlib.sha256(os.fsencode(os.path.normpath(text))).hexdigest()[:12]}" if is_local else text
+
+
+def with_unplaced_models(config: dict[str, Any], memory: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The config with stand-ins in its model, and what its vocabulary remembers under those."""
+    names: dict[str, str] = {}
+
+    def changed(node: Any, key: str = "") -> Any:
+        if isinstance(node, dict):
+            return {name: changed(value, name) for name, value in node.items()}
+        if isinstance(node, str) and key in ("model_name", "vectors_path"):
+            return names.setdefault(node, unplaced(node))
+        return node
+
+    config = config | {"model": changed(config["model"])}
+    for path, stand_in in names.items():
+        memory = {key.replace(f":{path}", f":{stand_in}"): value for key, value in memory.items()}
+    return config, memory
+
+
+def without_paths(config: Any) -> Any:
+    """With null for every path outside the model, such as those of its data."""
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: value if key == "model" else None if _PLACE_KEY.fullmatch(key) else without_paths(value)
+        for key, value in config.items()
+    }

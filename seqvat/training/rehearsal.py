@@ -1,0 +1,79 @@
+"""Going on from a model with data that lacks some of its types, and so would teach it that they are O."""
+
+import logging
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from seqvat.data.schemes import OUTSIDE, Span, from_spans, to_spans
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.models.archive import Archive
+
+logger = logging.getLogger(__name__)
+
+_ENOUGH_SPANS = 100  # of each type in the new text, which then needs no made-up sentences
+_MADE_UP = 500
+_CANDIDATES = 20  # for each that is kept
+
+
+def types_in(sentences: Sequence[Sentence]) -> set[str]:
+    return {span.label for sentence in sentences for span in to_spans(tags_of(sentence))}
+
+
+def rehearsed(train: list[Sentence], initial: Archive, seed: int) -> list[Sentence]:
+    """The sentences with the spans that the initial model finds of the types that they lack."""
+    known, given = initial.vocabulary.tags.labels, types_in(train)
+    if not given or not (lacking := [label for label in known if label not in given]):
+        return train
+    logger.warning(
+        "The new data has no %s, so the model would forget them. The initial model labels them in the new text. "
+        "If they were left out on purpose, train afresh.",
+        " and no ".join(lacking),
+    )
+    readings = initial.read([sentence.without_targets() for sentence in train])
+    found = ([span for span in reading.spans if span.label in lacking] for reading in readings)
+    train = list(map(with_more_spans, train, found))
+    counts = [sum(tags_of(each).count(f"B-{label}") for each in train) for label in lacking]
+    if min(counts) < _ENOUGH_SPANS and not train[0].columns:
+        train += _made_up(train, initial, lacking, random.Random(seed))
+    return train
+
+
+def with_more_spans(sentence: Sentence, spans: Iterable[Span]) -> Sentence:
+    """Those that lie on words which are tagged O."""
+    tags = list(tags_of(sentence))
+    for start, end, label in spans:
+        if set(tags[start:end]) == {OUTSIDE}:
+            tags[start:end] = from_spans([Span(0, end - start, label)], end - start)
+    return sentence if sentence.tags is None else replace(sentence, tags=tags)
+
+
+def _made_up(
+    train: Sequence[Sentence], initial: Archive, types: Sequence[str], chance: random.Random
+) -> list[Sentence]:
+    """A model keeps no sentence, so its own words are put into the new ones. Those that it is surest of are kept."""
+    marked = {
+        word
+        for each in train
+        for word, tag in zip(each.words, tags_of(each), strict=True)
+        if tag and tag[2:] not in ("", *types)
+    }
+    words = [word for word in initial.vocabulary.words if word not in marked]
+    weights = list(accumulate(rank**-0.5 for rank in range(1, len(words) + 1)))  # commonest first
+    candidates = []
+    for frame in chance.choices(train, k=_MADE_UP * _CANDIDATES):
+        kept = [word not in marked and chance.random() < 0.5 for word in frame.words]
+        runs = (
+            [word] if keeps else chance.choices(words, cum_weights=weights, k=chance.randint(1, 2))
+            for word, keeps in zip(frame.words, kept, strict=True)
+        )
+        candidates.append(Sentence([word for run in runs for word in run]))
+    readings = initial.read(candidates)
+    chosen: set[int] = set()
+    for label in types:
+        having = [n for n, reading in enumerate(readings) if any(span.label == label for span in reading.spans)]
+        chosen.update(sorted(having, key=lambda n: -min(readings[n].spans.values()))[: _MADE_UP // len(types) + 1])
+    return [
+        replace(candidates[n], tags=from_spans(list(readings[n].spans), len(candidates[n]))) for n in sorted(chosen)
+    ]
