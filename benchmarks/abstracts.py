@@ -12,8 +12,8 @@ from pathlib import Path
 import torch
 
 import seqvat
-from seqvat.common.run_files import is_finished
-from seqvat.data.schemes import to_spans
+from seqvat.common.model_paths import is_finished
+from seqvat.data.spans import to_spans
 
 from corpora import CONFIGS, f1, metrics_of, read, recorded_test_f1
 from few_label_peers import SPACY_EPOCHS, spacy_tags, train_spacy

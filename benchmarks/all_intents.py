@@ -8,7 +8,7 @@ from typing import Any
 from intents import SCORES
 
 import seqvat
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 
 from corpora import metrics_of
 

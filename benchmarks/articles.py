@@ -15,7 +15,7 @@ from typing import Any
 import seqvat
 from seqvat import Sentence
 from seqvat.common.config import read_config
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.evaluation.metrics import F1
 from seqvat.formats.writers import conll_block
 

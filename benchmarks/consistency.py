@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 import seqvat
-from seqvat.inference.labelled_records import read_gold_records
-from seqvat.training.consistency import WEIGHTS
+from seqvat.evaluation.gold import read_gold_records
+from seqvat.training.tuning import CONSISTENCY_WEIGHTS
 
 from corpora import f1, read
 
@@ -26,8 +26,8 @@ def main() -> None:
     torch.set_num_threads(1)
     dev, test = (read(arguments.corpora / "conll2003" / name) for name in ("eng.testa", "eng.testb"))
     for model in arguments.models:
-        on_dev = {weight: score(model, weight, dev) for weight in WEIGHTS}
-        best = max(WEIGHTS, key=on_dev.__getitem__)
+        on_dev = {weight: score(model, weight, dev) for weight in CONSISTENCY_WEIGHTS}
+        best = max(CONSISTENCY_WEIGHTS, key=on_dev.__getitem__)
         on_test = f"{score(model, 0, test):.2f} to {score(model, best, test):.2f}"
         print(f"{model}: weight {best}, dev {on_dev[0]:.2f} to {on_dev[best]:.2f}, test {on_test}", flush=True)
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from seqvat import DatasetReader, Sentence
-from seqvat.common.run_files import METRICS_NAME
+from seqvat.common.model_paths import METRICS_NAME
 from seqvat.common.schema import check
 from seqvat.evaluation.metrics import F1, Metrics, score
-from seqvat.formats.loading import read_labelled
-from seqvat.inference.base_predictor import BasePredictor
+from seqvat.formats.reading import read_labelled
+from seqvat.inference.predictor import BasePredictor
 
 CONFIGS = Path(__file__).parent.parent / "training_configs"
 TASKS = ("snips", "massive", "restaurant", "conll2003", "conll2000")

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import seqvat
 from seqvat import Sentence
-from seqvat.common.run_files import is_finished
-from seqvat.data.schemes import Span, from_spans, to_spans
-from seqvat.data.splits import text_key
+from seqvat.common.model_paths import is_finished
+from seqvat.data.seen_texts import text_key
+from seqvat.data.spans import Span, from_spans, to_spans
 from seqvat.evaluation.metrics import F1
 from seqvat.formats.writers import conll_block
 from seqvat.sweeps.crossval.run import cross_validate

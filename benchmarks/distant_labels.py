@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import seqvat
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.evaluation.metrics import F1
 
 from corpora import metrics_of, task_paths

@@ -8,7 +8,7 @@ import torch
 
 import seqvat
 from seqvat.common.config import DATA_PATH_KEYS
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.sweeps.results import SweepFolder
 
 from corpora import CONFIGS, read, recorded_test_f1

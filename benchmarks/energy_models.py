@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from seqvat import Sentence, Tagger
-from seqvat.data.grouping import tagging_groups
+from seqvat.inference.batches import tagging_groups
 
 from sweep_models import Models, Tags, load, mean_and_spread, models_of, points
 from timing import in_turn

@@ -14,8 +14,8 @@ from spacy.training import Example
 
 import seqvat
 from seqvat import Sentence
-from seqvat.data.schemes import Span, from_spans, to_spans
-from seqvat.inference.confidence import expected_calibration_error
+from seqvat.data.spans import Span, from_spans, to_spans
+from seqvat.inference.readings import expected_calibration_error
 
 from corpora import f1, read
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 import seqvat
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 
 from corpora import f1_on_text
 

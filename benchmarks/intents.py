@@ -11,7 +11,7 @@ from typing import Any
 
 import seqvat
 from seqvat import Sentence
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.evaluation.metrics import EXACT_MATCH, F1
 
 from corpora import metrics_of, read

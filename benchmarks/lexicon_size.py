@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from seqvat import Sentence
-from seqvat.data.match_features import MatchFeatures
+from seqvat.data.lexicon import MatchFeatures
 from seqvat.formats.lexicons import read_lexicon
 
 SIZES = (1_000, 1_000_000)

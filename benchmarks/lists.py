@@ -14,8 +14,8 @@ from typing import Any
 import torch
 
 import seqvat
-from seqvat.common.run_files import is_finished
-from seqvat.data.schemes import from_spans
+from seqvat.common.model_paths import is_finished
+from seqvat.data.spans import from_spans
 from seqvat.evaluation.metrics import F1
 from seqvat.formats.lexicons import read_lexicon
 

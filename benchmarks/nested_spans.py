@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import seqvat
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 
 from corpora import metrics_of
 

@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 
 from seqvat import Predictor, Sentence
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 from seqvat.models.archive import Archive
-from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
+from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment, assemble_config
+from seqvat.training.run import build_trainer
 from seqvat.training.streams import DataLoader
 from seqvat.training.trainer import Trainer
-from seqvat.training.world import World
 
 from corpora import CONFIGS
 from timing import in_turn

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from seqvat import Sentence
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 
 from corpora import read
 from quick_runs import spread, train_on

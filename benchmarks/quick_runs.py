@@ -7,7 +7,7 @@ from pathlib import Path
 
 import seqvat
 from seqvat import Sentence
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.formats.writers import json_record
 
 from corpora import CONFIGS, recorded_test_f1, task_paths

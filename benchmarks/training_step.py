@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
+from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment, assemble_config
-from seqvat.training.world import World
+from seqvat.training.run import build_trainer
 
 from corpora import task_paths
 from timing import in_turn

@@ -19,7 +19,7 @@ from random import Random
 import seqvat
 from seqvat import Sentence
 from seqvat.data.augmentations import Typos
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 
 from corpora import f1_on_text
 from sweep_models import models_of

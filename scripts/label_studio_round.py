@@ -21,9 +21,9 @@ import httpx
 
 import seqvat
 from seqvat.common.config import LIBRARY
-from seqvat.data.alignment import join_words
-from seqvat.data.schemes import to_spans
-from seqvat.formats.reader_configs import build_reader
+from seqvat.data.spans import to_spans
+from seqvat.data.text import join_words
+from seqvat.formats.reading import build_reader
 from seqvat.testing import tiny_config
 
 FIXTURE = Path(__file__).parent.parent / "fixtures/label_studio"

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from itertools import combinations
 from pathlib import Path
 
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 
 FOLDER = Path(__file__).parent.parent / "seqvat/library/cooking"
 SIZES = {"train": 500, "dev": 120, "test": 150, "unlabeled": 3000}

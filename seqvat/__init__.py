@@ -22,14 +22,14 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
         WordFeatures as WordFeatures,
     )
     from seqvat.data.pool import Pool as Pool
+    from seqvat.data.prediction import PredictedSpan as PredictedSpan, Prediction as Prediction
     from seqvat.data.segmenters import Segmenter as Segmenter
     from seqvat.data.sentence import Sentence as Sentence, Source as Source
     from seqvat.data.tagset import TagSet as TagSet
     from seqvat.data.tokenizers import Tokenizer as Tokenizer
     from seqvat.data.vocabulary import Vocabulary as Vocabulary
     from seqvat.formats.readers import DatasetReader as DatasetReader
-    from seqvat.formats.readers.sample import FileSample as FileSample
-    from seqvat.inference.predictions import PredictedSpan as PredictedSpan, Prediction as Prediction
+    from seqvat.formats.readers.base import FileSample as FileSample
     from seqvat.models.tagger import Pass as Pass, Tagger as Tagger
     from seqvat.modules.batch import Batch as Batch
     from seqvat.modules.decoders import Decoder as Decoder, Opponent as Opponent
@@ -44,10 +44,9 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
     )
     from seqvat.regularizers import Regularizer as Regularizer
     from seqvat.training.callbacks import Callback as Callback
-    from seqvat.training.optimizers import Optimizer as Optimizer
+    from seqvat.training.callbacks.base import TrainerState as TrainerState
+    from seqvat.training.optimizers import LearningRateScheduler as LearningRateScheduler, Optimizer as Optimizer
     from seqvat.training.run import train as train
-    from seqvat.training.schedulers import LearningRateScheduler as LearningRateScheduler
-    from seqvat.training.state import TrainerState as TrainerState
 
 _EXPORTS = {
     "api.fitting": "fit",
@@ -64,8 +63,8 @@ _EXPORTS = {
     "data.tokenizers": "Tokenizer",
     "data.vocabulary": "Vocabulary",
     "formats.readers": "DatasetReader",
-    "formats.readers.sample": "FileSample",
-    "inference.predictions": "PredictedSpan Prediction",
+    "formats.readers.base": "FileSample",
+    "data.prediction": "PredictedSpan Prediction",
     "models.tagger": "Pass Tagger",
     "modules.batch": "Batch",
     "modules.decoders": "Decoder Opponent",
@@ -76,10 +75,9 @@ _EXPORTS = {
     "modules.structures": "Independent LinearChain TagDistribution",
     "regularizers": "Regularizer",
     "training.callbacks": "Callback",
-    "training.optimizers": "Optimizer",
+    "training.callbacks.base": "TrainerState",
+    "training.optimizers": "LearningRateScheduler Optimizer",
     "training.run": "train",
-    "training.schedulers": "LearningRateScheduler",
-    "training.state": "TrainerState",
 }
 _HOMES = {name: home for home, names in _EXPORTS.items() for name in names.split()}
 

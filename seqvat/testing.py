@@ -19,11 +19,11 @@ from seqvat.common.config import LIBRARY, Config, apply_overrides
 from seqvat.common.plugins import import_plugins
 from seqvat.common.schema import check
 from seqvat.data.pool import Pool
-from seqvat.data.schemes import to_iob2
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import to_iob2
 from seqvat.evaluation.metrics import Metrics
-from seqvat.formats.loading import read_labelled
 from seqvat.formats.readers import DatasetReader
+from seqvat.formats.reading import read_labelled
 from seqvat.models.tagger import Tagger
 from seqvat.modules.heads import Head
 from seqvat.regularizers.teachers import Taught, Teacher

@@ -2,10 +2,10 @@ import csv
 import json
 from pathlib import Path
 
-from seqvat.data.alignment import join_words
-from seqvat.data.schemes import to_spans
-from seqvat.formats.loading import read_labelled
+from seqvat.data.spans import to_spans
+from seqvat.data.text import join_words
 from seqvat.formats.readers import DatasetReader
+from seqvat.formats.reading import read_labelled
 from tests.paths import TEST, TRAIN
 from tests.test_docs import blocks, follow
 

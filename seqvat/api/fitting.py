@@ -14,12 +14,11 @@ from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import log_to_stderr
 from seqvat.common.plugins import import_plugins
 from seqvat.evaluation.metrics import headline
-from seqvat.formats.in_memory import Data, as_path
-from seqvat.formats.reader_configs import reader_for_memory
-from seqvat.formats.readers.memory import is_in_memory
+from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
+from seqvat.formats.reading import reader_for_memory
 from seqvat.training import run
+from seqvat.training.checkpoints import Interrupted
 from seqvat.training.experiment import Overrides, assemble_config
-from seqvat.training.interrupts import Interrupted
 
 logger = logging.getLogger(__name__)
 

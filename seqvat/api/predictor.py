@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
-from seqvat.common.run_files import is_export
-from seqvat.inference.base_predictor import BasePredictor
-from seqvat.inference.onnx_predictor import OnnxEngine
+from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.predictor import BasePredictor
 from seqvat.models.archive_file import ArchiveFile
-from seqvat.models.numpy_model import NumpyEngine
+from seqvat.models.numpy_engine import NumpyEngine
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
     from seqvat.evaluation.metrics import Metrics
-    from seqvat.formats.in_memory import Data
-    from seqvat.formats.reader_configs import Node
+    from seqvat.formats.readers.records.memory import Data
+    from seqvat.formats.reading import Node
     from seqvat.models.archive import Archive
     from seqvat.models.tagger import Tagger
 
@@ -63,7 +63,7 @@ class Predictor(BasePredictor):
         An export is written as an export, to a new folder.
         """
         if isinstance(self.stored, OnnxEngine):
-            from seqvat.models.runtime_copy import copy_export
+            from seqvat.models.export_runtime import copy_export
 
             if test is not None:
                 raise SeqvatError("`test` is scored for a model card, which an ONNX export does not have")
@@ -78,7 +78,7 @@ class Predictor(BasePredictor):
         self, *, lexicon: Paths = (), rules: Paths = (), replace: bool = False, encoding: str | None = None
     ) -> Predictor:
         """A copy that also has the lists and rules in these files, or with `replace` only these. Nothing is trained."""
-        from seqvat.models.extension import MoreLists
+        from seqvat.models.more_lists import MoreLists
 
         more = MoreLists(as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding)
         return Predictor(

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from seqvat.evaluation.highlighting import STYLE, highlight
-from seqvat.inference.predictions import Prediction, labelled_parts
+from seqvat.data.prediction import Prediction, labelled_parts
+from seqvat.reports.pages import STYLE, highlight
 
 
 @dataclass(frozen=True)

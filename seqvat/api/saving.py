@@ -8,12 +8,11 @@ from pathlib import Path
 
 from seqvat.common.atomic import claimed, replacing_in
 from seqvat.common.errors import SeqvatError
-from seqvat.common.hub import is_on_hub
-from seqvat.common.run_files import ARCHIVE_NAME, is_export
-from seqvat.evaluation.model_card import CARD_NAME, is_unedited_card, model_card
+from seqvat.common.model_paths import ARCHIVE_NAME, is_export, is_on_hub
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.models.archive import Archive
-from seqvat.training.replacement import MARKER
+from seqvat.reports.model_card import CARD_NAME, is_unedited_card, model_card
+from seqvat.training.run_folder import MARKER
 
 
 def save_model(archive: Archive, path: Path, *, test: Evaluation | None, force: bool) -> None:

@@ -14,13 +14,13 @@ from spacy.util import filter_spans, minibatch
 
 from seqvat.api.predictor import Predictor, load
 from seqvat.common.errors import SeqvatError
-from seqvat.common.run_files import ARCHIVE_NAME
-from seqvat.data.alignment import place_words
+from seqvat.common.model_paths import ARCHIVE_NAME
+from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import INTENT
+from seqvat.data.text import place_words
 from seqvat.formats.writers import SPAN_GROUP
-from seqvat.inference.base_predictor import read_records
-from seqvat.inference.onnx_predictor import OnnxEngine
-from seqvat.inference.predictions import Prediction
+from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.predictor import read_records
 from seqvat.inference.readings import Reading
 
 _Found = tuple[int, int, str, float]

@@ -18,8 +18,6 @@ from seqvat.cli import (
     init,
     inspect,
     predict,
-    report,
-    score,
     select,
     serve,
     sweep,
@@ -72,11 +70,11 @@ for _module in (
     init,
     inspect,
     predict,
-    report,
-    score,
     select,
     serve,
     sweep,
     train,
 ):
     main.add_command(_module.command)
+main.add_command(evaluate.score_command)
+main.add_command(sweep.report_command)

@@ -17,8 +17,7 @@ from seqvat.modules.encoders import Seq2SeqEncoder
 from seqvat.modules.heads import Head
 from seqvat.regularizers import Regularizer
 from seqvat.training.callbacks import Callback
-from seqvat.training.optimizers import Optimizer
-from seqvat.training.schedulers import LearningRateScheduler
+from seqvat.training.optimizers import LearningRateScheduler, Optimizer
 
 KINDS: dict[str, type[Registrable]] = {
     "dataset_reader": DatasetReader,

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import print_json
+from seqvat.cli.output import print_json
 
 
 @click.command("crossval")

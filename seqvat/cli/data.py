@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import json_line, output
+from seqvat.cli.output import json_line, output
 from seqvat.common.errors import DataError, SeqvatError
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def check(
     """Describe each FILE and say what is wrong with it. Name the training file first."""
     from seqvat.common.plugins import import_plugins
     from seqvat.data.tokenizers import Tokenizer
-    from seqvat.formats.audit import audit_labelled, audit_raw, compare
-    from seqvat.formats.reader_configs import build_reader
+    from seqvat.formats.audit import audit_labelled, audit_raw, compare_files
+    from seqvat.formats.reading import build_reader
 
     import_plugins(include_package)
     audits, errors = {}, []
@@ -44,7 +44,7 @@ def check(
         except DataError as error:
             errors.append(str(error))
     labelled = [audit for audit in audits.values() if audit]
-    compare(labelled)
+    compare_files(labelled)
     raw_reader = build_reader(reader, tokenizer=Tokenizer("whitespace"))
     results = []
     for file, audit in audits.items():
@@ -70,8 +70,7 @@ def convert(file: str, to: str, reader: str | None, output_file: Path | None, in
     """Write FILE in another format, with span tags in IOB2."""
     from seqvat.common.plugins import import_plugins
     from seqvat.formats import writers
-    from seqvat.formats.loading import read_labelled
-    from seqvat.formats.reader_configs import build_reader
+    from seqvat.formats.reading import build_reader, read_labelled
     from seqvat.formats.targets import warn_of_lost_targets
 
     import_plugins(include_package)

@@ -4,8 +4,7 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import output
-from seqvat.cli.scores import print_scores
+from seqvat.cli.output import output, print_json, print_scores
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ def command(
             for sentence, reading in zip(sentences, readings, strict=True):
                 write_tags(conll_block(written_words(sentence), sentence.tags or (), reading.tags, delimiter=" "))
         if report:
-            from seqvat.evaluation.error_report import render_comparison, render_error_report
+            from seqvat.reports.error_report import render_comparison, render_error_report
 
             write_report(
                 render_comparison(f"Two models on {file}", [model, against], evaluation, other)
@@ -72,3 +71,14 @@ def command(
     logger.info("Overall %s.%s", headline(metrics), f" The report is {report}." if report else "")
     for metric, comparison in comparisons.items():
         logger.info("%s", comparison.describe(metric, model, str(against)))
+
+
+@click.command("score")
+@click.argument("file")
+def score_command(file: str) -> None:
+    """Score FILE (- is stdin) as conlleval does: gold, then predicted, in its last two columns."""
+    from seqvat.evaluation.metrics import score
+    from seqvat.formats.conlleval import read_conlleval
+
+    gold, predicted, has_spans = read_conlleval(file)
+    print_json(score(gold, predicted, has_spans=has_spans))

@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Write MODEL with more lists or rules as NEW_MODEL, without training. An export gives an export."""
     from seqvat.api.predictor import load
-    from seqvat.common.run_files import is_export
+    from seqvat.common.model_paths import is_export
 
     if not (lexicon_path or rules_path or replace):
         raise click.UsageError("name what to add, with --lexicon or --rules")

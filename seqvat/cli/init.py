@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import output
+from seqvat.cli.output import output
 from seqvat.common.config import LIBRARY
 from seqvat.common.errors import SeqvatError
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import is_stream, output
+from seqvat.cli.output import is_stream, output
 
 
 @click.command("inspect")
@@ -21,9 +21,9 @@ from seqvat.cli.console import is_stream, output
 def command(model: str, after: str | None, output_file: Path, include_package: tuple[str, ...]) -> None:
     """Draw heat maps of the tag-to-tag scores that MODEL has learned."""
     from seqvat.api.predictor import load
-    from seqvat.evaluation.charts import data_uri, to_svg
-    from seqvat.evaluation.inspection import draw_heat_maps
-    from seqvat.evaluation.pages import render_page
+    from seqvat.reports.charts import data_uri, to_svg
+    from seqvat.reports.heat_maps import draw_heat_maps
+    from seqvat.reports.pages import render_page
 
     with output(output_file, inputs=options.model_files(model, include_package)) as write:
         drawing = draw_heat_maps(load(model, device="cpu", include_package=include_package).tagger, after)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from seqvat.common.run_files import archive_path
+from seqvat.common.model_paths import archive_path
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)

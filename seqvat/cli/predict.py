@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import is_stream, output
-from seqvat.cli.inputs import BadRecords, input_flags, read_inputs, refuse_a_sentence
+from seqvat.cli.input_flags import BadRecords, input_flags, read_inputs, refuse_a_sentence
+from seqvat.cli.output import is_stream, output
 
 if TYPE_CHECKING:
-    from seqvat.training.world import World
+    from seqvat.training.distributed import World
 
 logger = logging.getLogger(__name__)
 
@@ -53,12 +53,11 @@ def command(
 ) -> None:
     """Tag INPUT: lines of text or JSON (- is stdin), a CSV, Excel or Parquet table, or a folder of documents."""
     from seqvat.api.predictor import load
-    from seqvat.cli.answers import Answerer, words_in
-    from seqvat.cli.layouts import choose_layout
-    from seqvat.cli.workers import map_on_all_cores
-    from seqvat.formats.pauses import between_pauses
-    from seqvat.inference.base_predictor import windows
-    from seqvat.models.numpy_model import NumpyEngine
+    from seqvat.cli.predict_job import Answerer, map_on_all_cores, rough_length
+    from seqvat.cli.prediction_formats import output_format_of
+    from seqvat.formats.queries import between_pauses
+    from seqvat.inference.predictor import windows
+    from seqvat.models.numpy_engine import NumpyEngine
 
     refuse_a_sentence(file)
     if output_file and output_format == "jsonl" and (suffix := output_file.suffix[1:].lower()) in ("csv", "html"):
@@ -70,14 +69,14 @@ def command(
         device = str(world.device) if world else device
         predictor = load(model, device=device, overrides=overrides, include_package=include_package)
         is_file = output_file is not None and not is_stream(output_file)
-        layout, head, foot = choose_layout(
+        layout, head, foot = output_format_of(
             output_format, title=f"{model} on {file}", is_file=is_file, labels=[*predictor.labels]
         )
         answer = Answerer(predictor, layout, top_k or 0, min_probability)
         spread = map_on_all_cores if isinstance(predictor.stored, NumpyEngine) and file != "-" and not world else map
         bad_records = BadRecords(on_error)
         for run in between_pauses(read_inputs(file, **how), file):
-            for answers in spread(partial(world.map, answer) if world else answer, windows(run, words_in)):
+            for answers in spread(partial(world.map, answer) if world else answer, windows(run, rough_length)):
                 kept = list(takewhile(lambda each: not (each.error and bad_records.stop_the_job), answers))
                 if kept:
                     write(head + "".join(each.output for each in kept))
@@ -93,6 +92,6 @@ def _torchrun_world(device: str) -> AbstractContextManager["World | None"]:
     if os.environ.get("WORLD_SIZE", "1") == "1":
         return nullcontext()
     from seqvat.modules.devices import choose_device
-    from seqvat.training.world import World
+    from seqvat.training.distributed import World
 
     return World.join(choose_device(device))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seqvat.cli import options
-from seqvat.cli.console import is_stream, json_line, output
-from seqvat.cli.inputs import input_flags, prepared_records
+from seqvat.cli.input_flags import input_flags, prepared_records
+from seqvat.cli.output import is_stream, json_line, output
 from seqvat.common.errors import SeqvatError
 
 if TYPE_CHECKING:
-    from seqvat.inference.base_predictor import Prepared
+    from seqvat.inference.predictor import Prepared
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +45,7 @@ def command(
     """Choose the sentences of INPUT (whatever `predict` reads) most worth labelling, and pre-tag them."""
     from seqvat.api.predictor import load
     from seqvat.evaluation import selection
-    from seqvat.formats.loading import read_raw
-    from seqvat.formats.reader_configs import build_reader
+    from seqvat.formats.reading import build_reader, read_raw
 
     with output(output_file, inputs=[pool, *exclude, *options.model_files(model, include_package)]) as write:
         if output_file and not force and output_file.is_file() and not is_stream(output_file):

@@ -12,7 +12,7 @@ from seqvat.cli import options
 from seqvat.common.errors import SeqvatError, needs_extra
 
 if TYPE_CHECKING:
-    from seqvat.inference.base_predictor import BasePredictor
+    from seqvat.inference.predictor import BasePredictor
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.scores import print_scores
+from seqvat.cli.output import print_scores
 from seqvat.common.config import READER_KEYS
-from seqvat.common.run_files import archive_path
+from seqvat.common.model_paths import archive_path
 
 logger = logging.getLogger(__name__)
 

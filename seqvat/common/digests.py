@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seqvat.common.hub import download_archive, is_on_hub
-from seqvat.common.run_files import NETWORK, archive_path, is_export
+from seqvat.common.model_paths import NETWORK, archive_path, download_archive, is_export, is_on_hub
 
 _PAIRED_ENDINGS = {"seq.in": "seq.out", "seq.out": "seq.in", ".ann": ".txt", ".txt": ".ann"}
 

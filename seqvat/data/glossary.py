@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from seqvat.data.accents import composed
 from seqvat.data.sentence import Sentence
+from seqvat.data.text import composed
 
 
 @dataclass(frozen=True)

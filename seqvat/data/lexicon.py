@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from seqvat.data.alignment import Offsets, join_words, split_at_edges
-from seqvat.data.pattern_matcher import PatternMatcher
-from seqvat.data.phrase_matcher import PhraseMatcher
-from seqvat.data.schemes import OUTSIDE, Span
+from seqvat.data.features import Arrays, Features
+from seqvat.data.matchers import PatternMatcher, PhraseMatcher
 from seqvat.data.sentence import Sentence, has_its_text, written_words
+from seqvat.data.spans import OUTSIDE, Span
 from seqvat.data.tagset import TagSet
+from seqvat.data.text import Offsets, join_words, split_at_edges
 from seqvat.data.word_rule import word_pattern
 
 
@@ -28,7 +28,7 @@ class Entries:
     patterns: Sequence[str] = ()
 
 
-class Match(NamedTuple):
+class ListMatch(NamedTuple):
     start: int
     end: int  # exclusive
     label: str
@@ -71,7 +71,7 @@ class Lexicon:
 
         return Lexicon([*other.lists, *(kept(entries) if entries.are_rules else entries for entries in self.lists)])
 
-    def matches(self, sentence: Sentence) -> Iterator[Match]:
+    def matches(self, sentence: Sentence) -> Iterator[ListMatch]:
         """All that cover whole words, overlapping ones too."""
         if not sentence:
             return
@@ -85,7 +85,7 @@ class Lexicon:
             ):
                 if taken.isdisjoint(covered := [(entry, word) for word in range(start, end)]):
                     taken.update(covered)
-                    yield Match(start, end, self._pattern_labels[entry], case_fits=True)
+                    yield ListMatch(start, end, self._pattern_labels[entry], case_fits=True)
 
     def spans_in_text(self, text: str, words: Offsets) -> list[Span]:
         """What the lists would tag as rules, over characters, however the text has been cut into `words`.
@@ -101,7 +101,7 @@ class Lexicon:
         if self._pattern_labels:
             found = self._pattern_matcher.in_text(text)
             matches += (
-                Match(start, end, self._pattern_labels[entry], case_fits=True) for start, end, entry, _ in found
+                ListMatch(start, end, self._pattern_labels[entry], case_fits=True) for start, end, entry, _ in found
             )
         return self._winners(matches)
 
@@ -134,11 +134,11 @@ class Lexicon:
     def from_json(cls, stored: Iterable[Mapping[str, Any]]) -> "Lexicon":
         return cls(Entries(**entries) for entries in stored)
 
-    def _phrases(self, words: Sequence[str], text: str, offsets: Offsets) -> Iterator[Match]:
+    def _phrases(self, words: Sequence[str], text: str, offsets: Offsets) -> Iterator[ListMatch]:
         found = self._phrase_matcher(words, lambda first, end: text[offsets[first][0] : offsets[end - 1][1]])
-        return (Match(start, end, self._phrase_labels[entry], case_fits) for start, end, entry, case_fits in found)
+        return (ListMatch(start, end, self._phrase_labels[entry], case_fits) for start, end, entry, case_fits in found)
 
-    def _winners(self, matches: Iterable[Match]) -> list[Span]:
+    def _winners(self, matches: Iterable[ListMatch]) -> list[Span]:
         """Text that rules give two labels takes the label that is listed first."""
         fitting = sorted((each for each in matches if each.case_fits), key=lambda each: self.labels.index(each.label))
         return [Span(start, end, label) for start, end, label, _ in longest(fitting)]
@@ -172,7 +172,7 @@ class Lexicon:
         return PatternMatcher([pattern for entries in self.lists for pattern in entries.patterns])
 
 
-def longest(matches: Iterable[Match]) -> list[Match]:
+def longest(matches: Iterable[ListMatch]) -> list[ListMatch]:
     """Matches that do not overlap, from left to right. The longer wins, then the earlier."""
     chosen, taken = [], set[int]()
     for match in sorted(matches, key=lambda match: (match.start - match.end, match.start)):
@@ -209,3 +209,41 @@ def _merged(group: Sequence[Entries]) -> Entries:
     phrases = dict.fromkeys(chain.from_iterable(entries.phrases for entries in group))
     patterns = dict.fromkeys(chain.from_iterable(entries.patterns for entries in group))
     return Entries(group[0].label, group[0].are_rules, list(phrases), list(patterns))
+
+
+@Features.register("MatchFeatures")
+@dataclass(frozen=True)
+class MatchFeatures(Features):
+    """`matches` (W, WIDTH * len(labels)): whether a word is inside, first in and last in a match of each label.
+
+    A label has these three twice: for matches whose case fits, and for the others, such as "may" for "May".
+    """
+
+    lexicon: Lexicon
+    labels: Sequence[str]
+
+    WIDTH = 6
+    LABELS_KEY = "lexicon labels"
+    """Where a vocabulary remembers `labels`, which stay as they are when its lists are extended."""
+
+    def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
+        marks = np.zeros((sum(map(len, sentences)), len(self.labels), 2, 3), np.float32)
+        first_word = 0
+        for sentence in sentences:
+            by_label: dict[str, list[ListMatch]] = {}
+            matches = () if sentence.source.tagged_by_lexicon else self.lexicon.matches(sentence)
+            for match in sorted(matches, key=lambda match: not match.case_fits):
+                by_label.setdefault(match.label, []).append(match)
+            for label in filter(self.labels.__contains__, by_label):
+                for start, end, _, case_fits in longest(by_label[label]):
+                    rows = marks[first_word + start : first_word + end, self.labels.index(label), int(case_fits)]
+                    rows[:, 0] = rows[0, 1] = rows[-1, 2] = 1
+            first_word += len(sentence)
+        return {"matches": marks.reshape(len(marks), self.WIDTH * len(self.labels))}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"lexicon": self.lexicon.to_json(), "labels": self.labels}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "MatchFeatures":
+        return cls(Lexicon.from_json(stored["lexicon"]), stored["labels"])

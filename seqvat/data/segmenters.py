@@ -9,8 +9,8 @@ from itertools import count, groupby, pairwise
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
-from seqvat.data.alignment import join_words
 from seqvat.data.sentence import MAX_WORDS, Sentence
+from seqvat.data.text import join_words
 from seqvat.data.word_rule import NEW_LINE
 
 CONTEXT_WORDS = 64

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from seqvat.common.errors import DataError
-from seqvat.data.accents import composed
-from seqvat.data.entities import Entity
-from seqvat.data.schemes import OUTSIDE, Span
+from seqvat.data.spans import OUTSIDE, Span
+from seqvat.data.text import composed
 from seqvat.data.word_rule import plain
 
 MAX_WORDS = 10_000
@@ -16,6 +15,22 @@ MAX_WORDS = 10_000
 
 INTENT = "intent"
 """The name of the sentence label that says what a request asks for."""
+
+
+class Entity(NamedTuple):
+    """In "fly from NYC", NYC may have the type `city`, the role `origin` and the value "New York"."""
+
+    span: Span
+    """Over the record's text, with the label that the reader gave it."""
+    type: str
+    role: str | None = None
+    group: str | None = None
+    value: str | None = None
+
+    @property
+    def label(self) -> str:
+        """One label for type, role and group, so that a tagger learns them together: `city.origin`, `topping#2`."""
+        return self.type + (f".{self.role}" if self.role else "") + (f"#{self.group}" if self.group else "")
 
 
 class Location(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seqvat.data.schemes import OUTSIDE, Tags, from_spans, split_tag, to_spans
+from seqvat.data.spans import OUTSIDE, Tags, from_spans, split_tag, to_spans
 
 Scheme = Literal["IOB2", "BIOES", "plain"]
 _PREFIXES = {"IOB2": "BI", "BIOES": "BIES"}

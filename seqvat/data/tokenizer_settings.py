@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
-from seqvat.data.alignment import over_characters
 from seqvat.data.features import words_of
-from seqvat.data.layers import from_layers
-from seqvat.data.recutting import recut
+from seqvat.data.retokenizing import recut
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import from_layers
+from seqvat.data.text import PIECE, has_unspaced_script, is_unspaced_script, over_characters
 from seqvat.data.tokenizers import (
     LONGEST_CHUNK,
     Tokenizer,
@@ -21,7 +21,6 @@ from seqvat.data.tokenizers import (
     spacy_lengths,
     spacy_tokenizer,
 )
-from seqvat.data.unspaced_scripts import PIECE, has_unspaced_script, is_unspaced_script
 from seqvat.data.word_rule import NEW_LINE, is_mark, word_pattern
 
 _USUAL_JOINS = ("numbers", "addresses", "initials")

@@ -11,9 +11,7 @@ from typing import Any, Literal
 import regex
 
 from seqvat.common.errors import ConfigError
-from seqvat.data.accents import composed
-from seqvat.data.alignment import Offsets
-from seqvat.data.unspaced_scripts import CHARACTER, PIECE, has_unspaced_script
+from seqvat.data.text import CHARACTER, PIECE, Offsets, composed, has_unspaced_script
 from seqvat.data.word_rule import INVISIBLE, JOINS, is_mark, plain, word_pattern
 
 Style = Literal["standard", "spacy", "whitespace", "characters"]

@@ -10,8 +10,7 @@ from functools import cache, lru_cache
 
 import regex
 
-from seqvat.data.accents import composed
-from seqvat.data.unspaced_scripts import CHARACTER, UNSPACED
+from seqvat.data.text import CHARACTER, UNSPACED, composed
 
 LINE_BREAK = "\n"
 """The word that stands for one, to a model that sees lines."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqvat.common.errors import SeqvatError
-from seqvat.evaluation.error_analysis import count_spans, resampled_units
+from seqvat.evaluation.matching import count_spans, resampled_units
 from seqvat.evaluation.metrics import ACCURACY, F1, main_metric
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import Estimate, f1_of, paired_p_value, randomisation_p_value, resampled_f1

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from seqvat.data.layers import from_layers
-from seqvat.data.schemes import OUTSIDE, Span, Tags, to_iob2
 from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import OUTSIDE, Span, Tags, from_layers, to_iob2
 from seqvat.inference.readings import Reading
 
 Metrics = dict[str, float]

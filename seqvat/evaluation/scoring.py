@@ -7,19 +7,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
-from seqvat.data.layers import from_layers
-from seqvat.data.recutting import recut
+from seqvat.data.retokenizing import recut
+from seqvat.data.seen_texts import cautions, text_key
 from seqvat.data.sentence import Sentence, tags_of
-from seqvat.data.splits import cautions, text_key
-from seqvat.evaluation.error_analysis import Match, SpanSets, match_spans, span_sets
+from seqvat.data.spans import from_layers
+from seqvat.evaluation.gold import read_gold_records
+from seqvat.evaluation.matching import Match, SpanSets, match_spans, span_sets
 from seqvat.evaluation.metrics import F1, ON_NEW_TEXT, Metrics, label_accuracies, main_metric, score_readings
-from seqvat.formats.in_memory import Data, as_path
-from seqvat.formats.loading import read_labelled, warn_of_unseen_labels, warn_of_unseen_tags
-from seqvat.formats.reader_configs import Node, build_reader, patched_reader, reader_for_memory
-from seqvat.formats.readers.memory import is_in_memory
+from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
+from seqvat.formats.reading import (
+    Node,
+    build_reader,
+    patched_reader,
+    read_labelled,
+    reader_for_memory,
+    warn_of_unseen_labels,
+    warn_of_unseen_tags,
+)
 from seqvat.formats.targets import keep_targets
-from seqvat.inference.base_predictor import BasePredictor
-from seqvat.inference.labelled_records import read_gold_records
+from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.readings import Reading
 
 logger = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from seqvat.data.features import fold
-from seqvat.data.recutting import recut
+from seqvat.data.prediction import Prediction, labelled_parts
+from seqvat.data.retokenizing import recut
 from seqvat.data.sentence import INTENT, Sentence
-from seqvat.inference.base_predictor import BasePredictor, Prepared, read_records, shown_offsets, windows
-from seqvat.inference.label_studio import usual_field
-from seqvat.inference.predictions import Prediction, labelled_parts
+from seqvat.formats.label_studio_tasks import usual_field
+from seqvat.inference.predictor import BasePredictor, Prepared, read_records, shown_offsets, windows
 from seqvat.inference.readings import confidence_of
 
 _CANDIDATES_A_PICK = 20

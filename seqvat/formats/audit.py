@@ -7,20 +7,41 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain, combinations
 
-from seqvat.data.layers import from_layers
-from seqvat.data.schemes import OUTSIDE, split_tag
+from seqvat.data.seen_texts import NATURAL_OVERLAP, text_key
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Sentence
-from seqvat.data.splits import NATURAL_OVERLAP, text_key
-from seqvat.formats.advice import unread_labels
+from seqvat.data.spans import OUTSIDE, from_layers, split_tag
 from seqvat.formats.findings import Findings
-from seqvat.formats.label_audit import LabelAudit, audit_labels
-from seqvat.formats.loading import normalise_tags, read_as_written, read_raw, read_sentences
 from seqvat.formats.readers import DatasetReader
+from seqvat.formats.reading import normalise_tags, read_as_written, read_raw, read_sentences, unread_labels
 from seqvat.formats.targets import overlapping_spans, unread_roles
 
 RARE_BELOW = 3
 _MAX_TYPES_COMPARED = 1_000
+
+
+@dataclass
+class LabelAudit:
+    """The values of one sentence label in a file."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    first_use: dict[str, str] = field(default_factory=dict)
+
+
+def audit_labels(sentences: Sequence[Sentence], findings: Findings) -> dict[str, LabelAudit]:
+    audits: dict[str, LabelAudit] = {}
+    for sentence in sentences:
+        for name, label in sentence.labels.items():
+            audit = audits.setdefault(name, LabelAudit())
+            audit.counts[label] += 1
+            audit.first_use.setdefault(label, sentence.where())
+    has_tags = any(sentence.tags for sentence in sentences)
+    for sentence in sentences:
+        for name in audits.keys() - sentence.labels.keys():
+            findings.add(f"no {name}", sentence.where(), "the record trains only what it has")
+        if has_tags and sentence.tags is None:
+            findings.add("unknown slots", sentence.where(), "the record trains only what it has")
+    return audits
 
 
 @dataclass
@@ -93,7 +114,7 @@ def audit_raw(reader: DatasetReader, path: str, labelled: Sequence[FileAudit]) -
     return audit
 
 
-def compare(audits: Sequence[FileAudit]) -> None:
+def compare_files(audits: Sequence[FileAudit]) -> None:
     """Add what shows only between labelled files. The first is taken for the training data."""
     for earlier, later in combinations(audits, 2):
         for words, sentence in later.texts.items():

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from seqvat.common.errors import DataError
-from seqvat.data.schemes import Tags
 from seqvat.data.sentence import Location, Sentence
+from seqvat.data.spans import Tags
 from seqvat.formats.files import display_name, read_lines
-from seqvat.formats.loading import normalise_tags
+from seqvat.formats.reading import normalise_tags
 from seqvat.formats.writers import UNKNOWN_TAG
 
 

@@ -1,18 +1,24 @@
 """Lines as the input of `predict`: one query for each line, blank ones included."""
 
 import re
-from collections.abc import Iterator
+import select
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
-from seqvat.formats.files import display_name, lines_or_errors
-from seqvat.formats.json_values import parse_json
+from seqvat.formats.files import STDIN, display_name, lines_or_errors
+from seqvat.formats.json_yaml import parse_json
 
 _OBJECT_START = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _DOCUMENT_START = re.compile(r'[\[{]$|\[\s*\{\s*"')
 _IF_TEXT = "If these lines are plain text, pass --input-format text."
+
+
+T = TypeVar("T")
 
 
 def queries_or_errors(
@@ -68,3 +74,24 @@ def _recognise(line: str, first_line: str, location: Location) -> dict[str, Any]
             if (query := _parse(line, location)).keys() & {"text", "sentence", "words"}:
                 return query
     return {"text": line}
+
+
+def between_pauses(records: Iterable[T], path: str) -> Iterator[Iterator[T]]:
+    """The records of `path` in runs, each of which ends where the next read would wait. Use up each before the next."""
+    remaining = iter(records)
+
+    def run(first: T) -> Iterator[T]:
+        yield first
+        while not _stdin_is_quiet() and (following := list(islice(remaining, 1))):
+            yield following[0]
+
+    return map(run, remaining) if path == STDIN else iter([remaining])
+
+
+def _stdin_is_quiet() -> bool:
+    if sys.stdin.closed:  # by a reader that took all of it
+        return False
+    try:
+        return not select.select([sys.stdin], [], [], 0)[0]
+    except (OSError, ValueError):  # Windows cannot tell
+        return sys.stdin.isatty()

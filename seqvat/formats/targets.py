@@ -3,11 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from seqvat.data.alignment import over_words
-from seqvat.data.entities import Entity
-from seqvat.data.layers import from_layers
-from seqvat.data.schemes import OUTSIDE, Span, from_spans, to_spans
-from seqvat.data.sentence import INTENT, Sentence, checked
+from seqvat.data.sentence import INTENT, Entity, Sentence, checked
+from seqvat.data.spans import OUTSIDE, Span, from_layers, from_spans, to_spans
+from seqvat.data.text import over_words
 from seqvat.formats.findings import Findings
 
 

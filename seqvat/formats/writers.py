@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from seqvat.data.alignment import join_words, over_words
-from seqvat.data.layers import from_layers
-from seqvat.data.schemes import Span, Tags
 from seqvat.data.sentence import INTENT, Sentence, Source, tags_of, written_words
+from seqvat.data.spans import Span, Tags, from_layers
+from seqvat.data.text import join_words, over_words
 from seqvat.data.word_rule import LINE_BREAK
 
 UNKNOWN_TAG = "?"

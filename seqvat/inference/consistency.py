@@ -13,7 +13,7 @@ import numpy as np
 
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
-from seqvat.inference.packing import Array
+from seqvat.inference.batches import Array
 
 PASSAGE_WORDS = 2_000
 """Repeats are linked within passages of about this size, so that a long document can be tagged piece by piece."""

@@ -4,12 +4,22 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from seqvat.data.schemes import Span, from_spans, to_spans, to_units
+from seqvat.data.prediction import SentenceLabel
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import Span, from_spans, to_spans, to_units
+from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
+
+_BINS = 10
+
+
+PATHS_OF_A_LAYER = 10
+"""Inner spans are rare, so the best sequence alone would leave out many that are worth giving."""
 
 
 @dataclass(frozen=True)
@@ -169,3 +179,98 @@ def _best_combinations(readings: Sequence[Reading], k: int) -> list[tuple[list[s
         return [tag for part in reversed(parts) for tag in part]
 
     return [(tags_of(rank), math.exp(log_prob)) for rank, log_prob in enumerate(log_probs)]
+
+
+def span_probabilities(
+    path: Sequence[int], marginals: NDArray[Any], conditionals: NDArray[Any], tagset: TagSet
+) -> dict[Span, float]:
+    """For each span on `path`, the total probability of all sequences that hold exactly that span.
+
+    With plain tags every word is a span. `marginals` and `conditionals` are one sentence's (T, L), the
+    latter given `path`. By the Markov property,
+
+        p(span) = p(its first tag) * Π p(next tag | tag before) * (1 - p(it goes on | its last tag))
+    """
+    tags = tagset.decode(path)
+    if not tagset.has_spans:
+        return {Span(t, t + 1, tag): float(marginals[t, path[t]]) for t, tag in enumerate(tags)}
+    probabilities = {}
+    for span in to_spans(tags):
+        start, end, label = span
+        probability = marginals.item(start, path[start])
+        for t in range(start + 1, end):
+            probability *= conditionals.item(t, path[t])
+        if end < len(path):
+            probability *= 1 - sum([conditionals.item(end, tag) for tag in tagset.continuation(label)])
+        probabilities[span] = min(1.0, max(0.0, probability))
+    return probabilities
+
+
+def calibration_bins(probabilities: Sequence[float], correct: Sequence[bool]) -> list[tuple[float, float, int]]:
+    """Mean probability, share correct and count, for each equal-width bin that is not empty."""
+    confidence, hits = np.array(probabilities), np.array(correct)
+    place = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    members = (place == number for number in np.unique(place))
+    return [(float(confidence[inside].mean()), float(hits[inside].mean()), int(inside.sum())) for inside in members]
+
+
+def expected_calibration_error(probabilities: Sequence[float], correct: Sequence[bool]) -> float:
+    gaps = (count * abs(mean - share) for mean, share, count in calibration_bins(probabilities, correct))
+    return sum(gaps) / max(len(correct), 1)
+
+
+@dataclass(frozen=True)
+class HeadOutput:
+    """What a head predicts: a label of the sentence if `tagset` is plain, and otherwise a layer of inner spans."""
+
+    name: str
+    tagset: TagSet
+    threshold: float = 0.0
+
+    def with_label(self, reading: Reading, probabilities: Sequence[float]) -> Reading:
+        return replace(
+            reading,
+            labels={**reading.labels, self.name: dict(zip(self.tagset.names, probabilities, strict=True))},
+            heads_probability=reading.heads_probability * max(probabilities),
+        )
+
+    def with_layer(self, reading: Reading, layer: Reading) -> Reading:
+        """`layer` is this head's own reading, with `PATHS_OF_A_LAYER` alternatives."""
+        inner, taken = dict(reading.inner_spans), set[int]()
+        for span, probability in sorted(_candidates(layer).items(), key=lambda entry: -entry[1]):
+            words = range(span.start, span.end)
+            if probability >= self.threshold and taken.isdisjoint(words) and _lies_below(span, reading):
+                taken.update(words)
+                inner[span] = max(probability, inner.get(span, 0.0))
+        return replace(
+            reading, inner_spans=inner, heads_probability=reading.heads_probability * layer.alternatives[0][1]
+        )
+
+    def describe_label(self, reading: Reading, *, top_k: int, min_probability: float) -> SentenceLabel:
+        """A `label` of None means "none of these"."""
+        probabilities: Mapping[str, float] = reading.labels.get(self.name, {})  # an empty text has none
+        ranking = sorted(probabilities.items(), key=lambda entry: -entry[1])
+        label, probability = ranking[0] if ranking else (None, 0.0)
+        answer: SentenceLabel = {
+            "label": label if probability >= max(self.threshold, min_probability) else None,
+            "probability": probability,
+        }
+        if top_k:
+            answer["ranking"] = [{"label": label, "probability": chance} for label, chance in ranking[:top_k]]
+        return answer
+
+
+def _candidates(layer: Reading) -> dict[Span, float]:
+    """The best sequence's spans with their exact probabilities, and any others with their share of the alternatives."""
+    total = sum(probability for _, probability in layer.alternatives)
+    shares: dict[Span, float] = {}
+    for tags, probability in layer.alternatives[1:] if total else ():
+        for span in to_spans(tags):
+            shares[span] = shares.get(span, 0.0) + probability / total
+    return shares | layer.spans
+
+
+def _lies_below(span: Span, reading: Reading) -> bool:
+    """The layers are predicted apart. As in the data, an inner span must overlap an outer one that is no shorter."""
+    touched = (outer for outer in reading.spans if outer.start < span.end and span.start < outer.end)
+    return span not in reading.spans and any(outer.end - outer.start >= span.end - span.start for outer in touched)

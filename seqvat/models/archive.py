@@ -20,20 +20,20 @@ from seqvat.common.local_paths import with_unplaced_models, without_paths
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import FORMAT
 from seqvat.common.version import VERSION
-from seqvat.data.alignment import join_words
 from seqvat.data.features import columns_read_by
-from seqvat.data.schemes import OUTSIDE
+from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
-from seqvat.data.splits import Split
+from seqvat.data.spans import OUTSIDE
+from seqvat.data.text import join_words
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.base_predictor import Description
+from seqvat.inference.predictor import Description
 from seqvat.inference.readings import Reading
 from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, description_of, stored_segmenter
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_reading import head_outputs, read_in_torch
+from seqvat.models.torch_engine import head_outputs, read_in_torch
 from seqvat.modules.devices import choose_device
 
 _USED_AFTER_TRAINING = ("model", "segmenter", *READER_KEYS)

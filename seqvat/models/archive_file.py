@@ -14,17 +14,16 @@ from typing import Any, Self
 from safetensors import SafetensorError
 
 from seqvat.common.errors import SeqvatError
-from seqvat.common.hub import download_archive, is_on_hub
 from seqvat.common.local_paths import with_unplaced_models
-from seqvat.common.run_files import ARCHIVE_NAME, archive_path
+from seqvat.common.model_paths import ARCHIVE_NAME, archive_path, download_archive, is_on_hub
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import refuse_if_newer, upgrade
+from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
-from seqvat.data.splits import Split
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.inference.base_predictor import Description
+from seqvat.inference.predictor import Description
 
 WEIGHTS = "weights.safetensors"
 

@@ -2,8 +2,10 @@
 
 import dataclasses
 import logging
+import math
+import random
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -15,15 +17,16 @@ from torch import Tensor, nn
 
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, needs_extra
-from seqvat.common.run_files import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
+from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
 from seqvat.common.schema import dump
 from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import Features
 from seqvat.data.segmenters import Sentences, Whole
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Sentence, Source
+from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
-from seqvat.models.export_check import compare_with_model
-from seqvat.models.runtime_copy import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
+from seqvat.models.export_runtime import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
 from seqvat.models.spacy_rules import tokenizer_rules
 from seqvat.models.tagger import Tagger
 from seqvat.modules.backbone import Backbone
@@ -34,6 +37,9 @@ from seqvat.modules.decoders.softmax import Softmax
 from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.heads import Head
 from seqvat.modules.structures import Independent, LinearChain, TagDistribution
+
+_BATCHES = [(1,), (2, 3, 7, 7, 12, 20, 33), (70, 150), (600,)]  # lengths; the last is over a transformer's window
+_TOLERANCE = 0.02
 
 
 def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
@@ -213,3 +219,45 @@ def _write_transitions(distribution: TagDistribution, path: Path) -> None:
 def _describe_head(head: Head) -> dict[str, Any]:
     tags = dataclasses.asdict(head.tagset)
     return {"name": head.name, "tags": tags, "temperature": float(head.temperature), "threshold": head.threshold}
+
+
+def compare_with_model(archive: Archive, folder: Path) -> None:
+    """Raise unless the export in `folder` reads made-up sentences of many lengths as its model does."""
+    batches = _made_up_batches(archive)
+    expected = [reading for batch in batches for reading in archive.read(batch, top_k=1)]
+    try:
+        export = OnnxEngine(folder)
+        found = [reading for batch in batches for reading in export.read(batch, top_k=1)]
+    except Exception as error:  # onnxruntime has many of its own
+        problem = str(error).partition("\n")[0]
+        raise SeqvatError(f"this model's export does not run, so nothing was written: {problem}") from error
+    if differing := sum(not _agree(*pair) for pair in zip(expected, found, strict=True)):
+        raise SeqvatError(
+            f"the export differs from the model on {differing} of {len(found)} trial sentences, so nothing was "
+            "written. A part of this model does not survive tracing; `seqvat serve` can run the model as it is."
+        )
+
+
+def _made_up_batches(archive: Archive) -> list[list[Sentence]]:
+    chance, vocabulary = random.Random(0), archive.tagger.vocabulary
+    known = [*vocabulary.words[:1_000], "Unheard-of", "1,024", "."]
+
+    def sentence(length: int) -> Sentence:
+        words, neighbours = chance.choices(known, k=length), chance.choices(known, k=length % 3)
+        columns = dict.fromkeys(vocabulary.columns, words)
+        return Sentence(words, columns=columns, source=Source(before=neighbours, after=neighbours))
+
+    return [[sentence(length) for length in lengths] for lengths in _BATCHES]
+
+
+def _agree(one: Reading, other: Reading) -> bool:
+    """By probabilities, since rounding may break a tie between two tag sequences either way."""
+    tables: list[tuple[Mapping[Any, float], Mapping[Any, float]]] = [
+        (one.spans, other.spans),
+        (one.inner_spans, other.inner_spans),
+        *((one.labels[name], other.labels[name]) for name in one.labels),
+    ]
+    if any(abs(mine[key] - theirs[key]) > _TOLERANCE for mine, theirs in tables for key in mine.keys() & theirs.keys()):
+        return False
+    best = (reading.alternatives[0][1] * reading.heads_probability for reading in (one, other))
+    return math.isclose(*best, rel_tol=_TOLERANCE, abs_tol=1e-300)

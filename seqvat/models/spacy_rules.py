@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from seqvat.common.atomic import write_json
 from seqvat.common.errors import SeqvatError
+from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.tokenizers import Tokenizer, spacy_tokenizer
-from seqvat.inference.rule_tokenizer import RuleTokenizer
 
 _METHODS = {
     "prefix": "prefix_search",

@@ -10,15 +10,17 @@ import torch
 from annotated_types import MinLen
 from torch import Tensor, nn
 
+from seqvat.common.cached_property import cached_property
 from seqvat.common.errors import ConfigError
-from seqvat.common.lock_free import cached_property
 from seqvat.common.schema import Lazy, NonNegative, Rate
-from seqvat.data.grouping import tagging_groups
+from seqvat.data.lexicon import Lexicon
 from seqvat.data.sentence import Sentence
+from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.models.linked_chains import made_consistent, obeying_rules
+from seqvat.inference.batches import Array, tagging_groups
+from seqvat.inference.consistency import consistency_by_group
 from seqvat.modules.backbone import Backbone, Deltas
-from seqvat.modules.batch import Batch
+from seqvat.modules.batch import Batch, pad_rows
 from seqvat.modules.decoders import Decoder
 from seqvat.modules.decoders.base import OwnTagging
 from seqvat.modules.decoders.crf import Crf
@@ -26,10 +28,14 @@ from seqvat.modules.devices import seeded
 from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.encoders import Encoding, Seq2SeqEncoder
 from seqvat.modules.heads.base import Head, NothingToLearn
-from seqvat.modules.structures import TagDistribution
+from seqvat.modules.structures import LinearChain, TagDistribution
 
 HeadDistributions = dict[str, TagDistribution]
 """By the name of the head."""
+
+
+Group = tuple[list[int], TagDistribution]
+"""The places of some sentences, and their distribution."""
 
 
 class Tagger(nn.Module):
@@ -233,3 +239,27 @@ def _mode(module: nn.Module, *, training: bool) -> Iterator[None]:
         yield
     finally:
         module.train(not training)
+
+
+def obeying_rules(chain: TagDistribution, batch: Batch, lexicon: Lexicon) -> TagDistribution:
+    if not lexicon.rules:
+        return chain
+    return _plus(chain, lexicon.rule_scores(batch.sentences, batch.tagset))
+
+
+def made_consistent(groups: list[Group], sentences: Sequence[Sentence], tagset: TagSet, weight: float) -> list[Group]:
+    def marginals(group: int, added: Array) -> Array:
+        chain = _plus(groups[group][1], added)
+        return chain.marginals()[chain.mask].cpu().numpy()
+
+    shifts = consistency_by_group(sentences, [places for places, _ in groups], tagset, weight, marginals)
+    if shifts is None:
+        return groups
+    return [(places, _plus(chain, added)) for (places, chain), added in zip(groups, shifts, strict=True)]
+
+
+def _plus(chain: TagDistribution, rows: Array) -> LinearChain:
+    if not isinstance(chain, LinearChain):
+        raise ConfigError("rules and `consistency` need one whose `decode` gives a LinearChain", key="model.decoder")
+    scores = chain.scores + pad_rows(torch.from_numpy(rows).to(chain.scores), chain.mask)
+    return LinearChain(scores, chain.transitions, chain.mask, start=chain.start, end=chain.end)

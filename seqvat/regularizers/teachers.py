@@ -12,8 +12,8 @@ from torch import Tensor
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import PositiveInt, Probability, Rate
-from seqvat.data.schemes import OUTSIDE
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import OUTSIDE
 from seqvat.data.tagset import TagSet
 from seqvat.models.archive import Archive
 from seqvat.models.tagger import Pass, Tagger
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 _MAX_CACHED_SENTENCES = 200_000
 
 
-Paths = dict[tuple[int, ...], float]
+ScoredPaths = dict[tuple[int, ...], float]
 """The probability of some sequences of the student's tags."""
 
 
@@ -40,7 +40,7 @@ class Teacher:
         self.model = model
         self.tagset = student.vocabulary.tags
         self.k = k
-        self._cache: dict[object, list[Paths]] = {}
+        self._cache: dict[object, list[ScoredPaths]] = {}
         theirs, ours = model.vocabulary.tags, self.tagset
         self._heads = [
             name
@@ -75,7 +75,7 @@ class Teacher:
         for number, own in enumerate([student.distribution, *(student.heads[name] for name in self._heads)]):
             yield own, *self._as_tensors([each[number] for each in known], own)
 
-    def _as_tensors(self, rows: Sequence[Paths], like: TagDistribution) -> tuple[Tensor, Tensor]:
+    def _as_tensors(self, rows: Sequence[ScoredPaths], like: TagDistribution) -> tuple[Tensor, Tensor]:
         paths = torch.zeros(len(rows), self.k, like.mask.shape[1], dtype=torch.long)
         probabilities = torch.zeros(len(rows), self.k, dtype=like.scores.dtype)
         for row, options in enumerate(rows):
@@ -92,9 +92,9 @@ class Teacher:
             for row, place in enumerate(places):
                 self._cache[_key(sentences[place])] = [rows[row] for rows in found]
 
-    def _best_paths(self, distribution: TagDistribution, theirs: TagSet, ours: TagSet) -> list[Paths]:
+    def _best_paths(self, distribution: TagDistribution, theirs: TagSet, ours: TagSet) -> list[ScoredPaths]:
         paths, log_probs = distribution.topk(self.k)
-        rows: list[Paths] = []
+        rows: list[ScoredPaths] = []
         for options, scores, length in zip(
             paths.tolist(), log_probs.tolist(), distribution.mask.sum(1).tolist(), strict=True
         ):

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import accumulate, islice
 
 from seqvat.common.errors import DataError
+from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import Sentence
-from seqvat.inference.base_predictor import BasePredictor, Prepared, Query
 from seqvat.inference.consistency import passages
-from seqvat.inference.predictions import Prediction
+from seqvat.inference.predictor import BasePredictor, Prepared, Query
 from seqvat.inference.readings import Reading, confidence_of, join_readings
 
 SMALL_BYTES = 4_000

@@ -13,10 +13,10 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from seqvat.common.errors import DataError
-from seqvat.inference.base_predictor import BasePredictor, Query
-from seqvat.inference.label_studio import TextField, read_interface, usual_field, write_interface
+from seqvat.formats.label_studio_tasks import TextField, read_interface, usual_field, write_interface
+from seqvat.inference.predictor import BasePredictor, Query
 from seqvat.serving.batcher import Batcher, Job
-from seqvat.serving.handling import parse, predict_or_refuse, read_body, unless_abandoned
+from seqvat.serving.steps import parse, predict_or_refuse, read_body, unless_abandoned
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from seqvat.data.glossary import Glossary
+from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import INTENT
-from seqvat.inference.predictions import Prediction
 
 RANKING_LENGTH = 10
 FALLBACK_INTENT = "nlu_fallback"
@@ -33,7 +33,7 @@ class Intent(BaseModel):
     confidence: float
 
 
-class Entity(BaseModel):
+class ParsedEntity(BaseModel):
     entity: str
     value: Any
     start: int
@@ -49,7 +49,7 @@ class ParseResult(BaseModel):
     text: str
     intent: Intent
     intent_ranking: list[Intent]
-    entities: list[Entity]
+    entities: list[ParsedEntity]
     response_selector: dict[str, Any] | None = None
 
 

@@ -14,15 +14,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from seqvat.common.version import VERSION
 from seqvat.data.sentence import INTENT, MAX_WORDS
-from seqvat.inference.base_predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
-from seqvat.serving.encoding import encode_in_pieces
-from seqvat.serving.handling import parse, predict_or_refuse, read_body, unless_abandoned
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.rasa import ParseRequest, ParseResult, parse_result, payload_result
+from seqvat.serving.steps import encode_in_pieces, parse, predict_or_refuse, read_body, unless_abandoned
 
 MAX_TEXTS = 1_000
-MAX_TOP_K = 20
+MAX_SERVED_TOP_K = 20
 
 _PAGE_POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
@@ -37,11 +36,13 @@ class PredictRequest(BaseModel):
         description="Strings, or objects with `text` or `words`, and any `id`.",
         examples=[["boil two eggs"]],
     )
-    top_k: int = Field(0, ge=0, le=MAX_TOP_K, description="How many of the most probable readings and labels to add.")
+    top_k: int = Field(
+        0, ge=0, le=MAX_SERVED_TOP_K, description="How many of the most probable readings and labels to add."
+    )
     min_probability: float = Field(0.0, ge=0, le=1, description="Less probable spans become O, and labels null.")
 
 
-class Span(BaseModel):
+class SpanBody(BaseModel):
     label: str
     text: str
     start: int
@@ -51,35 +52,35 @@ class Span(BaseModel):
     probability: float
 
 
-class Alternative(BaseModel):
+class AlternativeBody(BaseModel):
     tags: list[str]
     probability: float
 
 
-class RankedLabel(BaseModel):
+class RankedLabelBody(BaseModel):
     label: str
     probability: float
 
 
-class SentenceLabel(BaseModel):
+class SentenceLabelBody(BaseModel):
     label: str | None
     probability: float
-    ranking: list[RankedLabel] | None = None
+    ranking: list[RankedLabelBody] | None = None
 
 
-class Prediction(BaseModel):
+class PredictionBody(BaseModel):
     id: str | int | None = None
     text: str
     words: list[str]
     tags: list[str]
-    spans: list[Span]
-    labels: dict[str, SentenceLabel] | None = None
+    spans: list[SpanBody]
+    labels: dict[str, SentenceLabelBody] | None = None
     tag_probabilities: list[float] | None = None
-    alternatives: list[Alternative] | None = None
+    alternatives: list[AlternativeBody] | None = None
 
 
 class PredictResponse(BaseModel):
-    predictions: list[Prediction]
+    predictions: list[PredictionBody]
 
 
 def create_app(
@@ -140,7 +141,7 @@ def create_app(
                 "body_bytes": max_body_bytes,
                 "texts": MAX_TEXTS,
                 "words": MAX_WORDS,
-                "top_k": MAX_TOP_K,
+                "top_k": MAX_SERVED_TOP_K,
                 "queue": max_queue,
             },
             "seqvat_version": VERSION,
@@ -176,7 +177,7 @@ async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:
     intents = batcher.predictor.labels.get(INTENT, ())
     if not (result := payload_result(text, intents)):
         threshold = sum(head.threshold for head in batcher.predictor.description.heads if head.name == INTENT)
-        (prediction,) = await predict_or_refuse(batcher, Job([text], min(len(intents), MAX_TOP_K), 0.0, size))
+        (prediction,) = await predict_or_refuse(batcher, Job([text], min(len(intents), MAX_SERVED_TOP_K), 0.0, size))
         result = parse_result(prediction, batcher.predictor.glossary, intents, threshold)
     return json.dumps(result).encode()
 

@@ -16,7 +16,7 @@ from seqvat.common.errors import ConfigError, did_you_mean
 from seqvat.common.schema import Count, PositiveInt
 
 Patch = Mapping[str, Any]
-Grid = Mapping[str, Annotated[Sequence[Any], MinLen(1)]]
+Choices = Mapping[str, Annotated[Sequence[Any], MinLen(1)]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +25,8 @@ class Method:
 
     name: str
     patch: Patch = field(default_factory=dict)
-    vary: Grid = field(default_factory=dict)
-    tune: Grid = field(default_factory=dict)
+    vary: Choices = field(default_factory=dict)
+    tune: Choices = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Sweep:
     datasets: Mapping[str, Patch] = field(default_factory=dict)
     labeled: Sequence[PositiveInt | None] = ()
     unlabeled: Sequence[Count | None] = ()
-    vary: Grid = field(default_factory=dict)
+    vary: Choices = field(default_factory=dict)
     seeds: Annotated[Sequence[Count], MinLen(1)] = (0, 1, 2)
     sampling_seeds: Annotated[Sequence[int], MinLen(1)] = (0,)
     baseline: str | None = None
@@ -120,5 +120,5 @@ class Sweep:
         ]
 
 
-def _grid(axes: Grid) -> list[dict[str, Any]]:
+def _grid(axes: Choices) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]

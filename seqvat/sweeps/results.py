@@ -8,7 +8,7 @@ from typing import Any
 from seqvat.common.atomic import write_json
 from seqvat.common.config import Config
 from seqvat.common.errors import SeqvatError
-from seqvat.common.run_files import HISTORY_NAME, METRICS_NAME
+from seqvat.common.model_paths import HISTORY_NAME, METRICS_NAME
 from seqvat.common.schema import check, dump
 from seqvat.common.upgrade import FORMAT, as_it_began, format_of_run, refuse_if_newer
 from seqvat.evaluation.metrics import Metrics, main_score

@@ -16,14 +16,13 @@ from filelock import FileLock, Timeout
 from seqvat.common.atomic import replacing, write_json
 from seqvat.common.digests import digest, files_behind, named_paths
 from seqvat.common.errors import SeqvatError
-from seqvat.common.run_files import is_finished
+from seqvat.common.model_paths import is_finished
 from seqvat.common.upgrade import upgrade
 from seqvat.sweeps.plan import Cell, Sweep
 from seqvat.sweeps.results import SWEEP_FILE, SweepFolder
+from seqvat.training.checkpoints import STOP_SIGNAL, STOPPABLE, Interrupted, deferred_interrupts
 from seqvat.training.experiment import Experiment
-from seqvat.training.interrupts import STOP_SIGNAL, STOPPABLE, Interrupted, deferred_interrupts
-from seqvat.training.ownership import branch
-from seqvat.training.replacement import remove_checkpoints
+from seqvat.training.run_folder import branch, remove_checkpoints
 
 logger = logging.getLogger(__name__)
 

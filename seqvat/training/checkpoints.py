@@ -1,11 +1,18 @@
-"""Checkpoints: atomic, checksummed, and loaded without running code."""
+"""Checkpoints: atomic, checksummed, loaded without running code, and written before a stop."""
 
 import errno
 import logging
 import pickle
+import signal
+import subprocess
+import sys
+import threading
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import torch
@@ -20,6 +27,15 @@ _KEPT = 2
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, RuntimeError, EOFError, ValueError, OSError)
 
 Checkpoint = dict[str, Any]
+
+
+# On Windows, SIGTERM kills at once. Only Ctrl-Break reaches a handler, and only in a process group of its own.
+if sys.platform == "win32":
+    STOP_SIGNAL, STOPPABLE = signal.CTRL_BREAK_EVENT, subprocess.CREATE_NEW_PROCESS_GROUP
+    _DEFERRED = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    STOP_SIGNAL, STOPPABLE = signal.SIGTERM, 0
+    _DEFERRED = (signal.SIGINT, signal.SIGTERM)
 
 
 class Checkpoints:
@@ -68,3 +84,26 @@ def _is_the_machines_fault(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno not in (None, errno.EINVAL)  # a damaged offset makes zipfile seek before the start
     return "allocate memory" in str(error)
+
+
+class Interrupted(SeqvatError):
+    """Training was told to stop, and saved a checkpoint first."""
+
+
+@contextmanager
+def deferred_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into an event, so that a step can end. A second Ctrl-C acts at once."""
+    requested = threading.Event()
+
+    def defer(number: int, frame: FrameType | None) -> None:
+        if requested.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        requested.set()
+
+    numbers = _DEFERRED if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, defer) for number in numbers}
+    try:
+        yield requested
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

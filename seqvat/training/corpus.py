@@ -13,18 +13,25 @@ from typing import Any, NamedTuple
 from seqvat.common.config import DATA_PATH_KEYS, LIBRARY
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.pool import Pool
-from seqvat.data.recutting import recut, warn_if_split_otherwise
+from seqvat.data.retokenizing import recut, warn_if_split_otherwise
+from seqvat.data.seen_texts import Split, cautions, text_key
 from seqvat.data.sentence import Sentence, Source
-from seqvat.data.splits import Split, cautions, text_key
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
-from seqvat.formats.loading import LabelledData, read_labelled, read_raw
 from seqvat.formats.readers.markup import LISTS_UNUSED
+from seqvat.formats.reading import LabelledData, read_labelled, read_raw
 from seqvat.formats.targets import keep_targets
 from seqvat.models.archive import Archive
+from seqvat.training.dev_split import (
+    Halves,
+    HeldOutText,
+    hold_out,
+    hold_out_shuffled,
+    shuffled,
+    take_fold,
+    with_every_label_in_train,
+)
 from seqvat.training.experiment import Experiment, Sampling
-from seqvat.training.folds import HeldOutText, take_fold
-from seqvat.training.held_out import Halves, hold_out, hold_out_shuffled, shuffled, with_every_label_in_train
 from seqvat.training.rehearsal import rehearsed, types_in
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 

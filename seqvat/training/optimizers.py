@@ -1,3 +1,6 @@
+"""How weights move: optimizers, their schedules, and the moving average."""
+
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -5,7 +8,8 @@ from typing import Any
 import torch
 
 from seqvat.common.registry import Registrable
-from seqvat.common.schema import NonNegative, Positive, Rate
+from seqvat.common.schema import NonNegative, Positive, Probability, Rate
+from seqvat.models.tagger import Tagger
 
 ParameterGroups = list[dict[str, Any]]
 
@@ -47,3 +51,63 @@ class Sgd(Optimizer):
     def create(self, groups: ParameterGroups) -> torch.optim.Optimizer:
         # A fused step keeps momentum for all of a group or none, so it cannot serve late starters.
         return torch.optim.SGD(groups, self.lr, self.momentum, weight_decay=self.weight_decay, foreach=True)
+
+
+class LearningRateScheduler(Registrable, ABC):
+    """A factor on every learning rate. It is a pure function, so it needs no checkpoint."""
+
+    @abstractmethod
+    def factor(self, *, step: int, epoch: int, total_steps: int) -> float:
+        """`step` and `epoch` count from 0."""
+
+
+@LearningRateScheduler.register("exponential")
+@dataclass(frozen=True, kw_only=True)
+class Exponential(LearningRateScheduler):
+    """Multiplies the rate by `gamma` after each pass over the labelled data."""
+
+    gamma: Probability = 0.992
+
+    def factor(self, *, step: int, epoch: int, total_steps: int) -> float:
+        return self.gamma**epoch
+
+
+@LearningRateScheduler.register("linear_with_warmup")
+@dataclass(frozen=True, kw_only=True)
+class LinearWithWarmup(LearningRateScheduler):
+    """Rises over the first `warmup` share of the steps, then falls to `final` times the peak."""
+
+    warmup: Rate = 0.1
+    final: Probability = 0.0
+
+    def factor(self, *, step: int, epoch: int, total_steps: int) -> float:
+        peak = self.warmup * total_steps
+        if step + 1 < peak:
+            return (step + 1) / peak
+        remaining = min(1.0, max(0.0, (total_steps - step) / (total_steps - peak)))
+        return self.final + (1 - self.final) * remaining
+
+
+class MovingAverage:
+    """A copy of a tagger whose weights trail the original's."""
+
+    def __init__(self, tagger: Tagger, decay: float) -> None:
+        constants = [tagger.vocabulary, *(weight for weight in tagger.parameters() if not weight.requires_grad)]
+        self.tagger = copy.deepcopy(tagger, {id(each): each for each in constants}).eval()
+        for module in self.tagger.modules():
+            if isinstance(module, torch.nn.RNNBase):
+                module.flatten_parameters()  # cuDNN wants its weights in one block, and a copy scatters them
+        self.decay = decay
+        pairs = [
+            pair for pair in zip(self.tagger.parameters(), tagger.parameters(), strict=True) if pair[1].requires_grad
+        ]
+        self._averages, self._sources = map(list, zip(*pairs, strict=True))
+        self._buffers = list(zip(self.tagger.buffers(), tagger.buffers(), strict=True))
+        self.tagger.requires_grad_(False)
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        decay = min(self.decay, (1 + step) / (10 + step))  # forget the random start quickly
+        torch._foreach_lerp_(self._averages, self._sources, 1 - decay)
+        for mine, theirs in self._buffers:
+            mine.copy_(theirs)

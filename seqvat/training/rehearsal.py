@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from seqvat.data.schemes import OUTSIDE, Span, from_spans, to_spans
 from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import OUTSIDE, Span, from_spans, to_spans
 from seqvat.models.archive import Archive
 
 logger = logging.getLogger(__name__)

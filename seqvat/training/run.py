@@ -13,30 +13,31 @@ from seqvat.common.atomic import replacing, write_json
 from seqvat.common.config import DATA_PATH_KEYS, Config, apply_overrides
 from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
+from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
-from seqvat.common.run_files import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.metrics import Metrics
-from seqvat.evaluation.model_card import with_scores
-from seqvat.formats.loading import warn_of_unseen_labels, warn_of_unseen_tags
+from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.models.tagger import Tagger
-from seqvat.modules.devices import choose_device
+from seqvat.modules.devices import choose_device, seeded
 from seqvat.regularizers.teachers import Taught
-from seqvat.training import ownership
-from seqvat.training.assembly import build_trainer
-from seqvat.training.calibration import calibrate
+from seqvat.reports.model_card import with_scores
+from seqvat.training import run_folder
 from seqvat.training.callbacks import Callback
 from seqvat.training.callbacks.reporting import MetricsLog, Progress
-from seqvat.training.consistency import fit_consistency
-from seqvat.training.continuation import load_initial_model
+from seqvat.training.checkpoints import Checkpoints
 from seqvat.training.corpus import Corpus
+from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment, Overrides, assemble_config
-from seqvat.training.lists import digest_of, with_lists_of
+from seqvat.training.initial_model import adopt_weights, extend_vocabulary, load_initial_model
+from seqvat.training.lists import digest_of, with_lexicon, with_lists_of
+from seqvat.training.objective import Objective
+from seqvat.training.optimizers import MovingAverage
 from seqvat.training.trainer import Trainer
-from seqvat.training.world import World
+from seqvat.training.tuning import calibrate, fit_consistency
 
 logger = logging.getLogger(__name__)
 
@@ -87,10 +88,10 @@ class Run:
 
     def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
         if recover:
-            self._use_config(self.world.from_writer(lambda: ownership.config_to_go_on_with(self.folder, self.config)))
+            self._use_config(self.world.from_writer(lambda: run_folder.config_to_go_on_with(self.folder, self.config)))
         world = self.world
         if not dry_run:
-            world.from_writer(lambda: ownership.refuse_if_taken(self.folder, recover=recover, force=force))
+            world.from_writer(lambda: run_folder.refuse_if_taken(self.folder, recover=recover, force=force))
         if initial := load_initial_model(self.experiment):
             self._use_config(with_lists_of(initial.config, self.config))
         experiment = self.experiment
@@ -103,7 +104,7 @@ class Run:
         if dry_run:
             return _describe(corpus, trainer.tagger)
         with ExitStack() as stack:
-            claim = ownership.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
+            claim = run_folder.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
             world.from_writer(lambda: stack.enter_context(claim))
             if not experiment.validation_data_path:
                 world.from_writer(lambda: _write_records(corpus.dev, self.folder / HELD_OUT_NAME))
@@ -224,3 +225,60 @@ def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
             for name, value in (trainer.evaluate(corpus.test).metrics() if corpus.test else {}).items()
         }
     )
+
+
+def build_trainer(
+    experiment: Experiment, corpus: Corpus, folder: Path, world: World, initial: Tagger | None = None
+) -> Trainer:
+    settings, loader, seed = experiment.trainer, experiment.data_loader, experiment.random_seed
+    with seeded(seed, world.device):
+        tagger = _build_tagger(experiment, corpus, initial).to(world.device)
+        average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
+        regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
+    return Trainer(
+        settings,
+        Objective(tagger, regularizers, experiment.weak_labels).to(world.device),
+        average,
+        labelled=loader.labelled(corpus.train, seed) if corpus.train else None,
+        weak=loader.weak(corpus.weak, seed) if corpus.weak else None,
+        raw=loader.raw(corpus.pool, seed) if corpus.pool and experiment.regularizes_raw_text else None,
+        dev=corpus.dev,
+        checkpoints=Checkpoints(folder / "checkpoints"),
+        world=world,
+        seed=seed,
+        description=Archive(tagger, corpus.tokenizer, experiment.to_config(), corpus.split).description,
+        augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
+    )
+
+
+def _build_tagger(experiment: Experiment, corpus: Corpus, initial: Tagger | None) -> Tagger:
+    labelled = corpus.train + corpus.weak
+    vocabulary = experiment.vocabulary.collect(labelled, corpus.pool.word_counts, has_spans=corpus.has_spans)
+    if initial:
+        vocabulary = extend_vocabulary(initial.vocabulary, vocabulary)
+    lexicon = experiment.read_lists(vocabulary.tags.labels)
+    vocabulary = with_lexicon(vocabulary, lexicon or vocabulary.lexicon, corpus.train or corpus.weak)
+    tagger = experiment.model.build(vocabulary=vocabulary, labelled=labelled)
+    _warn_of_absent_heads(experiment, corpus, tagger)
+    firsts = [part[0] for part in (corpus.train, corpus.weak, corpus.dev, corpus.test) if part]
+    for embedder in tagger.all_embedders():
+        embedder.features(firsts)  # a missing column should fail now
+        if not initial:
+            embedder.initialize(corpus.train or corpus.weak, corpus.pool)
+    if initial:
+        adopt_weights(tagger, initial)
+    return tagger
+
+
+def _warn_of_absent_heads(experiment: Experiment, corpus: Corpus, tagger: Tagger) -> None:
+    path = experiment.train_data_path or experiment.weak_data_path
+    for name in experiment.label_names:
+        if name not in tagger.heads:
+            logger.warning("No record of %s has the label %r, so the model will not predict it.", path, name)
+    if experiment.inner_depth and not any(head.marks_spans for head in tagger.heads.values()):
+        logger.warning("No span of %s overlaps another, so the model will predict one layer only.", path)
+    if deep := next((each for each in corpus.train if len(each.inner_tags) > experiment.inner_depth), None):
+        logger.warning(
+            "%s: spans lie %d layers below the outer one, and model.heads reaches a depth of %d. The rest are dropped.",
+            *(deep.where(), len(deep.inner_tags), experiment.inner_depth),
+        )

@@ -6,8 +6,7 @@ from typing import Literal
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Lazy, Positive, PositiveInt, Rate
 from seqvat.training.callbacks import Callback
-from seqvat.training.optimizers import Adam, Optimizer
-from seqvat.training.schedulers import LearningRateScheduler
+from seqvat.training.optimizers import Adam, LearningRateScheduler, Optimizer
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from seqvat.common.schema import PositiveInt, Rate
-from seqvat.data.grouping import group_by_length
 from seqvat.data.pool import CHUNK_SIZE, Pool
 from seqvat.data.sentence import Sentence
+from seqvat.inference.batches import group_by_length
 
 
 class Stream:

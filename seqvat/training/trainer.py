@@ -15,22 +15,21 @@ from seqvat.data.sentence import Sentence
 from seqvat.evaluation.comparison import is_surely_better
 from seqvat.evaluation.metrics import validation_score
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.inference.base_predictor import BasePredictor, Description
 from seqvat.inference.consistency import passages
+from seqvat.inference.predictor import BasePredictor, Description
 from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_reading import read_in_torch
+from seqvat.models.torch_engine import read_in_torch
 from seqvat.modules.devices import seeded
 from seqvat.training.callbacks import Callback
-from seqvat.training.checkpoints import Checkpoint, Checkpoints
-from seqvat.training.interrupts import Interrupted, deferred_interrupts
-from seqvat.training.moving_average import MovingAverage
+from seqvat.training.callbacks.base import TrainerState
+from seqvat.training.checkpoints import Checkpoint, Checkpoints, Interrupted, deferred_interrupts
+from seqvat.training.distributed import World
 from seqvat.training.objective import Objective
-from seqvat.training.players import Players
+from seqvat.training.optimizers import MovingAverage
 from seqvat.training.settings import TrainerSettings
-from seqvat.training.state import TrainerState
+from seqvat.training.step import Players
 from seqvat.training.streams import Stream
-from seqvat.training.world import World
 
 
 class Trainer:

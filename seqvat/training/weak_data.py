@@ -8,16 +8,16 @@ from itertools import chain, islice
 from seqvat.common.errors import DataError
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.pool import Pool
-from seqvat.data.recutting import recut
-from seqvat.data.schemes import OUTSIDE, from_spans
+from seqvat.data.retokenizing import recut
+from seqvat.data.seen_texts import text_key
 from seqvat.data.sentence import Sentence, Source, tags_of
-from seqvat.data.splits import text_key
+from seqvat.data.spans import OUTSIDE, from_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.loading import LabelledData, read_labelled, read_raw, read_sentences
+from seqvat.formats.reading import LabelledData, read_labelled, read_raw, read_sentences
 from seqvat.formats.targets import keep_targets
+from seqvat.training.dev_split import HeldOutText
 from seqvat.training.experiment import Experiment
-from seqvat.training.folds import HeldOutText
 from seqvat.training.rehearsal import types_in, with_more_spans
 
 logger = logging.getLogger(__name__)

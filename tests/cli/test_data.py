@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from seqvat import DataError
 from seqvat.cli import main
-from seqvat.data.schemes import to_iob2
+from seqvat.data.spans import to_iob2
 from tests.formats.readers.records import lines, read
 
 WORD = st.sampled_from(

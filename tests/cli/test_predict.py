@@ -13,8 +13,8 @@ import pytest
 from pyarrow import parquet
 
 import seqvat
-from seqvat.cli.layouts import choose_layout
-from seqvat.evaluation.highlighting import highlight
+from seqvat.cli.prediction_formats import output_format_of
+from seqvat.reports.pages import highlight
 
 ROWS = [("007", 'how do I boil eggs, "fast"\nplease'), ("b", ""), ("c", "🍳 how do I fry rice")]
 BAD_LINES = b'{"text": "boil eggs"}\n{"text": null}\n{"tex\n\0\n{"text": "fry rice"}\n'
@@ -148,7 +148,7 @@ def test_the_span_table_has_the_spans_with_ids_or_line_numbers(cli, model, write
 
 def test_no_cell_of_the_span_table_is_a_formula():
     span = {"label": "@a", "text": "=1+1\r2", "start": 0, "end": 6, "probability": 0.5}
-    written = choose_layout("csv", title="", is_file=True).record("-x", {"spans": [span]})
+    written = output_format_of("csv", title="", is_file=True).record("-x", {"spans": [span]})
     assert list(csv.reader(io.StringIO(written, newline=""))) == [["'-x", "'@a", "'=1+1\r2", "0", "6", "0.5"]]
 
 

@@ -1,7 +1,7 @@
 import json
 import sys
 
-from seqvat.cli.scores import print_scores
+from seqvat.cli.output import print_scores
 from seqvat.evaluation.metrics import score
 
 METRICS = score([[f"B-t{n}" for n in range(20)]], [["O"] + [f"B-t{n}" for n in range(1, 20)]], has_spans=True)

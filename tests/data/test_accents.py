@@ -2,7 +2,7 @@ import unicodedata
 
 from hypothesis import given, strategies as st
 
-from seqvat.data.accents import composed, decomposed
+from seqvat.data.text import composed, decomposed
 from seqvat.data.tokenizers import Tokenizer
 
 

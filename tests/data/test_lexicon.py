@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from seqvat import DataError, Sentence, Source, Tokenizer
-from seqvat.data.lexicon import Entries, Lexicon
-from seqvat.data.match_features import MatchFeatures
+from seqvat.data.lexicon import Entries, Lexicon, MatchFeatures
 
 WORDS = st.lists(st.sampled_from(["new", "New", "york", "newyork", "yo", "rk", "café", "Café"]), min_size=1, max_size=8)
 
@@ -87,7 +86,7 @@ def test_patterns_match_all_through_a_long_sentence_as_in_python():
 
 
 def test_a_pattern_that_would_backtrack_for_ever_ends_with_its_name(monkeypatch):
-    monkeypatch.setattr("seqvat.data.pattern_matcher._SPARE_SECONDS", 0.05)
+    monkeypatch.setattr("seqvat.data.matchers._SPARE_SECONDS", 0.05)
     lexicon = Lexicon([Entries("x", patterns=[r"(a|aa)+$"])])
     with pytest.raises(DataError, match=r"the pattern \(a\|aa\)\+\$ takes too long"):
         lexicon.spans_in_text("a" * 100 + "b", [])

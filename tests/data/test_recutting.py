@@ -1,9 +1,9 @@
 import pytest
 from hypothesis import given, strategies as st
 
-from seqvat.data.recutting import recut, warn_if_split_otherwise
-from seqvat.data.schemes import to_spans
+from seqvat.data.retokenizing import recut, warn_if_split_otherwise
 from seqvat.data.sentence import Location, Sentence, Source
+from seqvat.data.spans import to_spans
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from seqvat.data.schemes import name_scheme, to_iob2
+from seqvat.data.spans import name_scheme, to_iob2
 from seqvat.data.tagset import TagSet
 
 IOB2 = ["B-a", "I-a", "I-a", "B-a", "O", "B-b", "B-a"]

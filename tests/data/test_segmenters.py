@@ -5,9 +5,9 @@ from hypothesis import given, strategies as st
 
 from seqvat import ConfigError, Sentence, Source, Tokenizer
 from seqvat.data.lexicon import Entries, Lexicon
-from seqvat.data.recutting import cut_live_text
-from seqvat.data.schemes import to_iob2, to_spans
+from seqvat.data.retokenizing import cut_live_text
 from seqvat.data.segmenters import Sentences, Whole
+from seqvat.data.spans import to_iob2, to_spans
 
 
 def record(text, tags=None, **source):

@@ -4,10 +4,10 @@ import unicodedata
 import pytest
 from hypothesis import given, strategies as st
 
+from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.sentence import Sentence
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, default_tokenizer
-from seqvat.inference.rule_tokenizer import RuleTokenizer
 from seqvat.models.spacy_rules import tokenizer_rules
 
 

@@ -7,13 +7,13 @@ from hypothesis import given, strategies as st
 
 from seqvat import Sentence, Source, Tokenizer
 from seqvat.data.lexicon import Lexicon
-from seqvat.data.recutting import cut_live_text, recut
-from seqvat.data.schemes import Span, to_spans
+from seqvat.data.retokenizing import cut_live_text, recut
 from seqvat.data.sentence import Location
+from seqvat.data.spans import Span, to_spans
 from seqvat.data.tokenizer_settings import TokenizerSettings
-from seqvat.formats.character_spans import tag_words
 from seqvat.formats.findings import Findings
-from seqvat.formats.inline_spans import parse_markup
+from seqvat.formats.offsets.to_tags import tag_words
+from seqvat.formats.readers.markup import parse_markup
 
 
 def marked(*texts):

@@ -4,9 +4,9 @@ import pytest
 import torch
 from pytest import approx
 
-from seqvat.data.schemes import Span, to_units
 from seqvat.data.sentence import Sentence
-from seqvat.evaluation.beliefs import ask
+from seqvat.data.spans import Span, to_units
+from seqvat.evaluation.suspects import ask
 from seqvat.testing import tiny_tagger
 
 

@@ -9,17 +9,16 @@ from hypothesis import given, strategies as st
 from pytest import approx
 
 from seqvat.common.errors import SeqvatError
-from seqvat.data.layers import layered
-from seqvat.data.schemes import Span, from_spans
 from seqvat.data.sentence import Location, Sentence, Source
+from seqvat.data.spans import Span, from_spans, layered
 from seqvat.evaluation.comparison import compare
-from seqvat.evaluation.error_cases import list_cases
-from seqvat.evaluation.error_report import render_comparison, render_error_report
-from seqvat.evaluation.highlighting import Mark, marked
 from seqvat.evaluation.metrics import F1
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import randomisation_p_value
 from seqvat.inference.readings import Reading
+from seqvat.reports.error_cases import list_cases
+from seqvat.reports.error_report import render_comparison, render_error_report
+from seqvat.reports.pages import Mark, marked
 from tests.paths import TEST
 
 SPANS = st.sets(

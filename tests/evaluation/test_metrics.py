@@ -4,7 +4,7 @@ from hypothesis import given, settings, strategies as st
 from pytest import approx
 
 from seqvat import Sentence
-from seqvat.data.schemes import Span
+from seqvat.data.spans import Span
 from seqvat.evaluation.metrics import headline, score, score_readings
 from seqvat.inference.readings import Reading
 

@@ -5,15 +5,14 @@ import pytest
 import torch
 from pytest import approx
 
-from seqvat.data.schemes import Span
 from seqvat.data.sentence import Sentence, Source
-from seqvat.evaluation.error_analysis import match_spans
-from seqvat.evaluation.error_report import render_error_report
-from seqvat.evaluation.inspection import draw_heat_maps
+from seqvat.data.spans import Span
+from seqvat.evaluation.matching import match_spans
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import bootstrap_f1
-from seqvat.inference.confidence import expected_calibration_error
-from seqvat.inference.readings import Reading
+from seqvat.inference.readings import Reading, expected_calibration_error
+from seqvat.reports.error_report import render_error_report
+from seqvat.reports.heat_maps import draw_heat_maps
 from seqvat.testing import tiny_tagger
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 from tests.paths import FIXTURES
 
 CASES = FIXTURES / "cases"

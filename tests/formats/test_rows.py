@@ -8,14 +8,14 @@ from hypothesis import given, strategies as st
 
 from seqvat import DataError
 from seqvat.formats.findings import summarised
-from seqvat.formats.readers.table import Table
+from seqvat.formats.readers.records.table import TableReader
 
 ROWS = [{"id": "007", "body": "Hello, Anna\nsee [1]"}, {"id": "1e3", "body": ""}, {"id": "NA", "body": "['a']"}]
 
 
 def rows(path, column=None, **options):
     with summarised() as findings:
-        found = Table(text_field=column, **options).raw_records(str(path), findings)
+        found = TableReader(text_field=column, **options).raw_records(str(path), findings)
         return [str(row) if isinstance(row, DataError) else row for _, row in found]
 
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from seqvat.inference import chains as chains_module
-from seqvat.inference.chains import Chains
-from seqvat.inference.k_best import k_best
+from seqvat.inference.chains import Chains, k_best
 
 LENGTHS = np.array([2, 5, 1, 4, 4, 1, 3])
 

@@ -1,9 +1,8 @@
 from pytest import approx
 
-from seqvat.data.schemes import Span, from_spans
+from seqvat.data.spans import Span, from_spans
 from seqvat.data.tagset import TagSet
-from seqvat.inference.heads import HeadOutput
-from seqvat.inference.readings import Reading
+from seqvat.inference.readings import HeadOutput, Reading
 
 OUTER = Span(0, 3, "org")
 

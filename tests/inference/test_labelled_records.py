@@ -1,9 +1,9 @@
 from seqvat import Sentence, Source, Tokenizer
-from seqvat.data.schemes import Span
 from seqvat.data.segmenters import Sentences
+from seqvat.data.spans import Span
 from seqvat.data.tagset import TagSet
-from seqvat.inference.base_predictor import BasePredictor, Description
-from seqvat.inference.labelled_records import read_gold_records
+from seqvat.evaluation.gold import read_gold_records
+from seqvat.inference.predictor import BasePredictor, Description
 from seqvat.inference.readings import Reading
 
 

@@ -10,8 +10,8 @@ from fastapi.testclient import TestClient
 from pytest import approx
 
 import seqvat
+from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.inference.rule_tokenizer import RuleTokenizer
 from seqvat.models.spacy_rules import tokenizer_rules
 from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config

@@ -11,10 +11,10 @@ import pytest
 
 import seqvat
 from seqvat import Tokenizer
-from seqvat.inference import lstm_network
-from seqvat.inference.rule_tokenizer import RuleTokenizer
+from seqvat.data.rule_tokenizer import RuleTokenizer
+from seqvat.inference import numpy_network
 from seqvat.models.archive import Archive
-from seqvat.models.numpy_model import NumpyEngine
+from seqvat.models.numpy_engine import NumpyEngine
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import TEXTS, assert_same
@@ -51,7 +51,7 @@ def test_it_predicts_what_torch_does(tmp_path, patch, request):
 
 
 def test_a_cache_too_small_for_one_sentence_changes_nothing(model, monkeypatch):
-    monkeypatch.setattr(lstm_network, "_CACHE_BYTES", 4_000)
+    monkeypatch.setattr(numpy_network, "_CACHE_BYTES", 4_000)
     ours, oracle = in_numpy_and_torch(model)
     assert_same([ours.predict(text) for text in TEXTS], oracle.predict_batch(TEXTS))
 

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 import seqvat
-from seqvat.data.schemes import to_spans
 from seqvat.data.segmenters import Sentences
+from seqvat.data.spans import to_spans
 from tests.paths import RAW
 
 

@@ -1,6 +1,6 @@
 import json
 
-from seqvat.serving.encoding import encode_in_pieces
+from seqvat.serving.steps import encode_in_pieces
 
 
 def test_the_pieces_spell_what_one_call_would():

@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 import seqvat
 from seqvat.common.digests import version_of
 from seqvat.evaluation.selection import for_label_studio, select
-from seqvat.formats.reader_configs import build_reader
+from seqvat.formats.reading import build_reader
 from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config
 from tests.paths import FIXTURES, RAW, TRAIN

@@ -13,10 +13,10 @@ from pytest import approx
 import seqvat
 from seqvat.cli import main
 from seqvat.common.atomic import write_json
-from seqvat.data.schemes import to_spans
-from seqvat.data.splits import text_key
+from seqvat.data.seen_texts import text_key
+from seqvat.data.spans import to_spans
 from seqvat.evaluation.metrics import F1, score
-from seqvat.inference.confidence import expected_calibration_error
+from seqvat.inference.readings import expected_calibration_error
 from seqvat.sweeps import runner
 from seqvat.sweeps.crossval.curve import Curve
 from seqvat.sweeps.crossval.plan import Plan

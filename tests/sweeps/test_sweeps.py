@@ -13,8 +13,8 @@ from seqvat.common.schema import check, dump
 from seqvat.evaluation.statistics import holm
 from seqvat.modules.embedders import transformer as transformer_module
 from seqvat.sweeps import runner
-from seqvat.sweeps.charts import trends
 from seqvat.sweeps.plan import Method, Sweep
+from seqvat.sweeps.report import trends
 from seqvat.sweeps.results import SweepFolder
 from seqvat.sweeps.summary import summarise
 from seqvat.testing import tiny_config

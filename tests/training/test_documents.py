@@ -8,17 +8,17 @@ import torch
 import seqvat
 from seqvat import Sentence
 from seqvat.data.pool import Pool
-from seqvat.data.schemes import Span
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Source
+from seqvat.data.spans import Span
 from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 from seqvat.regularizers.teachers import Teacher
 from seqvat.testing import tiny_config, tiny_tagger
-from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
+from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment
-from seqvat.training.world import World
+from seqvat.training.run import build_trainer
 from tests.paths import FIXTURES
 
 

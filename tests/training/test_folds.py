@@ -7,8 +7,8 @@ from seqvat.common.errors import ConfigError, DataError
 from seqvat.data.sentence import Sentence, Source
 from seqvat.testing import tiny_config
 from seqvat.training.corpus import Corpus
+from seqvat.training.dev_split import HeldOutText, assign_folds
 from seqvat.training.experiment import Experiment
-from seqvat.training.folds import HeldOutText, assign_folds
 
 
 def texts(sentences):

@@ -12,15 +12,15 @@ import seqvat
 from seqvat import Sentence, SeqvatError
 from seqvat.common.atomic import write_json
 from seqvat.common.schema import dump
+from seqvat.data.seen_texts import Split, cautions
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Source
-from seqvat.data.splits import Split, cautions
 from seqvat.formats.writers import conll_block
 from seqvat.sweeps.plan import Method, Sweep
 from seqvat.sweeps.runner import run_sweep
 from seqvat.testing import check_reader, tiny_config
+from seqvat.training.dev_split import hold_out
 from seqvat.training.experiment import assemble_config
-from seqvat.training.held_out import hold_out
 from tests.models.test_archive import repack
 from tests.paths import CONFIGS, DEV, FIXTURES, TEST, TRAIN
 

@@ -10,18 +10,17 @@ from pytest import approx
 import seqvat
 from seqvat import ConfigError, Sentence
 from seqvat.data.pool import Pool
-from seqvat.data.schemes import Span
+from seqvat.data.spans import Span
 from seqvat.inference.readings import Reading
 from seqvat.testing import SENTENCES, check_reader, tiny_config, tiny_tagger
-from seqvat.training.calibration import calibrate
+from seqvat.training.callbacks.base import TrainerState
 from seqvat.training.callbacks.reporting import Progress
 from seqvat.training.corpus import NOISE_WORD, Corpus
 from seqvat.training.experiment import Experiment, assemble_config
-from seqvat.training.moving_average import MovingAverage
-from seqvat.training.schedulers import Exponential, LinearWithWarmup
+from seqvat.training.optimizers import Exponential, LinearWithWarmup, MovingAverage
 from seqvat.training.settings import TrainerSettings
-from seqvat.training.state import TrainerState
 from seqvat.training.streams import DataLoader
+from seqvat.training.tuning import calibrate
 from tests.paths import CONFIGS, TEST, TRAIN
 
 

@@ -10,13 +10,13 @@ from pytest import approx
 
 import seqvat
 from seqvat import DataError, Sentence, SeqvatError
-from seqvat.data.splits import text_key
+from seqvat.data.seen_texts import text_key
 from seqvat.testing import tiny_config, tiny_tagger
-from seqvat.training.assembly import build_trainer
 from seqvat.training.corpus import Corpus
+from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment
-from seqvat.training.weak_labels import WeakLabels
-from seqvat.training.world import World
+from seqvat.training.objective import WeakLabels
+from seqvat.training.run import build_trainer
 from tests import enumeration
 from tests.paths import DEV, RAW, TRAIN
 from tests.test_docs import follow

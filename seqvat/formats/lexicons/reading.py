@@ -8,18 +8,18 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from seqvat.common.errors import DataError, SeqvatError, shorten
-from seqvat.data.accents import composed
 from seqvat.data.lexicon import Entries, Lexicon
-from seqvat.data.pattern_matcher import compile_pattern
+from seqvat.data.matchers import compile_pattern
+from seqvat.data.text import composed
 from seqvat.formats.files import lines_or_errors
 from seqvat.formats.findings import Findings, summarised
-from seqvat.formats.grids import is_parquet
-from seqvat.formats.json_values import MAX_DOCUMENT_LENGTH
+from seqvat.formats.json_yaml import MAX_DOCUMENT_LENGTH
 from seqvat.formats.lexicons.entries import Entry, ListFile
 from seqvat.formats.lexicons.structured import read_json, read_rasa, read_yaml
 from seqvat.formats.lexicons.tables import read_table_or_lines
 from seqvat.formats.readers.markup import Markup
 from seqvat.formats.readers.rasa import rasa_files
+from seqvat.formats.tables import is_parquet
 from seqvat.formats.workbooks import is_workbook
 
 logger = logging.getLogger(__name__)

@@ -10,12 +10,11 @@ from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
 from seqvat.formats.files import read_text, unless_error
 from seqvat.formats.findings import Findings
-from seqvat.formats.json_values import json_values
+from seqvat.formats.json_yaml import child, compose, examples_of, json_values
 from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
 from seqvat.formats.lexicons.tables import name_columns
 from seqvat.formats.readers.markup import MarkupReader
 from seqvat.formats.readers.rasa import Rasa
-from seqvat.formats.yaml_nodes import child, compose, examples_of
 
 _RASA_KEYS = ("nlu", "version", "stories", "rules", "responses", "flows")
 _WORD_ATTRIBUTES = {"ORTH", "TEXT", "LOWER", "NORM"}

@@ -7,8 +7,8 @@ from itertools import chain
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
 from seqvat.formats.files import read_lines, unless_error
-from seqvat.formats.grids import Grid, is_blank, is_filler
 from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
+from seqvat.formats.tables import Grid, is_blank, is_filler
 from seqvat.formats.workbooks import is_workbook
 
 _REGEX_SUFFIXES = (".regex", ".re")

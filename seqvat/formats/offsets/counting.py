@@ -1,23 +1,78 @@
-"""Spans as a file writes them, and where they fall under each way of counting."""
+"""Spans as a file writes them, by offsets in any unit or by their text alone, and where they fall in a string."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import repeat
+from typing import Literal, NamedTuple
 
 from seqvat.common.errors import shorten
-from seqvat.data.alignment import Offsets, join_words
-from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
-from seqvat.data.unspaced_scripts import CHARACTER
+from seqvat.data.spans import Span
+from seqvat.data.text import CHARACTER, Offsets, composed, join_words
 from seqvat.formats.findings import Findings
-from seqvat.formats.offsets.units import DESCRIPTIONS, Ruler, Unit
+
+Unit = Literal["characters", "utf16", "crlf_once", "composed", "crlf_twice", "bytes", "words"]
+
 
 _HANGUL = re.compile("[\uac00-\ud7a3]")
 _PREFIX = re.compile(r"(?:\b(?:[ובלמהשכ]{1,4}|[وفبلكا]{1,4})\w|\b[a-z]{1,4}[A-Z])\Z")
+
+
+_LONGEST_ACRONYM = 4
+
+
+class _Exceptions(NamedTuple):
+    """The pieces of a text that a unit does not count as Python does, and what it counts for one."""
+
+    pieces: re.Pattern[str]
+    size: Callable[[str], int]
+
+
+DESCRIPTIONS: dict[Unit, str] = {
+    "characters": "characters",
+    "utf16": "UTF-16 units",
+    "crlf_once": "characters, with CRLF as one",
+    "composed": "composed letters",
+    "crlf_twice": "characters, with a line break as two",
+    "bytes": "UTF-8 bytes",
+    "words": "word positions",
+}
+_COMPOSING_MARKS = "\u0300-\u036f\u0653-\u0655\u1160-\u11ff\u3099\u309a"  # accents; hamza; Korean; kana voicing
+_EXCEPTIONS: dict[Unit, _Exceptions] = {
+    "utf16": _Exceptions(re.compile("[\U00010000-\U0010ffff]"), lambda _: 2),
+    "crlf_once": _Exceptions(re.compile("\r\n"), lambda _: 1),
+    "composed": _Exceptions(re.compile(f".[{_COMPOSING_MARKS}]++", re.DOTALL), lambda letter: len(composed(letter))),
+    "crlf_twice": _Exceptions(re.compile("(?<!\r)\n"), lambda _: 2),
+    "bytes": _Exceptions(re.compile("[^\0-\x7f]"), lambda letter: len(letter.encode(errors="surrogatepass"))),
+}
+
+
+class Ruler:
+    """Measures one text in one unit other than words."""
+
+    def __init__(self, text: str, unit: Unit) -> None:
+        self._starts: list[int] = []  # of the exceptional pieces, in the unit
+        self._ends: list[int] = []
+        self._surplus = [0]  # units less characters, before the first piece and after each
+        if exceptions := _EXCEPTIONS.get(unit):
+            for piece in exceptions.pieces.finditer(text):
+                self._starts.append(piece.start() + self._surplus[-1])
+                self._ends.append(self._starts[-1] + exceptions.size(piece[0]))
+                self._surplus.append(self._ends[-1] - piece.end())
+
+    def place(self, offset: int) -> int:
+        """The index in the string."""
+        return offset - self._surplus[bisect_right(self._ends, offset)]
+
+    def splits_a_character(self, offset: int) -> bool:
+        following = bisect_right(self._ends, offset)
+        return following < len(self._starts) and self._starts[following] < offset
 
 
 class WrittenSpan(NamedTuple):
@@ -155,3 +210,53 @@ def _over_characters(ruler: Ruler, length: int, start: int, end: int, label: str
         return None
     span = Span(ruler.place(start), ruler.place(end), label)
     return span if 0 <= span.start <= span.end <= length else None
+
+
+class EntityString(NamedTuple):
+    quoted: str
+    label: str
+
+
+def as_meant(entities: list[list[EntityString]], texts: Sequence[str]) -> list[list[EntityString]]:
+    """The entities of each text of a file, turned round if it is their labels that stand in the texts."""
+    pairs = [(entity, text) for own, text in zip(entities, texts, strict=True) for entity in own]
+    as_written = sum(entity.quoted in text for entity, text in pairs)
+    turned = sum(entity.label in text for entity, text in pairs)
+    if 2 * turned <= len(pairs) or turned <= 2 * as_written:
+        return entities
+    return [[EntityString(label, quoted.strip()) for quoted, label in own if quoted.strip()] for own in entities]
+
+
+def find_entities(text: str, entities: Iterable[EntityString], location: Location, findings: Findings) -> list[Span]:
+    """Every occurrence as whole words. York is not marked inside New York, unless it stands nowhere else."""
+    searched, ruler = composed(text), Ruler(text, "composed")
+    if ruler.place(len(searched)) != len(text):  # a rare mark that the ruler does not know
+        searched, ruler = text, Ruler(text, "characters")
+    spans, taken, labels = [], bytearray(len(searched)), defaultdict(list)
+    for quoted, label in sorted(entities, key=lambda entity: -len(entity.quoted)):
+        labels[quoted].append(label)
+    for quoted, own in labels.items():
+        is_acronym = quoted.isupper() and len(quoted) <= _LONGEST_ACRONYM and not text.islower()  # US is not "us"
+        any_case = re.NOFLAG if is_acronym else re.IGNORECASE
+        places = _occurrences(quoted, searched) or _occurrences(composed(quoted), searched, any_case)
+        places = [(start, end) for start, end in places if taken.find(1, start, end) < 0] or places
+        if not places:
+            findings.add("entity not found", location, f"{own[0]} {quoted[:40]!r} is not in the text as whole words")
+        elif len(set(own)) > 1:
+            outcome = "they are matched in order" if len(own) == len(places) else "the first is kept"
+            findings.add("two types", location, f"{quoted[:40]!r} is listed as {' and '.join(own)}; {outcome}")
+        for (start, end), label in zip(places, own if len(own) == len(places) else repeat(own[0]), strict=False):
+            taken[start:end] = b"\1" * (end - start)
+            spans.append(Span(ruler.place(start), ruler.place(end), label))
+    return spans
+
+
+def _occurrences(quoted: str, text: str, flags: re.RegexFlag = re.NOFLAG) -> list[tuple[int, int]]:
+    pattern, places, position = re.compile(r"\s++".join(map(re.escape, quoted.split())), flags), [], 0
+    while quoted.strip() and (match := pattern.search(text, position)):
+        is_whole = not any(is_inside_word(text, edge) for edge in match.span())
+        places += [match.span()] if is_whole else []
+        position = match.end() if is_whole else match.start() + 1
+        while is_inside_word(text, position):
+            position += 1
+    return places

@@ -2,24 +2,19 @@
 
 from seqvat.formats.readers import (
     auto,
-    brat,
     columns,
     conllu,
-    documents,
-    hugging_face,
-    json_records,
     markup,
-    memory,
     paired_tags,
-    parallel,
-    pubtator,
     rasa,
+    raw_text,
+    seq_in_out,
     spacy_docs,
-    table,
+    standoff,
     tagged_words,
-    text,
     webanno,
 )
 from seqvat.formats.readers.base import DatasetReader
+from seqvat.formats.readers.records import hugging_face, json, memory, table
 
 __all__ = ["DatasetReader"]

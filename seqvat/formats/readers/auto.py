@@ -9,9 +9,8 @@ from seqvat.common.schema import Lazy, check, configurable_arguments
 from seqvat.data.sentence import Sentence
 from seqvat.formats.files import STDIN, display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader, surest_reader
-from seqvat.formats.readers.records import Filter
-from seqvat.formats.readers.sample import FileSample
+from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample, surest_reader
+from seqvat.formats.readers.records.reader import Filter
 
 
 @DatasetReader.register("auto")

@@ -1,18 +1,60 @@
+"""What every reader is, and what it is shown to say whether a file has its format."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.common.registry import Registrable
-from seqvat.data.schemes import OUTSIDE
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import OUTSIDE
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.files import checked_encoding, read_lines, shards
+from seqvat.formats.files import checked_encoding, documents, lines_or_errors, open_bytes, read_lines, shards
 from seqvat.formats.findings import Findings, summarised
-from seqvat.formats.readers.sample import FileSample
+from seqvat.formats.json_yaml import MAX_DOCUMENT_LENGTH
+
+SAMPLED_LINES = 400
+_WIDTH = 100_000
+
+
+@dataclass(frozen=True)
+class FileSample:
+    """The start of a file. `path` may also be a folder or a hub id, which has no bytes and no lines."""
+
+    path: str
+    is_raw: bool = False
+    """Whether it is wanted as raw text, which must not be taken for a format that it resembles a little."""
+    unknown_tag: str | None = None
+    encoding: str | None = None
+
+    @cached_property
+    def files(self) -> list[tuple[str, str]]:
+        """For a folder or a glob, each file in it at any depth: its path below the folder, and its whole path."""
+        with suppress(DataError):
+            return [(id, file) for id, file in documents(self.path) if file != self.path]
+        return []
+
+    @cached_property
+    def first_bytes(self) -> bytes:
+        """Up to 1,024, decompressed."""
+        if not Path(self.path).is_file():
+            return b""
+        with open_bytes(self.path) as stream:
+            return bytes(stream.read(1024))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Up to 400, without those that are not text."""
+        lines: list[str] = []
+        with suppress(DataError):  # the reader that is chosen will meet this error, and raise it
+            found = lines_or_errors(self.path, max_length=MAX_DOCUMENT_LENGTH, encoding=self.encoding)
+            lines.extend(line[:_WIDTH] for _, line in islice(found, SAMPLED_LINES) if isinstance(line, str))
+        return lines
 
 
 class DatasetReader(Registrable, ABC):

@@ -9,10 +9,9 @@ from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
 from seqvat.formats.files import display_name, documents
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader
+from seqvat.formats.json_yaml import child, compose, examples_of, items
+from seqvat.formats.readers.base import DatasetReader, FileSample
 from seqvat.formats.readers.markup import Example, MarkupReader
-from seqvat.formats.readers.sample import FileSample
-from seqvat.formats.yaml_nodes import child, compose, examples_of, items
 
 _NLU_KEY = re.compile(r"""["']?nlu["']? *:\s*(#.*)?""")
 _DIALOGUE_KEY = re.compile(r"(stories|rules|responses|flows) *:")

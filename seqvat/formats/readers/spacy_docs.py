@@ -3,16 +3,15 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from seqvat.common.errors import DataError, did_you_mean
-from seqvat.data.alignment import over_words
-from seqvat.data.schemes import OUTSIDE, Span, to_spans
 from seqvat.data.sentence import INTENT, Location, Sentence, Source
-from seqvat.formats.character_spans import inner_layers
+from seqvat.data.spans import OUTSIDE, Span, to_spans
+from seqvat.data.text import over_words
 from seqvat.formats.files import open_bytes
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader
-from seqvat.formats.readers.marked_text import SpanReader
-from seqvat.formats.readers.sample import FileSample
-from seqvat.formats.readers.sentence_labels import label_name
+from seqvat.formats.offsets.to_tags import inner_layers
+from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.records.intent_fields import label_name
+from seqvat.formats.readers.span_reader import SpanReader
 from seqvat.formats.writers import SPAN_GROUP
 
 

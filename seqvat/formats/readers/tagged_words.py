@@ -10,9 +10,8 @@ from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location, Sentence
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader
+from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader, FileSample
 from seqvat.formats.readers.columns.roles import Column
-from seqvat.formats.readers.sample import SAMPLED_LINES, FileSample
 
 Separator = Literal["|", "/", "_"]
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, did_you_mean, shorten
-from seqvat.data.alignment import Offsets, find_words, join_words
-from seqvat.data.schemes import Span
 from seqvat.data.sentence import Location
+from seqvat.data.spans import Span
+from seqvat.data.text import Offsets, find_words, join_words
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader
-from seqvat.formats.readers.marked_text import MarkedText, MarkedTextReader
-from seqvat.formats.readers.sample import FileSample
+from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]+)\|?(.*)")
 _TOKEN = re.compile(r"\d+-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")

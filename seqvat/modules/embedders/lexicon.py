@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from seqvat.common.schema import PositiveInt, Rate
-from seqvat.data.match_features import MatchFeatures
+from seqvat.data.lexicon import MatchFeatures
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.modules.batch import Inputs
 from seqvat.modules.embedders.base import TokenEmbedder

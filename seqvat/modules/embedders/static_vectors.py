@@ -14,7 +14,7 @@ from seqvat.data.pieces import PieceBagFeatures
 from seqvat.data.pool import Pool
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.inference.word_vectors import TABLE_STEP
+from seqvat.inference.numpy_network import TABLE_STEP
 from seqvat.modules.batch import Inputs
 from seqvat.modules.embedders.base import TokenEmbedder
 from seqvat.modules.embedders.input_tables import read_table, read_tokenizer

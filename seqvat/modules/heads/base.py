@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import Probability
 from seqvat.data.features import Arrays
-from seqvat.data.schemes import Tags
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import Tags
 from seqvat.data.tagset import Scheme, TagSet
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.modules.batch import Batch, Inputs

@@ -3,8 +3,8 @@ from typing import Any
 from torch import Tensor
 
 from seqvat.common.schema import PositiveInt, Probability
-from seqvat.data.schemes import OUTSIDE, Tags
 from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import OUTSIDE, Tags
 from seqvat.modules.batch import Inputs
 from seqvat.modules.decoders.crf import Crf
 from seqvat.modules.heads.base import Head

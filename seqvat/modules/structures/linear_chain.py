@@ -1,16 +1,27 @@
 """The distribution of a linear-chain CRF."""
 
 import math
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
 
-from seqvat.common.lock_free import cached_property
+from seqvat.common.cached_property import cached_property
 from seqvat.modules.structures import batched
-from seqvat.modules.structures.backends import Backend, fastest_backend
 from seqvat.modules.structures.batched import Posterior
 from seqvat.modules.structures.distribution import TagDistribution
+
+
+class Backend(Protocol):
+    """A module with the two algorithms of `batched`. Arguments are constants, in the distribution's precision."""
+
+    def forward_backward(
+        self, scores: Tensor, transitions: Tensor, start: Tensor, end: Tensor, lengths: Tensor
+    ) -> Posterior: ...
+
+    def k_best(
+        self, scores: Tensor, transitions: Tensor, start: Tensor, end: Tensor, lengths: Tensor, k: int
+    ) -> tuple[Tensor, Tensor]: ...
 
 
 class LinearChain(TagDistribution):
@@ -185,3 +196,12 @@ def _finite(potential: Tensor) -> Tensor:
 def _take(values: Tensor, indices: Tensor) -> Tensor:
     """`values[indices]`, with a gradient that is faster and does not depend on thread timing."""
     return values.index_select(0, indices.flatten()).view(indices.shape)
+
+
+def fastest_backend(scores: Tensor) -> Backend:
+    """Numba on the CPU, and plain torch elsewhere."""
+    if not scores.is_cpu:
+        return batched
+    from seqvat.modules.structures import compiled  # here, so that a GPU never pays for Numba
+
+    return compiled

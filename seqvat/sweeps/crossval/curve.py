@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from seqvat.evaluation.charts import figure
 from seqvat.evaluation.statistics import Estimate, f1_of, resampled_f1
+from seqvat.reports.charts import figure
 
 _LEAST_ERROR = 1e-4  # a perfect score has no logarithm
 

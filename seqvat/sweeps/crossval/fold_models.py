@@ -8,19 +8,18 @@ from pathlib import Path
 
 from torch import Tensor
 
-from seqvat.data.recutting import recut
+from seqvat.data.retokenizing import recut
+from seqvat.data.seen_texts import overlap_caution
 from seqvat.data.sentence import Sentence
-from seqvat.data.splits import overlap_caution
 from seqvat.evaluation.metrics import main_metric
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.suspects import Suspect, consult, find_suspects
-from seqvat.inference.base_predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 from seqvat.models.tagger import Tagger
 from seqvat.sweeps.crossval.plan import Plan
-from seqvat.training.calibration import calibrate
-from seqvat.training.consistency import WEIGHTS, consistency_matters
+from seqvat.training.tuning import CONSISTENCY_WEIGHTS, calibrate, consistency_matters
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class FoldModels:
         """With the weight of label consistency that scores best. Chosen so, it must not reach a reported score."""
         if not any(consistency_matters(model.tagger, self._sentences(fold, model)) for fold, model in self._models()):
             return self
-        options = (replace(self, consistency=weight) for weight in WEIGHTS)
+        options = (replace(self, consistency=weight) for weight in CONSISTENCY_WEIGHTS)
         metric = main_metric(has_spans=self.plan.has_spans)
         return max(options, key=lambda option: option.read().metrics()[metric]).calibrated()
 

@@ -17,8 +17,8 @@ from seqvat.evaluation.metrics import Metrics
 from seqvat.sweeps.plan import Method, Sweep
 from seqvat.sweeps.results import SweepFolder
 from seqvat.training.corpus import Corpus, read_training_file
+from seqvat.training.dev_split import assign_folds
 from seqvat.training.experiment import Experiment
-from seqvat.training.folds import assign_folds
 
 TITLE = "Cross-validation"
 _CURVE_SHARES = (4, 2)  # a quarter and a half of the labels, beside all

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 
 from seqvat.common.atomic import replacing
-from seqvat.data.splits import size_caution
-from seqvat.evaluation.charts import data_uri, to_svg
+from seqvat.data.seen_texts import size_caution
+from seqvat.data.spans import Span
 from seqvat.evaluation.comparison import estimate, metric_name, totals
-from seqvat.evaluation.error_analysis import count_spans, numbered
-from seqvat.evaluation.error_report import report_content
+from seqvat.evaluation.matching import count_spans, numbered
 from seqvat.evaluation.metrics import F1, on_new_text
-from seqvat.evaluation.pages import render_page
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import Estimate, bootstrap_f1, f1_of
-from seqvat.evaluation.suspect_list import as_case, as_csv
 from seqvat.evaluation.suspects import Suspect
+from seqvat.reports.charts import data_uri, to_svg
+from seqvat.reports.error_cases import DrawnLine, DrawnText, ErrorCase
+from seqvat.reports.error_report import report_content
+from seqvat.reports.markups import to_csv
+from seqvat.reports.pages import Mark, render_page
 from seqvat.sweeps.crossval.curve import Curve
 from seqvat.sweeps.crossval.plan import Plan
-from seqvat.training.folds import inseparable_groups
+from seqvat.training.dev_split import inseparable_groups
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,13 @@ _PAGE, _SUSPECTS, _CURVE = "crossval.html", "suspects.csv", "curve.svg"
 _SUSPECTS_DRAWN = 20
 
 
-def write_report(
+_COLUMNS = (
+    *("file", "line", "id", "problem", "given_label", "given_text", "given_probability"),
+    *("suggested_label", "suggested_text", "suggested_probability", "start", "end", "sentence"),
+)
+
+
+def write_crossval_report(
     folder: Path, plan: Plan, by_size: Mapping[int, Evaluation], suspects: Sequence[Suspect]
 ) -> dict[str, Any]:
     """`by_size` has the held-out readings for each number of training records. Several make a curve."""
@@ -89,3 +97,29 @@ def _curve_fields(curve: Curve, metric: str) -> dict[str, Any]:
         return [{"records": size} | fields(metric, score) for size, score in scores.items()]
 
     return {"curve": points(curve.measured), "forecast": points(curve.forecast), "doubling": fields("gain", curve.gain)}
+
+
+def as_csv(suspects: Sequence[Suspect]) -> str:
+    rows = [dict(zip(_COLUMNS, _cells(suspect), strict=True)) for suspect in suspects]
+    return to_csv(rows) if rows else ",".join(_COLUMNS) + "\n"
+
+
+def as_case(suspect: Suspect) -> ErrorCase:
+    text = DrawnText.of(suspect.sentence)
+    spans = [span and text.in_characters(span) for span in (suspect.given, suspect.suggested)]
+    start, end = text.around(list(filter(None, spans)))
+    lines = [
+        DrawnLine(caption, text.drawn(start, end, [Mark(*span)] if span else []))
+        for caption, span in zip(("file", f"model {suspect.held_out.suggested:.2f}"), spans, strict=True)
+    ]
+    return ErrorCase(suspect.problem, text.where(text.in_characters(suspect.span).start), lines)
+
+
+def _cells(suspect: Suspect) -> list[object]:
+    text = DrawnText.of(suspect.sentence)
+    file, _, line = suspect.sentence.where(suspect.span.start).rpartition(":")
+    cells: list[object] = [file, line, suspect.sentence.source.id, suspect.problem]
+    for span, probability in zip((suspect.given, suspect.suggested), suspect.held_out, strict=True):
+        start, end, label = text.in_characters(span) if span else Span(0, 0, "")
+        cells += [label, text.text[start:end], probability]
+    return [*cells, *text.in_characters(suspect.span)[:2], text.text[text.offsets[0][0] : text.offsets[-1][1]]]

@@ -10,12 +10,12 @@ from typing import Any
 from seqvat.common.atomic import write_json
 from seqvat.common.config import Config, apply_overrides
 from seqvat.common.errors import SeqvatError
-from seqvat.common.run_files import ARCHIVE_NAME, METRICS_NAME
-from seqvat.evaluation.model_card import with_scores
+from seqvat.common.model_paths import ARCHIVE_NAME, METRICS_NAME
 from seqvat.models.archive import Archive
+from seqvat.reports.model_card import with_scores
 from seqvat.sweeps.crossval.fold_models import FoldModels
 from seqvat.sweeps.crossval.plan import TITLE, Plan
-from seqvat.sweeps.crossval.report import write_report
+from seqvat.sweeps.crossval.report import write_crossval_report
 from seqvat.sweeps.plan import Method
 from seqvat.sweeps.results import SWEEP_FILE, SweepFolder
 from seqvat.sweeps.runner import run_sweep
@@ -49,7 +49,7 @@ def cross_validate(
     models = {size: FoldModels(plan, [trained[run.name] for run in group], device) for size, group in by_size.items()}
     largest = models[plan.labels_a_fold] = models[plan.labels_a_fold].calibrated()
     held_out = {size: each.read() for size, each in models.items()}
-    result = write_report(folder, plan, held_out, largest.suspects())
+    result = write_crossval_report(folder, plan, held_out, largest.suspects())
     if refit:
         run = plan.refit_run([json.loads((fold / METRICS_NAME).read_bytes()) for fold in largest.runs])
         archive = Archive.load(_train(plan, [*runs, run], folder, jobs, train_flags)[run.name])

@@ -1,7 +1,60 @@
+"""A callback, and the state of training that it is shown."""
+
+from dataclasses import dataclass, field
+
 from seqvat.common.config import Config
 from seqvat.common.registry import Registrable
 from seqvat.evaluation.metrics import Metrics
-from seqvat.training.state import TrainerState
+
+
+@dataclass
+class TrainerState:
+    """Where training stands. Callbacks read it, and checkpoints hold it."""
+
+    step: int = 0
+    """Updates made so far."""
+    epoch: int = 0
+    """Finished passes over the labelled data."""
+    total_steps: int = 0
+    """The step at which training ends unless it stops early."""
+    seconds: float = 0.0
+    raw_sentences_seen: int = 0
+    started_epoch: int = -1
+
+    history: list[Metrics] = field(default_factory=list)
+    """One record for each validation: the step, mean losses since the one before, and dev scores."""
+    losses: dict[str, list[float]] = field(default_factory=dict)
+    """The sum and count of each loss since the last validation."""
+
+    best_step: int = 0
+    best_score: float = -1.0
+    best_metrics: Metrics = field(default_factory=dict)
+    validations_without_gain: int = 0
+
+    def add_losses(self, losses: Metrics) -> None:
+        for name, loss in losses.items():
+            total, count = self.losses.get(name, (0.0, 0))
+            self.losses[name] = [total + loss, count + 1]
+
+    def mean_losses(self) -> Metrics:
+        return {name: total / count for name, (total, count) in self.losses.items()}
+
+    def add_validation(self, metrics: Metrics, score: float) -> bool:
+        """Record dev scores, and say whether they are the best so far. A tie goes to the later weights."""
+        self.history.append(
+            {"step": self.step, "epoch": self.epoch, "seconds": self.seconds}
+            | {f"training_loss_{name}": loss for name, loss in self.mean_losses().items()}
+            | {f"validation_{name}": value for name, value in metrics.items()}
+        )
+        self.losses = {}
+        # A model that has yet to find its first span is starting, not stalling.
+        self.validations_without_gain = (
+            0 if score > self.best_score or not self.best_score else self.validations_without_gain + 1
+        )
+        if score < self.best_score:
+            return False
+        self.best_step, self.best_score, self.best_metrics = self.step, score, metrics
+        return True
 
 
 class Callback(Registrable):

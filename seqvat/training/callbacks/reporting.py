@@ -11,10 +11,9 @@ from tqdm import tqdm
 from seqvat.common.atomic import replacing
 from seqvat.common.config import Config
 from seqvat.common.logs import stderr_is_watched
-from seqvat.common.run_files import HISTORY_NAME
+from seqvat.common.model_paths import HISTORY_NAME
 from seqvat.evaluation.metrics import Metrics, headline
-from seqvat.training.callbacks.base import Callback
-from seqvat.training.state import TrainerState
+from seqvat.training.callbacks.base import Callback, TrainerState
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +79,7 @@ class MetricsLog(Callback):
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
         if metrics is not None:
-            from seqvat.evaluation.charts import learning_curve
+            from seqvat.reports.charts import learning_curve
 
             learning_curve(state.history).savefig(self.folder / "learning_curve.png", dpi=100)
 

@@ -12,8 +12,7 @@ from seqvat.common.atomic import replacing
 from seqvat.common.config import Config
 from seqvat.common.errors import needs_extra
 from seqvat.evaluation.metrics import Metrics
-from seqvat.training.callbacks.base import Callback
-from seqvat.training.state import TrainerState
+from seqvat.training.callbacks.base import Callback, TrainerState
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import json
 
 from seqvat import DatasetReader
 from seqvat.common.schema import check
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.loading import read_labelled
+from seqvat.formats.reading import read_labelled
 
 
 def lines(*records):

@@ -1,6 +1,6 @@
 from seqvat import DatasetReader, Sentence
 from seqvat.common.schema import check
-from seqvat.formats.loading import read_labelled
+from seqvat.formats.reading import read_labelled
 
 
 def test_auto_reads_a_plugins_format_and_leaves_others_to_their_readers(write, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from seqvat import DataError, DatasetReader
 from seqvat.common.schema import check
-from seqvat.formats.loading import read_labelled
+from seqvat.formats.reading import read_labelled
 
 SENTENCES = [
     [("Zoë", "NNP", "B-per"), ("Ng", "NNP", "I-per"), ("said", "VBD", "O"), ('"', "``", "O"), ("hi", "UH", "O")],

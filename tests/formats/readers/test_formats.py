@@ -7,7 +7,7 @@ import pytest
 from seqvat import DataError, DatasetReader
 from seqvat.common.schema import check
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.loading import read_labelled, read_raw
+from seqvat.formats.reading import read_labelled, read_raw
 from tests.paths import FIXTURES
 
 FORMATS = sorted((FIXTURES / "formats").iterdir())

@@ -11,9 +11,9 @@ from hypothesis import given, settings, strategies as st
 
 from seqvat import DataError, DatasetReader
 from seqvat.common.schema import check
-from seqvat.data.schemes import Span, from_spans
+from seqvat.data.spans import Span, from_spans
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.loading import read_labelled, read_raw
+from seqvat.formats.reading import read_labelled, read_raw
 
 
 def reader(**options):

@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from seqvat.common.errors import DataError
-from seqvat.data.layers import MAX_LAYERS, from_layers, to_layers
-from seqvat.data.schemes import Span, to_spans
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Sentence
+from seqvat.data.spans import MAX_LAYERS, Span, from_layers, to_layers, to_spans
 from seqvat.formats.targets import keep_targets
 from tests.formats.readers.records import lines, read
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from seqvat import DataError, DatasetReader, load
 from seqvat.common.schema import check
-from seqvat.formats.loading import read_raw
+from seqvat.formats.reading import read_raw
 from tests.formats.readers.records import lines, read, stored, tagged
 
 TEXT, WORDS = "Anna saw New York", ["Anna", "saw", "New", "York"]

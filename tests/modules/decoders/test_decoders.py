@@ -6,10 +6,10 @@ import seqvat
 from seqvat import ConfigError, testing
 from seqvat.modules.decoders.energy.function import descend
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
+from seqvat.training.distributed import World
 from seqvat.training.objective import Objective
-from seqvat.training.players import Players
 from seqvat.training.settings import TrainerSettings
-from seqvat.training.world import World
+from seqvat.training.step import Players
 
 
 def energy(**options):

@@ -11,15 +11,14 @@ from torch.nn.functional import one_hot
 import seqvat
 from seqvat import ConfigError, EnergyTerm, Regularizer, Sentence, SeqvatError
 from seqvat.common.schema import Lazy, check
-from seqvat.data.schemes import to_iob2
+from seqvat.data.spans import to_iob2
 from seqvat.models.archive import Archive
 from seqvat.models.export import export_onnx
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
-from seqvat.training.objective import Objective, Share
-from seqvat.training.players import Players
+from seqvat.training.distributed import World
+from seqvat.training.objective import Objective, Share, WeakLabels
 from seqvat.training.settings import TrainerSettings
-from seqvat.training.weak_labels import WeakLabels
-from seqvat.training.world import World
+from seqvat.training.step import Players
 from tests import enumeration
 
 SHORT = [Sentence(["two", "free-range", "eggs"], ["B-quantity", "B-food", "I-food"]), Sentence(["eggs"], ["B-food"])]

@@ -8,7 +8,7 @@ import seqvat
 from seqvat import ConfigError, Sentence, testing
 from seqvat.data.sentence import Source
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
-from seqvat.training.moving_average import MovingAverage
+from seqvat.training.optimizers import MovingAverage
 from tests.paths import RAW
 from tests.transformers_on_disk import save_tiny_transformer
 

@@ -9,14 +9,14 @@ from pytest import approx
 
 import seqvat
 from seqvat import Sentence
-from seqvat.data.ngrams import ngrams_of
+from seqvat.data.features import ngrams_of
 from seqvat.evaluation.selection import select
 from seqvat.models.export import export_onnx
 from seqvat.regularizers.teachers import Taught, Teacher
 from seqvat.testing import check_head, tiny_config
-from seqvat.training.calibration import calibrate
 from seqvat.training.corpus import Corpus
 from seqvat.training.experiment import Experiment
+from seqvat.training.tuning import calibrate
 from tests.requests_to_an_assistant import HEADS, config, records, write_records
 
 PRESS = "locate Lima University Press please"

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given, strategies as st
 from pytest import approx
 
-from seqvat.data.schemes import to_spans
+from seqvat.data.spans import to_spans
 from seqvat.data.tagset import TagSet
-from seqvat.inference.confidence import span_probabilities
+from seqvat.inference.readings import span_probabilities
 from seqvat.modules.decoders.constraints import SchemeConstraints
 from seqvat.modules.structures import Independent, LinearChain, bucketed_kl
 from tests import enumeration, recursions

@@ -1,4 +1,4 @@
-"""The shape of a column file, worked out from its first lines."""
+"""The shape of a column file, worked out from its first lines, and the lines that do not fit it."""
 
 import re
 from collections.abc import Sequence
@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from seqvat.common.errors import DataError, did_you_mean
-from seqvat.data.schemes import OUTSIDE, split_tag
-from seqvat.formats.delimiters import Delimiter, Dialect, guess_dialect, is_boundary, usual_width
+from seqvat.data.spans import OUTSIDE, split_tag
 from seqvat.formats.readers.columns.roles import POS_NAMES, TAG_NAMES, WORD_NAMES, Column, simplify
+from seqvat.formats.tables import CHARACTERS, Delimiter, Dialect, guess_dialect, is_boundary, usual_width
 
 _MAX_TITLE_ROWS = 12
 _LAYER_NAMES = {"outer", "inner", "nested", "layer"}
 _TYPED = re.compile(r"[BIELSU]-.")
 
 Line = tuple[int, str]
-Row = tuple[int, list[str]]
+Cells = tuple[int, list[str]]
 """A line's number and cells. No cells is a break between sentences."""
+
+
+_ANNOTATION = re.compile(r"_|-X-|NNP?S?|VB[DGNPZ]?|JJ[RS]?|RB|DT|IN|CC|CD|PRP|NOUN|PROPN|VERB|ADJ|ADP|DET|PRON|PUNCT")
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ class Layout:
         return names[wanted]
 
 
-def _filled_rows(lines: Sequence[Line], dialect: Dialect) -> list[Row]:
+def _filled_rows(lines: Sequence[Line], dialect: Dialect) -> list[Cells]:
     return [(number, cells) for number, line in lines if not is_boundary(line) and (cells := dialect.split(line))]
 
 
@@ -125,7 +128,7 @@ def _spaced_tags_start(rows: Sequence[list[str]]) -> int | None:
     return width - 1 if is_label_studio or (are_names and are_words) else None
 
 
-def _named_header(rows: Sequence[Row]) -> Row | None:
+def _named_header(rows: Sequence[Cells]) -> Cells | None:
     return next((row for row in rows[:_MAX_TITLE_ROWS] if _has_names(row[1])), None)
 
 
@@ -144,3 +147,41 @@ def _stands_out(rows: Sequence[Sequence[str]]) -> bool:
         if tag_like and first.upper() != first and first.upper() not in rest:
             return True
     return False
+
+
+def repair(line: str, dialect: Dialect, columns: Sequence[Column], word: Column, tag: Column) -> list[str] | None:
+    """The line's cells in the usual places, if its word and tag are beyond doubt."""
+    width, cells = len(columns), dialect.split(line)
+    delimiter = CHARACTERS[dialect.delimiter]
+
+    def is_tag(cell: str) -> bool:
+        return cell in tag.distinct or (tag.holds_span_tags and split_tag(cell) is not None)
+
+    def fits(row: list[str]) -> bool:
+        return len(row) == width and bool(row[word.number]) and is_tag(row[tag.number])
+
+    surplus = len(cells) - width
+    if surplus > 0 and delimiter in ",;":  # an unquoted delimiter as the word, or inside a number
+        spread = slice(word.number, word.number + surplus + 1)
+        joined = delimiter.join(cells[spread])
+        row = [*cells[: spread.start], joined, *cells[spread.stop :]]
+        if re.fullmatch(r"[,;]+|\W?\d[\d,.]*\d", joined) and fits(row):
+            return row
+    for row in ([cell for cell in cells if cell], Dialect("space").split(line)):  # doubled, or the wrong delimiter
+        if fits(row):
+            return row
+    if surplus > 0 and fits(cells[:width]) and not any(map(is_tag, cells[width:])):  # a note at the end
+        return cells[:width]
+    if (word.number, tag.number) != (0, width - 1) or len(cells) < 2 or not cells[0] or not is_tag(cells[-1]):
+        return None
+    # The word is first and a tag last. What lies between must be neither more word nor another tag.
+    between = cells[1:-1]
+    if surplus < 0:
+        in_its_place = columns[len(cells) - 1]
+        is_clear = not in_its_place.holds_span_tags and cells[-1] not in in_its_place.distinct
+    elif width == 2:
+        is_clear = all(not is_tag(cell) and (delimiter == "\t" or _ANNOTATION.fullmatch(cell)) for cell in between)
+    else:
+        has_rival_tag = cells[-2] != cells[-1] and is_tag(cells[-2]) and cells[-2] not in columns[-2].distinct
+        is_clear = cells[1] in columns[1].distinct and not has_rival_tag
+    return [cells[0], *[""] * (width - 2), cells[-1]] if is_clear else None

@@ -6,18 +6,15 @@ from typing import Any
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.common.schema import Count
-from seqvat.data.schemes import OUTSIDE, split_tag
 from seqvat.data.sentence import MAX_WORDS, Location, Sentence, Source
-from seqvat.formats.delimiters import SAMPLE_LINES, Delimiter, is_boundary
+from seqvat.data.spans import OUTSIDE, split_tag
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader
-from seqvat.formats.readers.columns.intents import Intents
-from seqvat.formats.readers.columns.layers import find_layers, with_layers
-from seqvat.formats.readers.columns.layout import Layout, Line, Row
-from seqvat.formats.readers.columns.repair import repair
+from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader, FileSample
+from seqvat.formats.readers.columns.layout import Cells, Layout, Line, repair
 from seqvat.formats.readers.columns.roles import Column, find_roles, find_sentence_markers
-from seqvat.formats.readers.sample import SAMPLED_LINES, FileSample
+from seqvat.formats.readers.columns.targets import Intents, find_layers, with_layers
+from seqvat.formats.tables import SAMPLE_LINES, Delimiter, is_boundary
 from seqvat.formats.workbooks import is_workbook, sheet_lines
 
 _SUSPICIOUS_LENGTH = 300
@@ -161,7 +158,7 @@ def _noting_documents(lines: Iterator[Line], starts: list[int]) -> Iterator[Line
 
 def _rows(
     lines: Iterator[Line], layout: Layout, word: Column, tag: Column, name: str, findings: Findings
-) -> Iterator[Row]:
+) -> Iterator[Cells]:
     width, names = len(layout.columns), [column.name for column in layout.columns]
     in_data = in_sentence = False
     for number, line in lines:
@@ -196,10 +193,12 @@ def _rows(
         yield number, cells
 
 
-def _blocks(rows: Iterator[Row], ids: Sequence[Column], counters: Sequence[Column], name: str) -> Iterator[list[Row]]:
+def _blocks(
+    rows: Iterator[Cells], ids: Sequence[Column], counters: Sequence[Column], name: str
+) -> Iterator[list[Cells]]:
     """A sentence ends at a break, where an id changes, and where a counter starts again."""
     only_ids_count = any(column.is_named_sentence or "" in column.distinct for column in ids)
-    block: list[Row] = []
+    block: list[Cells] = []
     for number, cells in rows:
         is_break = not cells and not only_ids_count
         if block and (is_break or (cells and _starts_sentence(cells, block, ids, counters))):
@@ -217,7 +216,7 @@ def _blocks(rows: Iterator[Row], ids: Sequence[Column], counters: Sequence[Colum
         yield block
 
 
-def _starts_sentence(cells: list[str], block: list[Row], ids: Sequence[Column], counters: Sequence[Column]) -> bool:
+def _starts_sentence(cells: list[str], block: list[Cells], ids: Sequence[Column], counters: Sequence[Column]) -> bool:
     first, last = block[0][1], block[-1][1]
     has_new_id = any(cells[c.number] not in ("", first[c.number]) for c in ids)
     starts_again = any(cells[c.number] == "0" or (cells[c.number] == "1" and last[c.number] != "0") for c in counters)

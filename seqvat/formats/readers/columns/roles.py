@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby, pairwise
 
 from seqvat.common.errors import DataError
-from seqvat.data.schemes import split_tag
+from seqvat.data.spans import split_tag
 
 WORD_NAMES = {"word", "words", "token", "tokens", "form", "text", "surface", "orth"}
 TAG_NAMES = {

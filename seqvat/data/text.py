@@ -1,0 +1,122 @@
+"""Characters and words: accents, scripts without spaces, and where words stand in the text that they came from."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Literal
+
+from seqvat.data.spans import Span
+
+Offsets = Sequence[tuple[int, int]]
+"""Where each word starts and ends."""
+
+
+# Combining marks are neither word characters nor ASCII. No language stacks more than 30 (Unicode annex 15).
+_LONG_RUN = re.compile(r"([^\w\x00-\x7f]{31,})")
+
+
+_LETTERS = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai and Lao, Burmese, Khmer
+    "\u3040-\u312f\u31f0-\u31ff\uff66-\uff9f"  # kana and bopomofo
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese characters
+)
+_FULL_WIDTH = "\u3001-\u303f\uff01-\uff65"  # their punctuation, digits and Latin letters
+_MARKS = "".join(mark for mark in map(chr, range(0x300, 0x3100)) if unicodedata.category(mark)[0] == "M")
+_VOWELS_BEFORE = "\u0e40-\u0e44\u0ec0-\u0ec4"  # Thai and Lao write some vowels beside their consonant
+_VOWELS_AFTER = "\u0e30\u0e32\u0e33\u0eb0\u0eb2\u0eb3"
+_VARIANTS = "\ufe00-\ufe0f\uff9e\uff9f\U000e0100-\U000e01ef"
+_NOTICEABLE_SHARE = 0.005  # of all letters; the odd foreign name in English text stays below it
+
+UNSPACED = _LETTERS + _FULL_WIDTH
+"""The inside of a character class."""
+
+_LETTER = re.compile(f"[{_LETTERS}]")
+
+CHARACTER = re.compile(
+    f"(?:[{_VOWELS_BEFORE}][\u0e01-\u0e2e\u0e81-\u0eae]|[{_LETTERS}{_FULL_WIDTH}])[{_MARKS}{_VOWELS_AFTER}{_VARIANTS}]*"
+)
+"""A letter with its vowel and tone marks. No word ends inside one."""
+
+PIECE = re.compile(f"{CHARACTER.pattern}|[^{_LETTERS}{_FULL_WIDTH}]+")
+"""A character, or all that lies between two."""
+
+
+def find_words(words: Sequence[str], text: str) -> Offsets | None:
+    """Each word's first occurrence after the word before. None if the text does not hold them all."""
+    offsets, end = [], 0
+    for word in words:
+        if (start := text.find(word, end)) < 0:
+            return None
+        end = start + len(word)
+        offsets.append((start, end))
+    return offsets
+
+
+def join_words(words: Sequence[str]) -> tuple[str, Offsets]:
+    """A text for words that have none: they stand in it with a space between."""
+    ends = accumulate(len(word) + 1 for word in words)
+    return " ".join(words), [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
+
+
+def over_words(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
+    """Spans over characters as spans over the words that they touch."""
+    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+    return [Span(bisect_right(ends, start), bisect_left(starts, end), label) for start, end, label in spans]
+
+
+def over_characters(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
+    return [Span(offsets[start][0], offsets[end - 1][1], label) for start, end, label in spans]
+
+
+def split_at_edges(offsets: Offsets, spans: Iterable[Span]) -> Offsets:
+    """The words, cut wherever one of these spans over characters starts or ends inside one."""
+    if not (cuts := sorted({edge for span in spans for edge in (span.start, span.end)})):
+        return offsets
+    return [
+        piece
+        for start, end in offsets
+        for piece in pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end])
+    ]
+
+
+def place_words(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
+    """Find the words in `text`; where there is none that holds them, join them with spaces."""
+    if text is not None and (offsets := find_words(words, text)) is not None:
+        return text, offsets
+    return join_words(words)
+
+
+def composed(text: str) -> str:
+    """NFC, except that a very long run of marks stays as written: putting it in order takes quadratic time."""
+    return _normalised("NFC", text)
+
+
+def decomposed(text: str) -> str:
+    """NFD, with the same exception."""
+    return _normalised("NFD", text)
+
+
+def _normalised(form: Literal["NFC", "NFD"], text: str) -> str:
+    if text.isascii():
+        return text
+    parts = _LONG_RUN.split(text)
+    parts[::2] = [unicodedata.normalize(form, part) for part in parts[::2]]
+    return "".join(parts)
+
+
+# Scripts without spaces are read a character at a time. A dictionary would cut known words well and new names badly,
+# so that dev scores would promise more than live text gets.
+def is_unspaced_script(text: str) -> bool:
+    """Whether most letters are of these scripts."""
+    return _share_of_letters(text) > 0.5
+
+
+def has_unspaced_script(text: str) -> bool:
+    """Whether more than a few stray letters are."""
+    return _share_of_letters(text) > _NOTICEABLE_SHARE
+
+
+def _share_of_letters(text: str) -> float:
+    return 0 if text.isascii() else len(_LETTER.findall(text)) / max(sum(map(str.isalpha, text)), 1)

@@ -1,0 +1,121 @@
+"""Raw text: one sentence a line, or a folder of documents."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from seqvat.common.errors import DataError
+from seqvat.data.sentence import Location, Sentence, Source
+from seqvat.data.tokenizers import Tokenizer, default_tokenizer
+from seqvat.formats.files import display_name, documents, lines_or_errors, read_text
+from seqvat.formats.findings import Findings
+from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader, FileSample, surest_reader
+
+_SAMPLED_FILES = 20
+_LARGEST_RECOGNISED = 10_000_000  # bytes; a larger file is a shard, and is streamed
+_NARROWEST_PAGE = 40
+_ENDS_SENTENCE = re.compile(r"[.!?:;…。！？।؟][\"'”’)\] ]{0,4}$")
+_BETWEEN_SENTENCES = re.compile(r"\w\w\w[.!?] {1,2}[^\W\d_a-z]|[。！？]\w")
+
+
+@DatasetReader.register("text")
+class TextReader(FileReader):
+    """Raw text, one sentence a line."""
+
+    @classmethod
+    def recognises(cls, sample: FileSample) -> float:
+        return 0.01 if Path(sample.path).is_file() else 0  # whatever no other reader wants
+
+    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+        for sentence in self._sentences_or_errors(path, findings):
+            if isinstance(sentence, DataError):
+                raise sentence
+            yield sentence
+
+    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+        for sentence in self._sentences_or_errors(path, findings):
+            if isinstance(sentence, DataError):
+                self.meet_bad_record(sentence, findings)
+            else:
+                yield sentence
+
+    def _sentences_or_errors(self, path: str, findings: Findings) -> Iterator[Sentence | DataError]:
+        findings.format, findings.holds, name = "raw text", "prose", display_name(path)
+        for number, line in lines_or_errors(path, encoding=self.encoding, is_prose=True):
+            if isinstance(line, DataError):
+                yield line
+            elif line.strip():
+                yield split_text(line, self.tokenizer, Location(name, number))
+
+
+def split_text(text: str, tokenizer: Tokenizer | None, location: Location, *, id: str | None = None) -> Sentence:
+    offsets = (tokenizer or default_tokenizer(text)).offsets(text)
+    words = [text[start:end] for start, end in offsets]
+    return Sentence(words, location=location, source=Source(id=id, text=text, offsets=offsets))
+
+
+@DatasetReader.register("documents")
+class Documents(FileReader):
+    """Raw text, one document a file, for the segmenter to cut. Of a folder, the `.txt` files at any depth are read."""
+
+    @classmethod
+    def recognises(cls, sample: FileSample) -> float:
+        texts = [(id, file) for id, file in sample.files if _is_txt(id)]
+        if not texts or 2 * len(texts) < len(sample.files):
+            return 0
+        spread = texts[:: len(texts) // _SAMPLED_FILES + 1]
+        if any(Path(file).stat().st_size > _LARGEST_RECOGNISED for _, file in spread):
+            return 0
+        samples = [FileSample(file, sample.is_raw, sample.unknown_tag, sample.encoding) for _, file in spread]
+        if 2 * sum(surest_reader(each) is TextReader for each in samples) <= len(samples):
+            return 0
+        is_nested = Path(sample.path).is_dir() and any("/" in id for id, _ in texts)
+        return 0.5 if is_nested or 3 * sum(_is_document(each.lines) for each in samples) > len(samples) else 0
+
+    def files(self, path: str) -> list[str]:
+        return [path]
+
+    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+        findings.format, findings.holds = "raw text, one document a file", "prose"
+        files = documents(path)
+        has_txt = any(_is_txt(id) for id, _ in files)
+        for id, file in files:
+            if has_txt and not _is_txt(id):
+                findings.add("not a .txt file", file, "it is passed over")
+                continue
+            try:
+                text = read_text(file, encoding=self.encoding)
+            except DataError as error:
+                self.meet_bad_record(error, findings)
+                continue
+            if text.strip():
+                yield split_text(text, self.tokenizer, Location(display_name(file), 1), id=id)
+
+    read_raw_file = read_file
+
+
+def _is_txt(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(".txt")
+
+
+def _is_document(lines: list[str]) -> bool:
+    """Whether a line is something other than one sentence of many: part of a wrapped paragraph, or a whole one."""
+    paragraphs = [list(run) for is_filled, run in groupby(map(str.strip, lines), bool) if is_filled]
+    filled = [line for paragraph in paragraphs for line in paragraph]
+    if len(filled) <= 1:
+        return True
+    breaks = sum(len(_BETWEEN_SENTENCES.findall(line)) for line in filled)
+    is_short = len(filled) <= 3 or (len(paragraphs) > 1 and len(lines) < SAMPLED_LINES)
+    return _is_wrapped(paragraphs) or (3 * breaks > len(filled) and (is_short or 4 * len(paragraphs) > len(filled)))
+
+
+def _is_wrapped(paragraphs: list[list[str]]) -> bool:
+    """Lines stop in mid-sentence, and either fill a page's width or add up to paragraphs that end as sentences do."""
+    inner = [line for paragraph in paragraphs for line in paragraph[:-1]]
+    if sum(not _ENDS_SENTENCE.search(line) for line in inner) <= 0.6 * len(inner):
+        return False
+    width = sorted(map(len, inner))[len(inner) * 19 // 20]
+    fill_the_width = width >= _NARROWEST_PAGE and 3 * sum(len(line) > 0.8 * width for line in inner) > 2 * len(inner)
+    finished = sum(bool(_ENDS_SENTENCE.search(paragraph[-1])) for paragraph in paragraphs)
+    return (fill_the_width and finished > 0) or 3 * finished > len(paragraphs) > 1

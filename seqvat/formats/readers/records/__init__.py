@@ -1,0 +1,1 @@
+"""Formats in which a record has named fields: JSON, tables, data sets and data in memory."""

@@ -1,1 +1,0 @@
-"""The shapes that tools give their JSON, one module for each."""

@@ -1,0 +1,81 @@
+"""What the formats share in which spans are marked over a text's characters."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from seqvat.data.sentence import Entity, Location, Sentence
+from seqvat.data.spans import OUTSIDE, Span
+from seqvat.data.text import Offsets
+from seqvat.data.tokenizers import Style, Tokenizer, default_tokenizer
+from seqvat.formats.findings import Findings
+from seqvat.formats.offsets.to_tags import Misaligned, Overlaps, tag_words
+from seqvat.formats.readers.base import FileReader
+
+
+class MarkedText(NamedTuple):
+    text: str
+    spans: list[Span]
+    location: Location
+    id: str | None = None
+    offsets: Offsets = ()
+    """Of the words, if the format has its own."""
+    document: str | None = None
+    is_partial: bool = False
+    """Whether the words outside `spans` have unknown tags."""
+
+
+class SpanReader(FileReader):
+    """`misaligned` says what a span inside a word does, and `overlaps` which of two spans is kept."""
+
+    def __init__(self, *, misaligned: Misaligned = "split", overlaps: Overlaps = "longest", **options: Any) -> None:
+        super().__init__(**options)
+        self.misaligned = misaligned
+        self.overlaps = overlaps
+
+    def from_spans(
+        self,
+        text: str,
+        spans: list[Span],
+        location: Location,
+        findings: Findings,
+        *,
+        offsets: Offsets | None = None,
+        style: Style = "spacy",
+        id: str | int | None = None,
+    ) -> Sentence:
+        """`offsets` are those of the words, if the format has them. `id` is the record's own."""
+        offsets = offsets or self.tokenizer_for([text], style).offsets(text)
+        made = tag_words(text, offsets, spans, location, findings, misaligned=self.misaligned, overlaps=self.overlaps)
+        return replace(made, source=replace(made.source, id=id))
+
+    def from_entities(
+        self, text: str, entities: list[Entity], location: Location, findings: Findings, *, offsets: Offsets
+    ) -> Sentence:
+        """The sentence's source keeps the entities that have a role, a group or a value."""
+        made = self.from_spans(text, [entity.span for entity in entities], location, findings, offsets=offsets)
+        detailed = [entity for entity in entities if entity.role or entity.group or entity.value]
+        return replace(made, source=replace(made.source, entities=detailed)) if detailed else made
+
+    def from_marked_texts(
+        self, texts: Sequence[MarkedText], findings: Findings, style: Style = "spacy"
+    ) -> Iterator[Sentence]:
+        tokenizer = self.tokenizer_for((marked.text for marked in texts), style)
+        for text, spans, location, id, offsets, document, is_partial in texts:
+            made = self.from_spans(text, spans, location, findings, offsets=offsets or tokenizer.offsets(text), id=id)
+            tags = [None if is_partial and tag == OUTSIDE else tag for tag in made.tags or ()]
+            yield replace(made, tags=tags, source=replace(made.source, document=document))
+
+    def tokenizer_for(self, texts: Iterable[str], style: Style = "spacy") -> Tokenizer:
+        """All the texts of a file are split in one way."""
+        return self.tokenizer or default_tokenizer("\n".join(texts), style)
+
+
+class MarkedTextReader(SpanReader):
+    @abstractmethod
+    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
+        """Also names the format in `findings`."""
+
+    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+        return self.from_marked_texts(list(self.texts(path, findings)), findings)

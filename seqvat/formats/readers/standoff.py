@@ -1,0 +1,199 @@
+"""brat and PubTator, whose spans stand on lines of their own and quote their text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from seqvat.common.errors import DataError, shorten
+from seqvat.data.sentence import Location
+from seqvat.data.spans import Span
+from seqvat.data.text import Offsets
+from seqvat.formats.files import display_name, documents, read_text
+from seqvat.formats.findings import Findings
+from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan, is_quote, near_its_quote
+from seqvat.formats.offsets.guessing import counting_by_quotes
+from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
+
+_RANGE = r"\d{1,12} \d{1,12}"
+_BRAT_MENTION = re.compile(
+    rf"T\S*+\s++(?P<label>[^\t]{{1,200}}?) (?P<ranges>{_RANGE}(?:; ?{_RANGE})*+)(?:\s(?P<quote>.*))?"
+)
+_OTHER_KIND = re.compile(r"(?:[REAMN#]\S*+\t|[REAMN#]\d++ |\*\s)")  # relations, events, attributes, links, notes
+_MENTION_ID = re.compile(r"T\d+\s")
+
+
+_PASSAGE = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
+_PUBTATOR_MENTION = re.compile(r"\S+\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t *+([^\t]*[^\t ])")
+_RELATION = re.compile(r"\S+\t[^\d\t][^\t]*\t")
+
+_Lines = list[tuple[Location, str]]
+
+
+_FEWEST_TO_REFUSE = 3
+_FARTHEST_MOVE = 20  # characters
+
+
+class Mention(NamedTuple):
+    fragments: Offsets
+    """The start and end of each stretch of text. Only a discontinuous mention has several."""
+    label: str
+    quote: str
+    location: Location
+
+
+@DatasetReader.register("brat")
+class Brat(MarkedTextReader):
+    """brat's standoff format: a folder of `.txt` files, each with an `.ann` beside it, or either file of a pair."""
+
+    @classmethod
+    def recognises(cls, sample: FileSample) -> float:
+        if sample.path.endswith(".txt") and not sample.files:
+            return 0.3 if not sample.is_raw and Path(_beside(sample.path, ".ann")).is_file() else 0
+        files = [file for _, file in sample.files] or [sample.path]
+        if sample.is_raw and all(file.endswith(".txt") for file in files):
+            return 0
+        pairs = (file for file in files if file.endswith((".ann", ".txt")))
+        first = next((file for file in pairs if file.endswith(".ann") or not Path(sample.path).is_dir()), None)
+        return 0.95 if first and all(Path(_beside(first, end)).is_file() for end in (".ann", ".txt")) else 0
+
+    def files(self, path: str) -> list[str]:
+        return [path]
+
+    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
+        findings.format = "brat"
+        pairs = {_beside(id, ".txt"): file for id, file in documents(path) if file.endswith((".txt", ".ann"))}
+        if not pairs:
+            raise DataError(path, "expected a .txt file and an .ann file of the same name, or a folder of such pairs")
+        for id, file in pairs.items():
+            labels = _beside(file, ".ann")
+            if len(pairs) > 1 and not Path(labels).exists():
+                findings.add("no .ann file", file, "this text is passed over")
+                continue
+            text = read_text(_beside(file, ".txt"), encoding=self.encoding)
+            (spans,) = place_mentions([(text, self._mentions(labels, text, findings))], findings)
+            if not spans:
+                findings.add("no spans", labels, "all its text counts as O; if it was never labelled, remove the file")
+            yield MarkedText(text, spans, Location(labels, 1), id)
+
+    def _mentions(self, path: str, text: str, findings: Findings) -> list[Mention]:
+        mentions: list[Mention] = []
+        for number, line in self.lines(path):
+            if match := _BRAT_MENTION.fullmatch(line):
+                edges = list(map(int, re.findall(r"\d+", match["ranges"])))
+                fragments = list(zip(edges[::2], edges[1::2], strict=True))
+                mentions.append(Mention(fragments, match["label"], match["quote"] or "", Location(path, number)))
+            elif _OTHER_KIND.match(line):
+                findings.format = "brat, without its relations, events, attributes and notes"
+            elif mentions and not _MENTION_ID.match(line) and "\n" in text[slice(*mentions[-1].fragments[-1])]:
+                mentions[-1] = mentions[-1]._replace(quote=f"{mentions[-1].quote} {line}")  # as scripts write it
+            elif line.strip():
+                raise DataError(
+                    f"{path}:{number}", f"expected a line like 'T1<tab>PER 0 4<tab>Anna': {shorten(line)!r}"
+                )
+        return mentions
+
+
+def _beside(file: str, suffix: str) -> str:
+    return file[:-4] + suffix
+
+
+@DatasetReader.register("pubtator")
+class PubTator(MarkedTextReader):
+    """`ID|t|title` and `ID|a|abstract`, then a line for each mention. Relations and concept ids are passed over."""
+
+    @classmethod
+    def recognises(cls, sample: FileSample) -> float:
+        first = _PASSAGE.match(next(filter(str.strip, sample.lines), ""))
+        return 0.95 if first and first[2] == "t" else 0
+
+    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
+        findings.format = "PubTator"
+        groups: list[_Lines] = []
+        for number, line in self.lines(path):
+            if line.strip():
+                passage = _PASSAGE.match(line)
+                groups += [[]] if not groups or (passage and passage[2] == "t") else []
+                groups[-1].append((Location(display_name(path), number), line))
+        articles = [self._article(group, findings) for group in groups]
+        placed = place_mentions([(article.text, mentions) for article, mentions in articles], findings)
+        for (article, _), spans in zip(articles, placed, strict=True):
+            yield article._replace(spans=spans)
+
+    def _article(self, lines: _Lines, findings: Findings) -> tuple[MarkedText, list[Mention]]:
+        id = lines[0][1].partition("|")[0]
+        passages, mentions = [], []
+        for location, line in lines:
+            if not line.startswith((f"{id}|", f"{id}\t")):
+                raise DataError(location, f"expected a line of the article {shorten(id)}, got {shorten(line)!r}")
+            if passage := _PASSAGE.match(line):
+                passages.append(passage[3])
+            elif mention := _PUBTATOR_MENTION.match(line):
+                mentions.append(Mention([(int(mention[1]), int(mention[2]))], mention[4], mention[3], location))
+            elif _RELATION.match(line):
+                findings.format = "PubTator, without its relations"
+            else:
+                raise DataError(
+                    location, f"expected id, start, end, text and type with tabs between: {shorten(line)!r}"
+                )
+        text = " ".join(passages)  # offsets count one character between the title and the abstract
+        return MarkedText(text, [], lines[0][0], id), mentions
+
+
+def place_mentions(texts: Sequence[tuple[str, Sequence[Mention]]], findings: Findings) -> list[list[Span]]:
+    """The spans of each text of one file. Their quotes settle what the offsets count."""
+    every = [mention for _, mentions in texts for mention in mentions]
+    counting = counting_by_quotes([_evidence(text, mentions) for text, mentions in texts if mentions]) or Counting()
+    if counting != Counting():
+        findings.add("offsets recounted", every[0].location.file, f"they fit the quoted text only as {counting}")
+    misfits = Findings()
+    spans = [_place(text, mentions, counting, findings, misfits) for text, mentions in texts]
+    if len(misfits) == len(every) >= _FEWEST_TO_REFUSE:
+        _, where, detail = misfits[0]
+        raise DataError(where, f"{detail}. No span fits this text: was it changed after labelling?")
+    findings += [misfit._replace(detail=f"{misfit.detail}; the offsets are used") for misfit in misfits]
+    return spans
+
+
+def _evidence(text: str, mentions: Sequence[Mention]) -> SpanRecord:
+    whole = [mention for mention in mentions if len(mention.fragments) == 1 and mention.quote.strip()]
+    return SpanRecord(text, [WrittenSpan(*m.fragments[0], m.label, m.quote) for m in whole], mentions[0].location)
+
+
+def _place(
+    text: str, mentions: Sequence[Mention], counting: Counting, findings: Findings, misfits: Findings
+) -> list[Span]:
+    written = [WrittenSpan(*edges, mention.label) for mention in mentions for edges in mention.fragments]
+    places = iter(counting.places(SpanRecord(text, written, mentions[0].location)) if mentions else ())
+    spans = []
+    for fragments, label, quote, location in mentions:
+        parts = list(islice(places, len(fragments)))
+        first = WrittenSpan(*fragments[0], label, quote)
+        if len(parts) == 1 and (moved := near_its_quote(parts[0], first, text, _FARTHEST_MOVE)):
+            findings.add("span moved", location, f"{shorten(quote)!r} stands at {moved.start}, not {fragments[0][0]}")
+            parts = [moved]
+        if None in parts:
+            start, end = fragments[parts.index(None)]
+            raise DataError(location, f"{start}-{end} lies outside the text, which has {len(text)} characters")
+        placed = list(filter(None, parts))
+        held = " ".join(text[start:end] for start, end, _ in placed)
+        if quote.strip() and not is_quote(quote, held):
+            detail = f"{shorten(quote)!r} is quoted, but the offsets give {shorten(held)!r}"
+            misfits.add("span text differs", location, detail)
+        if len(placed := _joined(placed, text)) > 1:
+            findings.add("discontinuous span", location, f"each part of {shorten(quote)!r} becomes a span")
+        spans += placed
+    return spans
+
+
+def _joined(parts: Sequence[Span], text: str) -> list[Span]:
+    """brat breaks a span at each line end, so parts with only whitespace between them are one span."""
+    joined: list[Span] = []
+    for part in sorted(parts):
+        if joined and not text[joined[-1].end : part.start].strip():
+            joined[-1] = joined[-1]._replace(end=max(part.end, joined[-1].end))
+        else:
+            joined.append(part)
+    return joined

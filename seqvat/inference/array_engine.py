@@ -1,0 +1,98 @@
+"""Tagging without torch: a network that gives arrays of scores, and chains in NumPy to decode them."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from seqvat.data.lexicon import Lexicon
+from seqvat.data.sentence import Sentence
+from seqvat.data.tagset import TagSet
+from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
+from seqvat.inference.chains import Chains, k_best
+from seqvat.inference.consistency import consistency_by_group
+from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, span_probabilities
+
+Network = Callable[[Sequence[Sentence]], list[Array]]
+"""The scores of the tags and then of each head: a row a word, or for a sentence label a row a sentence."""
+
+
+@dataclass(frozen=True)
+class ChainDecoder:
+    """`table` (L + 2, L) is the transitions, then the start and the end scores, all over the temperature already."""
+
+    tagset: TagSet
+    table: Array
+    temperature: float
+
+    def chains(self, scores: Array, lengths: Array, *, calibrated: bool = True) -> Chains:
+        """`scores` (W, L) are the network's, for sentences of `lengths` end to end."""
+        table, ends = self.table.astype(np.float32), lengths.cumsum()
+        scores = scores.astype(np.float32)
+        if calibrated:
+            scores /= self.temperature
+        else:
+            table *= self.temperature
+        scores[ends - lengths] += table[-2]
+        scores[ends - 1] += table[-1]
+        return Chains(scores, lengths, table[:-2])
+
+    def read(self, scores: Array, lengths: Array, top_k: int = 0) -> list[Reading]:
+        chains, tagset = self.chains(scores, lengths), self.tagset
+        path, conditionals = chains.best()
+        tags, marginals = path.tolist(), chains.marginals
+        sentences = list(map(slice, chains.starts.tolist(), lengths.cumsum().tolist()))
+        readings = [
+            Reading(tagset.decode(tags[own]), span_probabilities(tags[own], marginals[own], conditionals[own], tagset))
+            for own in sentences
+        ]
+        if not top_k:
+            return readings
+        ranked: Iterable[list[tuple[list[int], float]]] = ([(tags[own], 0.0)] for own in sentences)
+        if top_k > 1:
+            prefixes, pointers = chains.best_prefixes()
+            ranked = (k_best(prefixes[own], pointers[own], chains.transitions, top_k) for own in sentences)
+        for reading, paths, best_log_prob in zip(readings, ranked, chains.log_probs(path, conditionals), strict=True):
+            log_z = paths[0][1] - best_log_prob
+            reading.alternatives.extend(
+                (tagset.decode(each), min(1.0, math.exp(score - log_z))) for each, score in paths
+            )
+        return readings
+
+
+@dataclass(frozen=True)
+class ArrayTagger:
+    network: Network
+    decoder: ChainDecoder
+    heads: Sequence[tuple[HeadOutput, ChainDecoder]] = ()
+    consistency: float = 0.0
+    rules: Lexicon = field(default_factory=Lexicon)
+    words_a_batch: int = WORDS_WHEN_TAGGING
+
+    def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
+        groups = list(tagging_groups(sentences, self.words_a_batch))
+        lengths = [np.array([len(sentences[place]) for place in places]) for places in groups]
+        outputs = [self._scores([sentences[place] for place in places]) for places in groups]
+
+        def marginals(group: int, added: Array) -> Array:
+            # As in torch, this comes before the temperature, which must not change the best tags.
+            return self.decoder.chains(outputs[group][0] + added, lengths[group], calibrated=False).marginals
+
+        shifts = consistency_by_group(sentences, groups, self.decoder.tagset, self.consistency, marginals)
+        readings = [Reading()] * len(sentences)
+        for group, (scores, *scores_of_heads) in enumerate(outputs):
+            found = self.decoder.read(scores + shifts[group] if shifts else scores, lengths[group], top_k)
+            for (head, decoder), own in zip(self.heads, scores_of_heads, strict=True):
+                if head.tagset.has_spans:
+                    found = list(map(head.with_layer, found, decoder.read(own, lengths[group], PATHS_OF_A_LAYER)))
+                else:
+                    labels = decoder.chains(own, np.ones_like(lengths[group])).marginals
+                    found = list(map(head.with_label, found, labels.tolist()))
+            for place, reading in zip(groups[group], found, strict=True):
+                readings[place] = reading
+        return readings
+
+    def _scores(self, sentences: Sequence[Sentence]) -> list[Array]:
+        scores, *of_heads = self.network(sentences)
+        return [scores + self.rules.rule_scores(sentences, self.decoder.tagset) if self.rules else scores, *of_heads]

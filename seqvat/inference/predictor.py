@@ -1,0 +1,284 @@
+"""Text in, one JSON-ready object out: everything about a prediction but the network. No torch."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, NamedTuple, TypeGuard, TypeVar
+
+from seqvat.common.errors import DataError
+from seqvat.data.glossary import Glossary
+from seqvat.data.lexicon import Lexicon
+from seqvat.data.prediction import PredictedSpan, Prediction
+from seqvat.data.retokenizing import cut_live_text, recut
+from seqvat.data.seen_texts import Split
+from seqvat.data.segmenters import Segmenter
+from seqvat.data.sentence import Location, Sentence, Source, checked
+from seqvat.data.spans import Span, from_spans, layered
+from seqvat.data.tagset import TagSet
+from seqvat.data.text import Offsets, decomposed, find_words, join_words, over_words
+from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.word_rule import LINE_BREAK
+from seqvat.inference.consistency import passages
+from seqvat.inference.readings import (
+    HeadOutput,
+    Reading,
+    by_pieces,
+    join_readings,
+    with_sure_spans,
+    without_stray_marks,
+)
+
+Query = str | Sequence[str] | Mapping[str, Any]
+"""Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
+
+T = TypeVar("T")
+
+MAX_TOP_K = 100
+_WORDS_A_WINDOW = 20_000  # sorted by length together; bounds the memory of a stream
+
+
+class Prepared(NamedTuple):
+    """A query that has been split and checked, and so cannot fail."""
+
+    text: str
+    offsets: Offsets
+    sentence: Sentence
+    """The whole record."""
+    sentences: Sequence[Sentence] = ()
+    """The record as the segmenter has cut it."""
+    has_given_words: bool = False
+    """Whether the model reads the words that the query gave, as they are."""
+
+
+Engine = Callable[[Sequence[Sentence], int], list[Reading]]
+"""Reads sentences, with up to so many alternatives each. Torch, NumPy and ONNX each have one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """All of a model but its network."""
+
+    tokenizer: Tokenizer
+    segmenter: Segmenter
+    tagset: TagSet
+    heads: Sequence[HeadOutput] = ()
+    columns: Sequence[str] = ()
+    """The inputs that it needs beside the words."""
+    rules: Lexicon = field(default_factory=Lexicon)
+    glossary: Glossary = field(default_factory=Glossary)
+    example: str = ""
+    words: Sequence[str] = ()
+    """Those that it knows."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """That of its run. An export has none, and no `split` either."""
+    split: Split = field(default_factory=Split)
+
+    @property
+    def cutting_rules(self) -> Lexicon:
+        """The rules at whose matches words are cut. Plain tags keep their words."""
+        return self.rules if self.tagset.has_spans else Lexicon()
+
+
+class BasePredictor:
+    """Tags text in three steps: `prepare` cuts it, the engine reads the sentences, and `describe` places the spans."""
+
+    def __init__(self, description: Description, engine: Engine) -> None:
+        self.description = description
+        self._engine = engine
+        self.tokenizer, self.segmenter, self.tagset = description.tokenizer, description.segmenter, description.tagset
+        self.columns, self.glossary, self.example = description.columns, description.glossary, description.example
+        layers = [head.tagset for head in description.heads if head.tagset.has_spans]
+        self._ruled_only = description.rules.rules_beyond(self.tagset)
+        learned = (label for each in (self.tagset, *layers) for label in each.labels)
+        self.span_labels = list(dict.fromkeys([*learned, *self._ruled_only]))
+        """Those of every layer. With plain tags, the tags."""
+        self.labels = {head.name: head.tagset.names for head in description.heads if not head.tagset.has_spans}
+        """The values of each sentence label that the model predicts."""
+        self.nests = bool(layers)
+        """Whether its spans may overlap."""
+
+    def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
+        """The best tags, span probabilities and `top_k` alternatives of sentences that are already split."""
+        readings = self._engine(sentences, top_k)
+        if not self._ruled_only:
+            return readings
+        ruled = (
+            [span for span in self.description.rules.ruled(each) if span.label in self._ruled_only]
+            for each in sentences
+        )
+        return list(map(with_sure_spans, readings, ruled))
+
+    def predict(self, text: Query, *, top_k: int = 0, min_probability: float = 0.0) -> Prediction:
+        """Tag one text, of any length. Spans below `min_probability` become O, and labels None."""
+        return self.predict_batch([text], top_k=top_k, min_probability=min_probability)[0]
+
+    def predict_batch(
+        self, texts: Iterable[Query], *, top_k: int = 0, min_probability: float = 0.0
+    ) -> list[Prediction]:
+        """Tag each text. That is faster than one at a time."""
+        if isinstance(texts, str | Mapping):
+            raise TypeError("predict_batch takes a list of texts; for one text, call predict")
+        if hasattr(texts, "iloc") and hasattr(texts, "columns"):  # a DataFrame, which would give its column names
+            raise TypeError("predict_batch takes a list of texts: pass a column, or frame.to_dict('records')")
+        return list(self.stream(map(self.prepare, texts), top_k=top_k, min_probability=min_probability))
+
+    def stream(
+        self, queries: Iterable[Prepared], *, top_k: int = 0, min_probability: float = 0.0
+    ) -> Iterator[Prediction]:
+        """Predictions in order, in bounded memory."""
+        if not isinstance(top_k, Integral) or not 0 <= top_k <= MAX_TOP_K:
+            raise DataError("", f"top_k must be between 0 and {MAX_TOP_K}, and a whole number")
+        if not 0 <= min_probability <= 1:
+            raise DataError("", "min_probability must be between 0 and 1")
+        for window in windows(queries, lambda query: len(query.offsets)):
+            readings = read_records(self, [query.sentences or [query.sentence] for query in window], top_k)
+            for query, reading in zip(window, readings, strict=True):
+                yield self.describe(query, reading, top_k=top_k, min_probability=min_probability)
+
+    def prepare(self, query: Query, location: Location | None = None) -> Prepared:
+        """Split a query into words and sentences, or raise `DataError`."""
+        record = _as_record(query)
+        text, words = record.get("text", record.get("sentence")), record.get("words")
+        if words is None and isinstance(text, str) and not self.columns:
+            live = cut_live_text(
+                Source(id=record.get("id"), text=text), self.tokenizer, self.description.cutting_rules, location
+            )
+            return Prepared(text, shown_offsets(live), live, next(self.segmenter.cut_each([live])))
+        if words is None and isinstance(text, str):
+            offsets = self.tokenizer.offsets(text)
+            words = [text[start:end] for start, end in offsets]
+        elif not _is_strings(words):
+            raise DataError(location, "expected `text` or `sentence` (a string), or `words` (a list of strings)")
+        elif isinstance(text, str):
+            offsets = _offsets_in(text, words, location)
+        else:
+            text, offsets = None, []
+        columns = {name: record.get(name) for name in self.columns if words}
+        for name, values in columns.items():
+            if not _is_strings(values):
+                raise DataError(location, f"this model also needs `{name}`, a list with a string for each word")
+        source = Source(id=record.get("id"), text=text, offsets=offsets)
+        whole = checked(Sentence(words, None, columns, location, source))  # type: ignore[arg-type]
+        if text is None:
+            text, offsets = join_words(words)
+        as_read = whole
+        if self.tokenizer.recuts or (self.tokenizer.unspaced and record.get("words") is not None):
+            placed = replace(source, text=text, offsets=offsets, came_split=self.tokenizer.recuts and not source.text)
+            as_read = recut(replace(whole, source=placed), self.tokenizer)
+        return Prepared(text, offsets, whole, next(self.segmenter.cut_each([as_read])), not self.tokenizer.recuts)
+
+    def describe(
+        self, query: Prepared, reading: Reading, *, top_k: int = 0, min_probability: float = 0.0
+    ) -> Prediction:
+        """The prediction for a query, from the reading of its whole record."""
+        text, offsets, record_id = query.text, query.offsets, query.sentence.source.id
+        if not query.has_given_words:
+            reading = without_stray_marks(reading, query.sentences or [query.sentence], self.tokenizer)
+        pieces = [piece for sentence in query.sentences for piece in sentence.source.offsets]
+        if query.sentences and query.sentences[0].source.text is not None and pieces != offsets:
+            marked = reading.spans if self.tokenizer.recuts else ()
+            reading = by_pieces(reading, _deciding_pieces(offsets, pieces, marked), has_spans=self.tagset.has_spans)
+        tags, kept = _at_least(min_probability, reading) if self.tagset.has_spans else (list(reading.tags), {})
+        spans: list[PredictedSpan] = []
+        for (first, last, label), probability in kept.items():
+            start, end = offsets[first][0], offsets[last - 1][1]
+            spans.append(
+                {
+                    "label": label,
+                    "text": text[start:end],
+                    "start": start,
+                    "end": end,
+                    "token_start": first,
+                    "token_end": last,
+                    "probability": probability,
+                }
+            )
+        words = [text[start:end] for start, end in offsets]
+        prediction: Prediction = {"text": text, "words": words, "tags": tags, "spans": spans}
+        if record_id is not None:
+            prediction = {"id": record_id, **prediction}
+        if self.labels:
+            prediction["labels"] = {
+                head.name: head.describe_label(reading, top_k=top_k, min_probability=min_probability)
+                for head in self.description.heads
+                if head.name in self.labels
+            }
+        if not self.tagset.has_spans:
+            prediction["tag_probabilities"] = list(reading.spans.values())
+        if top_k:
+            alternatives = reading.alternatives[:top_k] or [([], 1.0)]  # an empty text has one reading
+            prediction["alternatives"] = [{"tags": tags, "probability": chance} for tags, chance in alternatives]
+        return prediction
+
+
+def shown_offsets(sentence: Sentence) -> Offsets:
+    """Those of the words that a prediction lists: not the line breaks that a model reads."""
+    if LINE_BREAK not in sentence.words:
+        return list(sentence.source.offsets)
+    return [place for place, word in zip(sentence.source.offsets, sentence.words, strict=True) if word != LINE_BREAK]
+
+
+def _deciding_pieces(words: Offsets, pieces: Offsets, marked: Iterable[Span]) -> list[int]:
+    """For each word, the piece whose tag it takes: its first in a `marked` span, or else its first."""
+    in_a_span = {piece for span in marked for piece in range(span.start, span.end)}
+    touched = over_words((Span(start, end, "") for start, end in words), pieces)
+    return [
+        next(filter(in_a_span.__contains__, range(first, end)), first if first < end else max(0, first - 1))
+        for first, end, _ in touched
+    ]
+
+
+def _at_least(min_probability: float, reading: Reading) -> tuple[list[str], dict[Span, float]]:
+    """The spans that are probable enough, outer before inner, and the tags of their outer layer."""
+    if not min_probability and not reading.inner_spans:
+        return list(reading.tags), reading.spans
+    kept = {span: value for span, value in (reading.spans | reading.inner_spans).items() if value >= min_probability}
+    tags = from_spans(next(layered(kept), []), len(reading.tags))
+    return tags, {span: kept[span] for span in sorted(kept, key=lambda span: (span.start, -span.end))}
+
+
+def read_records(predictor: BasePredictor, records: Sequence[Sequence[Sentence]], top_k: int = 0) -> list[Reading]:
+    """One reading for each record, given as its sentences. However long, it is read a window at a time."""
+    parts = windows(passages(chain.from_iterable(records)), lambda passage: sum(map(len, passage)))
+    readings = (reading for part in parts for reading in predictor.read(list(chain.from_iterable(part)), top_k))
+    return [join_readings(list(islice(readings, len(sentences))), top_k) for sentences in records]
+
+
+def windows(items: Iterable[T], words: Callable[[T], int]) -> Iterator[list[T]]:
+    """Runs of a bounded number of words. What came before a bad item is still yielded, ahead of its error."""
+    window: list[T] = []
+    size = 0
+    try:
+        for item in items:
+            window.append(item)
+            size += words(item) + 1
+            if size >= _WORDS_A_WINDOW:
+                yield window
+                window, size = [], 0
+    except DataError:
+        yield window
+        raise
+    yield window
+
+
+def _is_strings(values: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
+
+
+def _as_record(query: Query) -> Mapping[str, Any]:
+    if isinstance(query, Mapping):
+        return query
+    if not isinstance(query, str | list | tuple):
+        raise DataError("", f"expected a string, a list of words or a dict with `text`, got {type(query).__name__}")
+    if _is_strings(query) and 2 * sum(" " in item for item in query) >= max(len(query), 1):
+        raise DataError("", "a list is taken for words: for texts call predict_batch, or pass {'words': [...]}")
+    return {"text" if isinstance(query, str) else "words": query}
+
+
+def _offsets_in(text: str, words: Sequence[str], location: Location | None) -> Offsets:
+    # Readers compose the accents of words, and leave the text as it was written.
+    offsets = find_words(words, text) or find_words([decomposed(word) for word in words], text)
+    if offsets is None:
+        raise DataError(location, "`words` are not all in `text`, in that order; give only one of the two")
+    return offsets

@@ -1,0 +1,109 @@
+"""The code that an export carries: its script, any plugin's features, and each module that they import."""
+
+import ast
+import shutil
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from seqvat.common.atomic import replacing_in, write_json
+from seqvat.common.errors import SeqvatError
+from seqvat.common.model_paths import DESCRIPTION
+from seqvat.inference.onnx_engine import OnnxEngine
+
+RUNTIME_PACKAGE = "seqvat_runtime"
+"""Not `seqvat`, so that an export and any installed release can share a process."""
+
+PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
+
+_SOURCE = Path(__file__).parent.parent
+_REQUIREMENTS = ("charset-normalizer", "marisa-trie", "numpy", "onnxruntime", "regex", "sentencex", "xopen")
+_WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
+
+
+def copy_runtime(folder: Path) -> None:
+    _copy(_SOURCE / "inference/export_script.py", folder / "tag.py", folder / RUNTIME_PACKAGE)
+
+
+def copy_export(export: OnnxEngine, target: Path) -> None:
+    """With today's runtime, since its description is in today's format."""
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise SeqvatError(f"{target} exists, and is left as it is. Save an ONNX export to a new folder.")
+    source = export.folder
+    with replacing_in(target) as draft:
+        for file in filter(Path.is_file, [*source.iterdir(), *(source / PLUGINS).glob("*.py")]):
+            (draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, draft / file.relative_to(source))
+        copy_runtime(draft)
+        write_json(draft / DESCRIPTION, export.stored)
+        write_requirements(draft, (source / "requirements.txt").read_text().split())
+
+
+def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:
+    """Copy the modules that define features outside seqvat, and return the distributions that they import."""
+    requirements: set[str] = set()
+    for name in {type(each).__module__ for each in features if not type(each).__module__.startswith("seqvat.")}:
+        file = None if name == "__main__" else getattr(sys.modules.get(name), "__file__", None)
+        if file is None:
+            raise SeqvatError("features that a script or a notebook defines cannot be exported. Put them in a module.")
+        requirements |= _requirements(Path(file))
+        _copy(Path(file), folder / PLUGINS / f"{name.replace('.', '_')}.py", folder / RUNTIME_PACKAGE)
+    return requirements
+
+
+def write_requirements(folder: Path, further: Iterable[str]) -> None:
+    (folder / "requirements.txt").write_text("".join(f"{name}\n" for name in sorted({*_REQUIREMENTS, *further})))
+
+
+def _copy(source: Path, target: Path, package: Path) -> None:
+    code = source.read_text(encoding="utf-8-sig")
+    lines, imported = code.split("\n"), []
+    for node in sorted(_imports(code), key=lambda node: -node.lineno):
+        if homes := _homes(node):
+            statements = (
+                f"from {home.replace('seqvat', RUNTIME_PACKAGE, 1)} import {', '.join(names)}"
+                for home, names in homes.items()
+            )
+            lines[node.lineno - 1 : node.end_lineno] = [" " * node.col_offset + each for each in statements]
+            imported += [Path(*home.split(".")[1:]).with_suffix(".py") for home in homes]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text("\n".join(lines), encoding="utf-8")
+    for module in imported:
+        if not (package / module).exists():
+            _copy(_SOURCE / module, package / module, package)
+
+
+def _imports(code: str) -> list[ast.Import | ast.ImportFrom]:
+    return [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+def _homes(node: ast.Import | ast.ImportFrom) -> dict[str, list[str]]:
+    """What a `from seqvat... import` takes, by the module that holds it. Empty for any other import."""
+    homes: dict[str, list[str]] = {}
+    if isinstance(node, ast.ImportFrom) and (module := node.module or "").partition(".")[0] == "seqvat":
+        for alias in node.names:
+            home = getattr(import_module(module), alias.name).__module__ if module == "seqvat" else module
+            homes.setdefault(home, []).append(ast.unparse(alias))
+    return homes
+
+
+def _requirements(plugin: Path) -> set[str]:
+    installed, requirements = packages_distributions(), set()
+    for node in _imports(plugin.read_text(encoding="utf-8-sig")):
+        if isinstance(node, ast.Import):
+            modules = [alias.name for alias in node.names]
+        else:
+            modules = list(_homes(node)) or ["." * node.level + (node.module or "")]
+        for module in modules:
+            top = module.partition(".")[0]
+            if top in sys.stdlib_module_names or (module.startswith(_WITHOUT_TORCH) and _homes(node)):
+                continue
+            if top in ("torch", "seqvat") or top not in installed:
+                raise SeqvatError(
+                    f"{plugin}:{node.lineno}: an export cannot hold `{ast.unparse(node)}`. "
+                    "Give the features a module of their own, which imports nothing that needs torch."
+                )
+            requirements.add(installed[top][0])
+    return requirements

@@ -1,0 +1,1 @@
+"""Pages, charts, tables and model cards, for people to read."""

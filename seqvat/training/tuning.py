@@ -1,0 +1,130 @@
+"""What is fitted on dev after training: the temperatures that make probabilities honest, and label consistency."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import Span, Tags, to_spans, to_units
+from seqvat.data.tagset import TagSet
+from seqvat.evaluation.metrics import main_metric
+from seqvat.inference.consistency import passages
+from seqvat.inference.readings import expected_calibration_error
+from seqvat.models.tagger import Tagger
+from seqvat.models.torch_engine import read_distribution
+from seqvat.modules.decoders.base import gold_log_prob
+from seqvat.modules.heads.base import target_batch
+from seqvat.modules.structures import LinearChain, TagDistribution
+from seqvat.training.trainer import Trainer
+
+Judge = tuple[Tagger, Sequence[Sentence]]
+"""A model, and labelled sentences that it was not trained on."""
+
+_MAX_SENTENCES = 1_000
+_MIN_SPANS = 20
+_MIN_OF_A_HEAD = 5
+
+
+logger = logging.getLogger(__name__)
+
+CONSISTENCY_WEIGHTS = (0.0, 1.0, 2.0, 4.0)
+
+
+class _Group(NamedTuple):
+    """What one output of a model makes of some sentences, and their gold tags."""
+
+    distribution: TagDistribution
+    tagset: TagSet
+    gold: Sequence[Tags]
+
+
+def calibrate(tagger: Tagger, judges: Iterable[Judge]) -> None:
+    """Set the temperatures of `tagger` to those that suit the judges, which must be uncalibrated, all together.
+
+    That of the tags minimises the expected calibration error of the predicted spans. A head has far fewer answers
+    to go by, too few to sort into bins, so its own minimises a log loss.
+    """
+    tags, heads = _predict(judges)
+    tagger.temperature.fill_(_fit(tags, expected_calibration_error, _MIN_SPANS))
+    for name, head in tagger.heads.items():
+        own = heads.get(name, [])
+        head.temperature.fill_(_fit_layer(own) if head.marks_spans else _fit(own, _smoothed_log_loss, _MIN_OF_A_HEAD))
+
+
+def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Group]]]:
+    tags: list[_Group] = []
+    heads: dict[str, list[_Group]] = {}
+    for tagger, dev in judges:
+        dev = [each for each in dev if None not in tags_of(each) or (tagger.heads and each.labels)][:_MAX_SENTENCES]
+        for places, distribution, distributions in tagger.predict_with_heads(dev):
+            sentences = [dev[place] for place in places]
+            tags.append(_Group(distribution, tagger.vocabulary.tags, list(map(tags_of, sentences))))
+            for name, head in tagger.heads.items():
+                group = _Group(distributions[name], head.tagset, list(map(head.gold, sentences)))
+                heads.setdefault(name, []).append(group)
+    return tags, heads
+
+
+def _fit(groups: Sequence[_Group], error: Callable[[list[float], list[bool]], float], min_answers: int) -> float:
+    def outcomes(temperature: float) -> tuple[list[float], list[bool]]:
+        probabilities, correct = list[float](), list[bool]()
+        for distribution, tagset, gold in groups:
+            readings = read_distribution(distribution.sharpen(1 / temperature), tagset)
+            for reading, tags in zip(readings, gold, strict=True):
+                if None not in tags:
+                    right: set[Span] = set(to_units(tags, has_spans=tagset.has_spans))
+                    probabilities += reading.spans.values()
+                    correct += [span in right for span in reading.spans]
+        return probabilities, correct
+
+    return _search(lambda temperature: error(*outcomes(temperature))) if len(outcomes(1)[0]) >= min_answers else 1.0
+
+
+def _fit_layer(groups: Sequence[_Group]) -> float:
+    """By the likelihood of the gold tags, since the spans that the best sequence leaves out matter as much."""
+
+    def loss(temperature: float) -> float:
+        total = 0.0
+        for distribution, tagset, gold in groups:
+            known = [[tag if tag in tagset.index else None for tag in tags] for tags in gold]
+            batch = target_batch(known, tagset, distribution.mask.device)
+            total -= float(gold_log_prob(distribution.sharpen(1 / temperature), batch).sum())
+        return total
+
+    return _search(loss) if sum(len(to_spans(tags)) for each in groups for tags in each.gold) >= _MIN_OF_A_HEAD else 1.0
+
+
+def _search(error_at: Callable[[float], float]) -> float:
+    """An error may be jagged, so this is a grid: thirds of a doubling from 1/2 to 8, then twelfths."""
+    rough = min((2 ** (step / 3) for step in range(-3, 10)), key=error_at)
+    return min((rough * 2 ** (step / 12) for step in range(-3, 4)), key=error_at)
+
+
+def _smoothed_log_loss(probabilities: Sequence[float], correct: Sequence[bool]) -> float:
+    """With Platt's targets: n right answers count as (n + 1) / (n + 2), so a small, flawless dev set proves little."""
+    right, wrong = sum(correct), len(correct) - sum(correct)
+    targets = ((right + 1) / (right + 2) if is_right else 1 / (wrong + 2) for is_right in correct)
+    bounded = (min(max(probability, 1e-12), 1 - 1e-12) for probability in probabilities)
+    return -sum(t * math.log(p) + (1 - t) * math.log(1 - p) for t, p in zip(targets, bounded, strict=True))
+
+
+def consistency_matters(tagger: Tagger, sentences: Sequence[Sentence]) -> bool:
+    has_documents = any(len(passage) > 1 for passage in passages(sentences))
+    return has_documents and isinstance(next(tagger.predict_distributions(sentences[:1]))[1], LinearChain)
+
+
+def fit_consistency(trainer: Trainer) -> None:
+    """Leave the best weight in the tagger; of equals, the smallest. If dev cannot tell, the configured one stays."""
+    tagger = trainer.tagger
+    if not consistency_matters(tagger, list(trainer.predictor.segmenter.cut(trainer.dev))):
+        return
+    metric = main_metric(has_spans=tagger.vocabulary.tags.has_spans)
+    scores = {}
+    for weight in CONSISTENCY_WEIGHTS:
+        tagger.consistency = weight
+        scores[weight] = trainer.evaluate(trainer.dev).metrics()[metric]
+    tagger.consistency = best = max(CONSISTENCY_WEIGHTS, key=scores.__getitem__)
+    logger.info(
+        "Label consistency has weight %g: %s on dev goes from %.4f to %.4f.", best, metric, scores[0], scores[best]
+    )
