@@ -10,22 +10,12 @@ from pathlib import Path
 import torch
 
 from seqvat import Sentence
+from seqvat.data.augmentations import Typos
 from seqvat.training.corpus import add_noise
 
 from sweep_models import load, mean_and_spread, models_of, points
 
-TYPO_RATE = 0.2
 UNKNOWN_RATES = (0.1, 0.2, 0.3)
-
-
-def mistyped(word: str, chance: random.Random) -> str:
-    """Drops a letter, doubles it, or swaps it with the next. The first letter, and words under four, are spared."""
-    if len(word) < 4 or not word.isalpha() or chance.random() >= TYPO_RATE:
-        return word
-    place = chance.randrange(1, len(word) - 1)
-    letter, following = word[place : place + 2]
-    pair = chance.choice([following, letter + letter + following, following + letter])
-    return word[:place] + pair + word[place + 2 :]
 
 
 def versions(test: list[Sentence]) -> dict[str, list[Sentence]]:
@@ -33,7 +23,7 @@ def versions(test: list[Sentence]) -> dict[str, list[Sentence]]:
     chance = random.Random(0)
     return {
         "clean": test,
-        "typos": [replace(s, words=[mistyped(word, chance) for word in s.words]) for s in test],
+        "typos": [Typos().change(sentence, chance) for sentence in test],
         "lower case": [replace(s, words=[word.lower() for word in s.words]) for s in test],
         **{f"unknown {rate}": add_noise(test, rate, "test:0") for rate in UNKNOWN_RATES},  # as sampling.test_noise does
     }

@@ -64,6 +64,9 @@ The [tutorial](tutorial.md) and [Writing a plugin](plugins.md) show these names 
 In tensor shapes, B is the number of sentences in a batch, T the length of the longest, W the number of words in all of
 them, and L the number of tags. `@abstractmethod` marks what a subclass must implement."""
 
+PUBLIC = {
+    line.partition("(")[0] for line in (DOCS.parent / "fixtures/public_names.txt").read_text("utf-8").splitlines()
+}
 EXPORTS = {name: getattr(seqvat, name) for name in sorted(seqvat.__all__)}
 
 
@@ -112,7 +115,7 @@ def class_entry(cls: type) -> Iterator[str]:
     for owner in reversed(own_classes(cls)):
         for name, declaration, text in members_of(owner):
             is_bare_override = not text and any(hasattr(parent, name) for parent in parents)
-            if name == "__init__" or not is_bare_override:
+            if name == "__init__" or (f"seqvat.{cls.__name__}.{name}" in PUBLIC and not is_bare_override):
                 declarations[name] = declaration.replace("__init__", cls.__name__)
                 texts[name] = text or texts.get(name)
     if declarations:
@@ -126,7 +129,7 @@ def own_classes(cls: type) -> list[type]:
 
 
 def members_of(cls: type) -> Iterator[tuple[str, str, str | None]]:
-    """The name, declaration and docstring of the constructor and of each public attribute and method."""
+    """The name, declaration and docstring of the constructor and of each attribute and method."""
     for node, following in with_followers(definition(cls).body):
         if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):
             yield name, ast.unparse(node), docstring_in(following)

@@ -27,7 +27,7 @@ from seqvat.formats.reading import read_labelled
 from seqvat.models.tagger import Tagger
 from seqvat.modules.heads import Head
 from seqvat.regularizers.teachers import Taught, Teacher
-from seqvat.training.experiment import Experiment
+from seqvat.training.experiment import Experiment, assemble_config
 from seqvat.training.run import train
 
 __all__ = [
@@ -151,7 +151,7 @@ def check_train_save_load(config: Mapping[str, Any]) -> Metrics:
     with tempfile.TemporaryDirectory() as folder:
         metrics = train(config, folder, device="cpu")
         predictor = load(folder, device="cpu")
-    config = predictor.description.config
+    config = Experiment.from_config(assemble_config(config)).to_config()
     assert config["validation_data_path"], "the config needs a validation_data_path"
     scores = predictor.evaluate(
         config["validation_data_path"], reader=config["validation_dataset_reader"] or config["dataset_reader"]

@@ -1,8 +1,12 @@
-"""fixtures/public_names.txt only ever gains: new lines, and optional arguments at the end of a signature."""
+"""fixtures/public_names.txt only ever gains: new lines, and optional arguments at the end of a signature.
+
+A member of a class is public only if it is listed. Every export, config key, flag and route must be.
+"""
 
 import ast
 import dataclasses
 import inspect
+import re
 import typing
 
 import click
@@ -92,7 +96,8 @@ def public_names():
 def test_no_public_name_goes_and_none_comes_unlisted():
     listed, found = set(LISTED.read_text(encoding="utf-8").splitlines()), public_names()
     assert listed - found == set(), "users' programs rely on these"
-    assert found - listed == set(), "list these if they are to stay for good, or make them private"
+    unlisted = {name for name in found - listed if not re.match(r"seqvat\.[A-Z]\w*\.", name)}
+    assert unlisted == set(), "list these if they are to stay for good, or make them private"
 
 
 def test_a_type_checker_sees_the_same_exports():

@@ -140,3 +140,10 @@ def test_a_cross_validation_of_format_2_gives_its_scores_without_training(in_for
     today = apply_overrides(read_config("few_label"), in_format_2 | {"trainer.max_steps": 30, "sampling.folds": 2})
     assert cross_validate(today, Path("crossval"))["f1-measure-overall"] == approx(stored["f1-measure-overall"])
     assert set(Path("crossval/runs").iterdir()) == runs
+
+
+@pytest.mark.parametrize("model", ["model.tar.gz", "export"])
+def test_format_3(model):
+    expected = json.loads((FIXTURES / "format_3/answers.json").read_bytes())
+    found = seqvat.load(FIXTURES / "format_3" / model).predict_batch([each["text"] for each in expected], top_k=2)
+    assert_same(found, expected, tolerance=2e-3)

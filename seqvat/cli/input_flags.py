@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -72,13 +72,15 @@ def read_inputs(path: str, **how: Any) -> Iterator["InputRecord"]:
     return TextsToTag(**how).read(path)
 
 
-def prepare_record(predictor: "BasePredictor", record: "InputRecord") -> tuple[str | int, "Prepared | DataError"]:
+def prepare_record(
+    prepare: Callable[[Any, Any], "Prepared"], record: "InputRecord"
+) -> tuple[str | int, "Prepared | DataError"]:
     """Its id, or failing that its place; and the record, or what is wrong with it."""
     location, query, place = record
     if isinstance(query, DataError):
         return place, query
     try:
-        return place if query.get("id") is None else query["id"], predictor.prepare(query, location)
+        return place if query.get("id") is None else query["id"], prepare(query, location)
     except DataError as error:
         return place, error
 
@@ -89,7 +91,7 @@ def prepared_records(
     """The good records, with their ids."""
     bad_records = BadRecords(on_error)
     for record in read_inputs(path, **how):
-        record_id, query = prepare_record(predictor, record)
+        record_id, query = prepare_record(predictor.prepare, record)
         if isinstance(query, DataError):
             bad_records.meet(query)
         else:

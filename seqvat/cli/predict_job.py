@@ -41,7 +41,7 @@ class Answerer:
     min_probability: float
 
     def __call__(self, records: Sequence[InputRecord]) -> list[Answer]:
-        prepared = [prepare_record(self.predictor, record) for record in records]
+        prepared = [prepare_record(self.predictor.prepare_to_stream, record) for record in records]
         queries = (query for _, query in prepared if not isinstance(query, DataError))
         predictions = self.predictor.stream(queries, top_k=self.top_k, min_probability=self.min_probability)
         return [
@@ -53,7 +53,7 @@ class Answerer:
 
 
 def rough_length(record: InputRecord) -> int:
-    """Roughly, since it has not been cut yet."""
+    """In words, though it has not been cut yet."""
     fields = () if isinstance(record.query, DataError) else record.query.values()
     return sum(
         len(each) // (_CHARACTERS_A_WORD if isinstance(each, str) else 1) for each in fields if isinstance(each, Sized)

@@ -20,6 +20,7 @@ from seqvat.data.text import Offsets, decomposed, find_words, join_words, over_w
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
+from seqvat.inference.long_texts import PART_LENGTH, predict_in_parts
 from seqvat.inference.readings import (
     HeadOutput,
     Reading,
@@ -49,6 +50,7 @@ class Prepared(NamedTuple):
     """The record as the segmenter has cut it."""
     has_given_words: bool = False
     """Whether the model reads the words that the query gave, as they are."""
+    is_uncut: bool = False
 
 
 Engine = Callable[[Sequence[Sentence], int], list[Reading]]
@@ -121,7 +123,7 @@ class BasePredictor:
             raise TypeError("predict_batch takes a list of texts; for one text, call predict")
         if hasattr(texts, "iloc") and hasattr(texts, "columns"):  # a DataFrame, which would give its column names
             raise TypeError("predict_batch takes a list of texts: pass a column, or frame.to_dict('records')")
-        return list(self.stream(map(self.prepare, texts), top_k=top_k, min_probability=min_probability))
+        return list(self.stream(map(self.prepare_to_stream, texts), top_k=top_k, min_probability=min_probability))
 
     def stream(
         self, queries: Iterable[Prepared], *, top_k: int = 0, min_probability: float = 0.0
@@ -131,10 +133,29 @@ class BasePredictor:
             raise DataError("", f"top_k must be between 0 and {MAX_TOP_K}, and a whole number")
         if not 0 <= min_probability <= 1:
             raise DataError("", "min_probability must be between 0 and 1")
-        for window in windows(queries, lambda query: len(query.offsets)):
+        for window in windows(queries, lambda query: len(query.text if query.is_uncut else query.offsets)):
             readings = read_records(self, [query.sentences or [query.sentence] for query in window], top_k)
             for query, reading in zip(window, readings, strict=True):
-                yield self.describe(query, reading, top_k=top_k, min_probability=min_probability)
+                if query.is_uncut:
+                    yield self._predict_uncut(query, top_k=top_k, min_probability=min_probability)
+                else:
+                    yield self.describe(query, reading, top_k=top_k, min_probability=min_probability)
+
+    def prepare_to_stream(self, query: Query, location: Location | None = None) -> Prepared:
+        """As `prepare`, but a very long text is left for `stream` to cut, a part at a time."""
+        record = _as_record(query)
+        text, is_plain = record.get("text"), record.get("words") is None and not (self.columns or self.labels)
+        if not (is_plain and isinstance(text, str) and len(text) > 2 * PART_LENGTH):
+            return self.prepare(query, location)
+        return self.prepare({"id": record.get("id"), "text": ""}, location)._replace(text=text, is_uncut=True)
+
+    def _predict_uncut(self, query: Prepared, *, top_k: int, min_probability: float) -> Prediction:
+        def predict(text: str) -> Prediction:
+            return next(self.stream([self.prepare(text)], top_k=top_k, min_probability=min_probability))
+
+        # Alternatives are those of the whole text.
+        prediction = predict(query.text) if top_k else predict_in_parts(query.text, predict)
+        return prediction if (record_id := query.sentence.source.id) is None else {"id": record_id, **prediction}
 
     def prepare(self, query: Query, location: Location | None = None) -> Prepared:
         """Split a query into words and sentences, or raise `DataError`."""

@@ -32,7 +32,7 @@ class Script(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Script":
-        source = files("seqvat.evaluation").joinpath(f"templates/{name}.js").read_text(encoding="utf-8")
+        source = files("seqvat.reports").joinpath(f"templates/{name}.js").read_text(encoding="utf-8")
         return cls(source, base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
 
 

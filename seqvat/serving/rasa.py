@@ -60,8 +60,9 @@ def parse_result(
     predicted = prediction.get("labels", {}).get(INTENT)
     chances = {each["label"]: each["probability"] for each in predicted.get("ranking", ())} if predicted else {}
     ranking = _ranking(chances)
-    if ranking and ranking[0]["confidence"] < threshold:
-        ranking.insert(0, _intent(FALLBACK_INTENT, 1 - ranking[0]["confidence"]))
+    surest = ranking[0]["confidence"] if ranking else 0.0
+    if predicted and predicted["label"] is None and (surest < threshold or not ranking):
+        ranking.insert(0, _intent(FALLBACK_INTENT, 1 - surest))
     result = {
         "text": prediction["text"],
         "intent": ranking[0] if ranking else _intent("", 0.0),

@@ -13,8 +13,7 @@ from seqvat.models.archive import Archive
 logger = logging.getLogger(__name__)
 
 _ENOUGH_SPANS = 100  # of each type in the new text, which then needs no made-up sentences
-_MADE_UP = 500
-_CANDIDATES = 20  # for each that is kept
+_MADE_UP = 3_000
 
 
 def types_in(sentences: Sequence[Sentence]) -> set[str]:
@@ -36,7 +35,8 @@ def rehearsed(train: list[Sentence], initial: Archive, seed: int) -> list[Senten
     train = list(map(with_more_spans, train, found))
     counts = [sum(tags_of(each).count(f"B-{label}") for each in train) for label in lacking]
     if min(counts) < _ENOUGH_SPANS and not train[0].columns:
-        train += _made_up(train, initial, lacking, random.Random(seed))
+        made_up = _made_up(train, initial, lacking, random.Random(seed))
+        return train * max(1, _MADE_UP // (3 * len(train))) + made_up  # the new data stays a quarter
     return train
 
 
@@ -52,7 +52,7 @@ def with_more_spans(sentence: Sentence, spans: Iterable[Span]) -> Sentence:
 def _made_up(
     train: Sequence[Sentence], initial: Archive, types: Sequence[str], chance: random.Random
 ) -> list[Sentence]:
-    """A model keeps no sentence, so its own words are put into the new ones. Those that it is surest of are kept."""
+    """A model keeps no sentence, so its own words are put into the new ones. It labels the result itself."""
     marked = {
         word
         for each in train
@@ -61,19 +61,12 @@ def _made_up(
     }
     words = [word for word in initial.vocabulary.words if word not in marked]
     weights = list(accumulate(rank**-0.5 for rank in range(1, len(words) + 1)))  # commonest first
-    candidates = []
-    for frame in chance.choices(train, k=_MADE_UP * _CANDIDATES):
-        kept = [word not in marked and chance.random() < 0.5 for word in frame.words]
-        runs = (
-            [word] if keeps else chance.choices(words, cum_weights=weights, k=chance.randint(1, 2))
-            for word, keeps in zip(frame.words, kept, strict=True)
-        )
-        candidates.append(Sentence([word for run in runs for word in run]))
-    readings = initial.read(candidates)
-    chosen: set[int] = set()
-    for label in types:
-        having = [n for n, reading in enumerate(readings) if any(span.label == label for span in reading.spans)]
-        chosen.update(sorted(having, key=lambda n: -min(readings[n].spans.values()))[: _MADE_UP // len(types) + 1])
-    return [
-        replace(candidates[n], tags=from_spans(list(readings[n].spans), len(candidates[n]))) for n in sorted(chosen)
-    ]
+    sentences = []
+    for frame in chance.choices(train, k=_MADE_UP):
+        share, drawn = chance.random(), []
+        for word in frame.words:
+            is_kept = word not in marked and chance.random() < share
+            drawn += [word] if is_kept else chance.choices(words, cum_weights=weights, k=chance.randint(1, 2))
+        sentences.append(Sentence(drawn))
+    readings = initial.read(sentences)
+    return [replace(sentence, tags=reading.tags) for sentence, reading in zip(sentences, readings, strict=True)]

@@ -9,6 +9,7 @@ from pytest import approx
 import seqvat
 from seqvat.data.segmenters import Sentences
 from seqvat.data.spans import to_spans
+from tests.inference.test_same_spans import assert_same
 from tests.paths import RAW
 
 
@@ -121,3 +122,12 @@ def test_a_model_that_reads_characters_tags_the_words_that_it_is_given(request, 
     by_word = predictor.predict(["how", "do", "I", "boil", "札幌", "eggs"], top_k=3)
     assert (len(by_character["words"]), by_word["words"][4]) == (7, "札幌")
     assert by_word["tags"] == by_character["tags"][:5] + by_character["tags"][6:] == by_word["alternatives"][0]["tags"]
+
+
+def test_a_text_that_is_tagged_in_parts_gets_the_answer_of_the_whole(predictor, monkeypatch):
+    query = {"id": 7, "text": "How do I boil two eggs?\n\nfry the rice for ten minutes\n\n" * 30}
+    whole = predictor.predict(query)
+    for module in ("predictor", "long_texts"):
+        monkeypatch.setattr(f"seqvat.inference.{module}.PART_LENGTH", 200)
+    assert predictor.prepare_to_stream(query).is_uncut
+    assert_same([predictor.predict(query)], [whole])

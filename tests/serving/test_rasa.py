@@ -74,6 +74,15 @@ def test_retrieval_intents_are_summed_and_choose_a_response():
     assert result["intent_ranking"] == [{"name": "faq", "confidence": 0.6}, {"name": "greet", "confidence": 0.4}]
     assert result["response_selector"]["all_retrieval_intents"] == ["faq"]
     assert result["response_selector"]["faq"]["response"]["utter_action"] == "utter_faq/hours"
+    prediction["labels"]["intent"]["label"] = None  # no one response reaches the threshold
+    assert parse_result(prediction, Glossary(), list(chances), threshold=0.5)["intent"]["name"] == "faq"
+    assert parse_result(prediction, Glossary(), list(chances), threshold=0.7)["intent"]["name"] == "nlu_fallback"
+
+
+def test_a_path_is_no_payload_and_a_command_to_a_named_bot_is():
+    assert payload_result("/etc/hosts", ["faq/hours"]) is None
+    assert payload_result("/faq/hours", ["faq/hours"])["intent"]["name"] == "faq"
+    assert payload_result("/start@MyBot")["intent"] == {"name": "start", "confidence": 1.0}
 
 
 def test_none_of_these_is_the_fallback(bot):

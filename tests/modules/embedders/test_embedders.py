@@ -1,12 +1,14 @@
 import gzip
+import shutil
 from collections import Counter
 
 import pytest
+import safetensors.torch
 import torch
 from torch.nn.functional import conv1d, cosine_similarity
 
 import seqvat
-from seqvat import DataError, Sentence, testing
+from seqvat import ConfigError, DataError, Sentence, testing
 from seqvat.data.pool import Pool
 from seqvat.data.vocabulary import VocabularySettings
 from seqvat.modules.embedders.pool_vectors import PoolVectors
@@ -100,3 +102,12 @@ def test_a_predicate_column_tells_two_readings_of_one_sentence_apart(tmp_path):
     ]
     with pytest.raises(DataError, match="also needs `predicate`"):
         predictor.predict("dogs saw")
+
+
+def test_an_encoder_that_lacks_weights_is_refused(transformer, tmp_path):
+    folder = shutil.copytree(transformer["model_name"], tmp_path / "encoder")
+    weights = safetensors.torch.load_file(folder / "model.safetensors")
+    del weights[next(name for name in weights if "layer.0" in name)]
+    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(ConfigError, match="lacks 1 of its weights"):
+        tiny_tagger({"model.embedders.words": transformer | {"model_name": str(folder)}})

@@ -19,7 +19,7 @@ from seqvat.formats.workbooks import is_workbook, sheet_lines
 
 _SUSPICIOUS_LENGTH = 300
 _LANGUAGE = re.compile(r"[a-z]{2,6}(?:-[a-z]+)*:")
-_BRACKETED_ENTITY = re.compile(r"\([A-Z_]{3,}\)")
+_BRACKET = re.compile(r"\*\)?|\([A-Z_]+[*)]")
 _NEW_DOCUMENT = re.compile(r"#\s*newdoc|#begin document")
 
 
@@ -96,6 +96,9 @@ class Columns(FileReader):
             layers = find_layers(others)
         others = [column for column in others if column not in layers[1:]]
         others = [column for column in others if column is not intents.column or len(others) <= 2]
+        if not layers and (bracketed := _bracketed_entities(others)):
+            problem = f"column {bracketed} holds labels in brackets that were not read, since no reader takes them"
+            raise DataError(name, f"{problem}. To read another column, set tag_column.")
         word, tag = find_roles(others, find(self.word_column), next(iter(layers), None), name)
         if self.word_column is None and word.holds_phrases and len(word.values) > 1:
             raise DataError(name, f"column {word} holds whole sentences, and {tag} has no tag for each of their words")
@@ -137,10 +140,17 @@ class Columns(FileReader):
                 continue
             if column.holds_span_tags and not column.holds_chunks:
                 findings.add("labels ignored", name, f"to read column {column}, set tag_column: {column.number}")
-            elif any(map(_BRACKETED_ENTITY.fullmatch, column.distinct)):
-                findings.add("labels ignored", name, f"column {column} holds labels in brackets that were not read")
             elif column.holds_span_tags or column.is_upper_case:
                 findings.format += f"; tag_column: {column.number} would read {', '.join(list(column.distinct)[:3])}"
+
+
+def _bracketed_entities(columns: Sequence[Column]) -> Column | None:
+    """As OntoNotes has them: `(PERSON*`, `*` and `*)`."""
+    if any(column.holds_span_tags for column in columns):
+        return None
+    return next(
+        (each for each in columns if "*" in each.distinct and all(map(_BRACKET.fullmatch, each.distinct))), None
+    )
 
 
 def _language_prefix(words: Sequence[str]) -> str:

@@ -100,7 +100,7 @@ class SpanParser:
             case [*each]:
                 for member in each:
                     yield from self._of_label(label, _as_quote(member))
-            case dict() if all(isinstance(pairs, list) for pairs in members.values()):  # CLUENER
+            case dict() if all(map(_is_list_of_lists, members.values())):  # CLUENER
                 for quoted, pairs in members.items():
                     yield from self.entries([{"text": quoted, "span": pair, "label": label} for pair in pairs])
             case {**fields}:
@@ -151,6 +151,10 @@ class SpanParser:
     def _refuse(self, entry: Any) -> NoReturn:
         problem = f"expected a span with a start, an end and a label's name, got {shorten(repr(entry))}"
         raise DataError(self.location, problem)
+
+
+def _is_list_of_lists(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, list) for item in value)
 
 
 def _is_tagged_piece(entry: Any) -> bool:
