@@ -53,6 +53,8 @@ class Corpus:
     has_spans: bool
     split: Split = field(default_factory=Split)
     weak: list[Sentence] = field(default_factory=list)
+    is_made_up: bool = False
+    """Whether most of `train` is, to rehearse the types of an initial model."""
 
     @classmethod
     def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
@@ -138,11 +140,12 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
     if weak:
         weak = apart_from(weak, [*gold, *dev, *test], earlier.dev, held_out, experiment)
     split = earlier.extended(chain(gold, train, weak), dev)
+    given = len(train)
     if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
         train = with_listed_types(train, weak, experiment)
         train = rehearsed(train, initial, experiment.random_seed) if initial else train
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
-    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak)
+    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given)
 
 
 def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = None) -> LabelledData:

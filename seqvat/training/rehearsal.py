@@ -12,6 +12,9 @@ from seqvat.models.archive import Archive
 
 logger = logging.getLogger(__name__)
 
+PACE_ON_MADE_UP_TEXT = 1 / 8
+"""At the full learning rate, a model refits itself to that text, and loses some points on real text."""
+
 _ENOUGH_SPANS = 100  # of each type in the new text, which then needs no made-up sentences
 _MADE_UP = 3_000
 

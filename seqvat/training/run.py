@@ -36,6 +36,7 @@ from seqvat.training.initial_model import adopt_weights, extend_vocabulary, load
 from seqvat.training.lists import digest_of, with_lexicon, with_lists_of
 from seqvat.training.objective import Objective
 from seqvat.training.optimizers import MovingAverage
+from seqvat.training.rehearsal import PACE_ON_MADE_UP_TEXT
 from seqvat.training.trainer import Trainer
 from seqvat.training.tuning import calibrate, fit_consistency
 
@@ -247,6 +248,7 @@ def build_trainer(
         world=world,
         seed=seed,
         description=Archive(tagger, corpus.tokenizer, experiment.to_config(), corpus.split).description,
+        pace=PACE_ON_MADE_UP_TEXT if corpus.is_made_up else 1.0,
         augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
     )
 

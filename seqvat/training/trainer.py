@@ -50,6 +50,7 @@ class Trainer:
         seed: int,
         description: Description,
         augmentations: Sequence[Augmentation] = (),
+        pace: float = 1.0,
     ) -> None:
         self.settings = settings
         self.objective = objective
@@ -63,6 +64,8 @@ class Trainer:
         self.seed = seed
         self.predictor = BasePredictor(description, self._read_in_all_processes)
         self.augmentations = augmentations
+        self.pace = pace
+        """A factor on every learning rate."""
         self.players = Players(objective, settings, world)
         limits = settings if labelled else dataclasses.replace(settings, min_epochs=1)  # more would teach weak errors
         self.state = TrainerState(total_steps=limits.total_steps(len(self._epoch_stream)))
@@ -140,9 +143,9 @@ class Trainer:
             [next(stream) if stream else [] for stream in (self.labelled, self.raw, weak)]
             for _ in range(settings.num_gradient_accumulation_steps)
         ]
-        factor = 1.0
+        factor = self.pace
         if scheduler := settings.learning_rate_scheduler:
-            factor = scheduler.factor(step=state.step, epoch=state.epoch, total_steps=state.total_steps)
+            factor *= scheduler.factor(step=state.step, epoch=state.epoch, total_steps=state.total_steps)
         augment = partial(
             augmented, augmentations=self.augmentations, chance=random.Random(f"{self.seed}:{state.step}")
         )

@@ -1,20 +1,18 @@
 """What one command reads, all read; and `predict` gives one answer for each row."""
 
-import csv
 import json
 import zipfile
 
 import openpyxl
-import pyarrow
 import pytest
 from hypothesis import given, strategies as st
-from pyarrow import parquet
 
 import seqvat
 from seqvat import DataError
 from seqvat.formats.lexicons import read_lexicon
 from seqvat.formats.texts_to_tag import TextsToTag
 from seqvat.testing import check_reader
+from tests.cli.test_predict import save_table
 from tests.paths import FIXTURES
 
 CASES = FIXTURES / "cases"
@@ -30,20 +28,6 @@ def answers(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def save(path, header, rows):
-    if path.suffix == ".parquet":
-        parquet.write_table(pyarrow.table(list(map(list, zip(*rows, strict=True))), names=header), path)
-    elif path.suffix == ".xlsx":
-        book = openpyxl.Workbook()
-        for row in (header, *rows):
-            book.active.append(row)
-        book.save(path)
-    else:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",").writerows([header, *rows])
-    return path
-
-
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
 @given(
     cells=st.lists(
@@ -54,7 +38,9 @@ def save(path, header, rows):
 def test_any_table_gives_one_query_a_row(tmp_path_factory, suffix, cells, has_id):
     cells = [*cells, "the end"]  # a workbook does not show empty rows at its end
     rows = [[str(number), cell][not has_id :] for number, cell in enumerate(cells)]
-    assert texts(save(tmp_path_factory.mktemp("table") / f"a{suffix}", ["id", "text"][not has_id :], rows)) == cells
+    assert (
+        texts(save_table(tmp_path_factory.mktemp("table") / f"a{suffix}", ["id", "text"][not has_id :], rows)) == cells
+    )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +109,7 @@ def test_a_percentage_is_read_as_it_is_shown(tmp_path):
 
 
 def test_a_workbook_that_unpacks_to_far_more_than_its_size_is_refused(tmp_path):
-    with zipfile.ZipFile(save(tmp_path / "a.xlsx", ["text"], [["a"]]), "a", zipfile.ZIP_DEFLATED) as book:
+    with zipfile.ZipFile(save_table(tmp_path / "a.xlsx", ["text"], [["a"]]), "a", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/more.xml", b"a" * 51_000_000)
     with pytest.raises(DataError, match="more than the limit of 50,000,000 bytes"):
         texts(tmp_path / "a.xlsx")

@@ -24,19 +24,19 @@ def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def save_table(path, header):
+def save_table(path, header, rows=ROWS):
     if path.suffix == ".parquet":
-        parquet.write_table(pyarrow.table(list(map(list, zip(*ROWS, strict=True))), names=header), path)
+        parquet.write_table(pyarrow.table(list(map(list, zip(*rows, strict=True))), names=header), path)
     elif path.suffix == ".xlsx":
         book = openpyxl.Workbook()
-        for row in (header, *ROWS):
+        for row in (header, *rows):
             book.active.append(row)
         book.save(path)
     elif path.suffix == ".jsonl":
-        path.write_text("".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in ROWS))
+        path.write_text("".join(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows))
     else:
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",").writerows([header, *ROWS])
+            csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",").writerows([header, *rows])
     return path
 
 

@@ -11,9 +11,9 @@ CASES = FIXTURES / "cases"
 
 def test_a_new_type_alone_does_not_wipe_out_the_old_ones(tmp_path, caplog):
     old, new = CASES / "plain_train.jsonl", CASES / "animal_train.jsonl"
-    short = {"trainer.max_steps": 250, "regularizers": {"seqvat": None, "cvt": None}}
-    first = seqvat.fit(old, overrides=short, serialization_dir=tmp_path)
-    second = seqvat.fit(new, overrides=short | {"initial_model_path": str(tmp_path)})
+    short = {"trainer.max_steps": 300, "regularizers": {"seqvat": None, "cvt": None}}
+    first = seqvat.fit(old, old, overrides=short, serialization_dir=tmp_path)
+    second = seqvat.fit(new, overrides=short | {"initial_model_path": str(tmp_path), "trainer.optimizer.lr": 0.016})
     assert "has no LOC and no PER" in caplog.text and "The dev set has no LOC, PER" in caplog.text
     assert second.evaluate(old)["f1-measure-overall"] >= first.evaluate(old)["f1-measure-overall"] - 0.03 > 0.9
     assert second.evaluate(new)["f1-measure-ANIMAL"] > 0.9
