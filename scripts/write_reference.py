@@ -45,7 +45,8 @@ def component_page() -> Iterator[str]:
     for kind in catalogue.KINDS.values():
         yield f"## {kind.__name__}"
         for name in kind.list_available():
-            yield from component_entry(name, kind.by_name(name))
+            if kind.by_name(name).__module__.startswith("seqvat."):
+                yield from component_entry(name, kind.by_name(name))
 
 
 def component_entry(name: str, cls: type) -> Iterator[str]:

@@ -23,7 +23,7 @@ def blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def follow(page, cli):
+def follow(page, cli, steps=60):
     """Do what the page says, with short training, and without setting up the environment that this runs in."""
     names = {}
     for language, code in blocks(page):
@@ -36,7 +36,7 @@ def follow(page, cli):
             piped, _, command = line.rpartition(" | ")
             program, *arguments = shlex.split(command, comments=True)
             if program == "seqvat":
-                shorter = ["-o", "{'trainer.max_steps': 60}"] if arguments[0] == "train" else []
+                shorter = ["-o", f"{{'trainer.max_steps': {steps}}}"] if arguments[0] == "train" else []
                 cli(*arguments, *shorter, input=shlex.split(piped)[-1] if piped else None)
             elif program not in ("make", "source"):
                 subprocess.run(line.replace("python", sys.executable), shell=True, check=True)

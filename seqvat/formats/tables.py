@@ -214,7 +214,7 @@ class Grid:
                     findings.add("taken for a title or comment", location, repr(shorten(row[0])))
             elif any(row[len(names) :]):
                 yield location, DataError(location, f"this row has {len(row)} cells, and the header {len(names)}")
-            elif row or len(names) == 1:
+            elif len(names) == 1 or (row and not (len(row) == 1 and row[0].isspace())):
                 yield location, dict(zip(names, chain(row, [""] * len(names)), strict=False))
 
 

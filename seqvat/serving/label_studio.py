@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException as AnyHTTPException
 
 from seqvat.common.errors import DataError
 from seqvat.formats.label_studio_tasks import TextField, read_interface, usual_field, write_interface
@@ -144,7 +145,7 @@ def _refusals_logged() -> Iterator[None]:
     """Label Studio shows its user a status at most, and never the reason."""
     try:
         yield
-    except HTTPException as error:
+    except AnyHTTPException as error:  # the limit on a body is Starlette's
         advice = " Select fewer tasks, or raise --max-body-bytes." if error.status_code == 413 else ""
         logger.warning("Refused a request of Label Studio: %s.%s", error.detail, advice)
         raise

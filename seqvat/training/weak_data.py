@@ -105,8 +105,7 @@ def _tagged_by_lexicon(
     records = read_raw(experiment.unlabeled_dataset_reader.build(tokenizer=tokenizer), path)
     tagged = [_with_matches(recut(each, tokenizer) if tokenizer else each, lexicon, types) for each in records]
     if not (count := sum(str(tag).startswith("B-") for record in tagged for tag in tags_of(record))):
-        advice = f" A list must be named for a gold type: {', '.join(gold_types[:10])}." if gold_types else ""
-        raise DataError(path, f"it is raw text, and the lexicon finds no span in it.{advice}")
+        raise DataError(path, "it is raw text, and the lexicon finds no span in it")
     logger.info("%s: raw text, in which the lexicon finds %s spans.", path, f"{count:,}")
     return LabelledData(tagged, "IOB2")
 

@@ -89,16 +89,23 @@ def from_files(labelled_file, tmp_path_factory):
     return seqvat.load(folder)
 
 
+@pytest.fixture(scope="module")
+def half_trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("half")
+    seqvat.train(tiny_config({"trainer.max_steps": 60, "tokenizer.type": "auto"}), folder)
+    return folder
+
+
 def has_same_weights(one, other):
     ours, theirs = one.tagger.state_dict(), other.tagger.state_dict()
     return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_data_scores_as_its_file_does(kind, model, labelled_file, cli):
-    printed = json.loads(cli("evaluate", model, labelled_file).stdout)
+def test_every_kind_of_data_scores_as_its_file_does(kind, half_trained, labelled_file, cli):
+    printed = json.loads(cli("evaluate", half_trained, labelled_file).stdout)
     assert 0 < printed["f1-measure-overall"] < 1
-    assert seqvat.load(model).evaluate(KINDS[kind]()) == printed
+    assert seqvat.load(half_trained).evaluate(KINDS[kind]()) == printed
 
 
 @pytest.mark.parametrize("kind", ["sentences", "spans", "docs", "a frame with one word a row", "a data set"])

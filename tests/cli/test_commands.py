@@ -138,13 +138,13 @@ def test_a_wrong_kind_of_argument_is_told_the_right_one(cli, model, write, tmp_p
     assert f"python {script}" in cli("predict", tmp_path / "export", "-", fails=True).stderr
 
 
-def test_predict_warns_of_a_table_and_its_advice_works(cli, model):
-    assert "seqvat data convert" in cli("predict", model, DEV).stderr
+def test_predict_reads_a_file_of_one_word_a_line_as_sentences(cli, model):
+    assert len(lines(cli("predict", model, DEV))) == 120
     assert len(lines(cli("predict", model, "-", input=cli("data", "convert", DEV).stdout))) == 120
 
 
 def test_predict_answers_the_lines_before_a_bad_one(cli, model):
-    result = cli("predict", model, "-", input='{"text": "a"}\n{"txt": "b"}\n', fails=True)
+    result = cli("predict", model, "-", input='{"text": "a"}\n{"text": 7}\n', fails=True)
     assert len(lines(result)) == 1
     assert result.stderr.startswith("Error: standard input:2: expected `text`")
 

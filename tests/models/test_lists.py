@@ -120,7 +120,7 @@ def test_extend_replaces_lists_and_refuses_what_could_have_no_effect(cli, listed
         "Did you mean 'catalogue'"
         in cli("extend", listed, new, "--lexicon", write("a", "catalog.txt"), fails=True).stderr
     )
-    assert "no type 'city'" in cli("extend", listed, new, "--rules", write("a", "city.txt"), fails=True).stderr
+    assert "no type 'city'" in cli("extend", listed, f"{new}.tar.gz", "--rules", write("a", "city.txt")).stderr
     cli("extend", listed, new, "--replace")
     assert spans(seqvat.load(new), f"send {LISTED[-1]} now") == []
     assert spans(seqvat.load(listed).extended(rules=write("now", "part.txt"), replace=True), "now ORD1") == [

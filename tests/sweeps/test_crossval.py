@@ -98,7 +98,7 @@ def test_the_refitted_model_has_every_label_and_the_temperature_that_suits_the_f
         for fold in plan.folds:
             model, records = seqvat.load(fold_run(folder, fold)), plan.held_out(fold)
             model.tagger.temperature.fill_(temperature)
-            for record, reading in zip(records, model.read(records), strict=True):
+            for record, reading in zip(records, model.archive.read(records), strict=True):
                 outcomes += [(chance, span in to_spans(record.tags)) for span, chance in reading.spans.items()]
         return expected_calibration_error(*zip(*outcomes, strict=True))
 

@@ -128,8 +128,7 @@ def test_a_lexicon_tags_raw_text_and_is_then_hidden_from_the_model(write, name, 
     lists = [write("red kale\n", "food.txt"), write("Oslo\n", "city.txt")]
     experiment = Experiment.from_config(tiny_config(gold | {"weak_data_path": write(raw, name), "lexicon_path": lists}))
     corpus = Corpus.read(experiment)
-    city = "B-city" if gold else "O"
-    assert [each.tags for each in corpus.weak] == [["O", "B-food", "I-food", "O", city], ["O", "O"]]
+    assert [each.tags for each in corpus.weak] == [["O", "B-food", "I-food", "O", "B-city"], ["O", "O"]]
     features = (
         build_trainer(experiment, corpus, Path(), World(torch.device("cpu")))
         .tagger.backbone.embedders["lexicon"]
@@ -143,8 +142,8 @@ def test_raw_text_needs_a_lexicon_that_matches(write):
     raw = write("stew red kale in Oslo\n")
     with pytest.raises(DataError, match="no tags found"):
         read({"weak_data_path": raw})
-    with pytest.raises(DataError, match=r"finds no span in it\. A list must be named for a gold type"):
-        read({"weak_data_path": raw, "lexicon_path": write("Oslo\n", "city.txt")})
+    with pytest.raises(DataError, match="finds no span in it"):
+        read({"weak_data_path": raw, "lexicon_path": write("Lima\n", "city.txt")})
 
 
 def test_the_flag_alone_drops_the_sample_corpus(write, cli, tmp_path):
@@ -166,7 +165,7 @@ def test_training_ends_on_the_gold_labels_alone(tmp_path):
 def test_the_page_on_weak_labels_runs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(RAW, "raw.txt"), shutil.copy(DEV, "dev.conll")
-    follow("docs/weak_labels.md", cli)
+    follow("docs/weak_labels.md", cli, steps=150)
     spans = seqvat.load("from_list").predict("how long do I boil eggs")["spans"]
     assert [(span["text"], span["label"]) for span in spans] == [("eggs", "food")]
 

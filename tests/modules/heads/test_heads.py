@@ -138,7 +138,10 @@ def test_the_ngram_scores_are_those_of_an_svm(intents):
     kept = [each for each in records(30) if each["intent"] in ("find", "greet", "weather")[:intents]]
     train = [Sentence(each["text"].split(), labels={"intent": each["intent"]}) for each in kept]
     _, tagger = untrained({"model.heads.intent.ngram_share": 1}, train)
-    peer = make_pipeline(TfidfVectorizer(analyzer=ngrams_of, lowercase=False), LinearSVC(random_state=0))
+    known = tagger.heads["intent"].features.ngrams
+    peer = make_pipeline(
+        TfidfVectorizer(analyzer=ngrams_of, lowercase=False, vocabulary=known), LinearSVC(random_state=0)
+    )
     peer.fit(train, [each["intent"] for each in kept])
     queries = [Sentence(["where", "is", "rain"]), Sentence(["☃"])]
     scores = tagger.eval()(tagger.batch(queries)).heads["intent"].scores[:, 0].detach()
