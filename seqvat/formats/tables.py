@@ -129,6 +129,9 @@ def _follows_quoting_rules(lines: Sequence[str], delimiter: Delimiter) -> bool:
     except csv.Error:
         if delimiter == "tab" and not reader.line_num == len(lines) == SAMPLE_LINES:  # the sample may end in a cell
             return False
+    else:
+        if delimiter != "tab":  # commas in a cell are common, and tabs are not
+            return True
     split = [line.split(CHARACTERS[delimiter]) for line in lines if line]
     if len(rows) == len(split) or len({len(row) for row in split}) > 1 or len(split[0]) < 2:
         return True
@@ -187,11 +190,11 @@ class Grid:
         sample = [cells + [""] * (width - len(cells)) for _, cells in first]
         return cls(sample, ((location, cells or [""]) for location, cells in chain(first, rows)))
 
-    def header_row(self, headings: Collection[str] = ()) -> int | None:
-        """The first full row, or one above it that has one of the `headings`."""
+    def header_row(self, headings: Collection[str] = (), *, is_sure: bool = False) -> int | None:
+        """The first full row, or one above it with one of the `headings`; or if those are sure, any row with one."""
         if (full := 0 if self.has_names else self.first_full_row()) is None:
             return None
-        above = enumerate(self.sample[: full + 1])
+        above = enumerate(self.sample if is_sure else self.sample[: full + 1])
         return next((number for number, row in above if any(cell.strip().casefold() in headings for cell in row)), full)
 
     def first_full_row(self) -> int | None:
@@ -199,6 +202,9 @@ class Grid:
         width, _ = usual_width([row for row in self.sample if not is_blank(row)], is_table=True)
         if not width:
             return None
+        first, *below = self.sample
+        if len(first) == 2 and not first[0] and below and all(row[0].isdecimal() for row in below if row):
+            return 0  # pandas gives its row numbers no heading
         filled = min(2, max(sum(map(bool, row)) for row in self.sample))
         return next((n for n, row in enumerate(self.sample) if len(row) == width and sum(map(bool, row)) >= filled), 0)
 

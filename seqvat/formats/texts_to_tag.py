@@ -1,5 +1,6 @@
 """The input of `predict` and `select`: whatever a reader reads, with one query for each record, blank ones too."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,12 @@ from seqvat.formats.findings import Findings, summarised
 from seqvat.formats.json_yaml import json_values
 from seqvat.formats.queries import queries_or_errors, split_at_spaces, starts_an_object
 from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample, surest_reader
+from seqvat.formats.readers.columns.reader import Columns
+from seqvat.formats.readers.columns.roles import WORD_NAMES
 from seqvat.formats.readers.markup import Markup
 from seqvat.formats.readers.paired_tags import PairedTags
 from seqvat.formats.readers.raw_text import Documents, TextReader
-from seqvat.formats.readers.records.fields import Fields, id_of
+from seqvat.formats.readers.records.fields import TEXT_FIELDS, Fields, id_of, is_strings
 from seqvat.formats.readers.records.json import Json, unwrapped
 from seqvat.formats.readers.records.reader import RecordReader
 from seqvat.formats.readers.records.table import TableReader
@@ -25,7 +28,8 @@ from seqvat.formats.readers.records.tool_exports import Record
 from seqvat.formats.readers.span_reader import SpanReader
 from seqvat.formats.readers.standoff import Brat
 from seqvat.formats.readers.tagged_words import TaggedWords
-from seqvat.formats.tables import is_parquet
+from seqvat.formats.tables import Grid, is_parquet
+from seqvat.formats.workbooks import is_workbook
 from seqvat.formats.writers import is_predictions
 
 _Queries = Iterator[tuple[Location, dict[str, Any] | DataError]]
@@ -91,11 +95,11 @@ class TextsToTag:
             query = {"id": None if file == STDIN else name, "text": read_text(file, encoding=self.encoding)}
             return iter([(Location(display_name(file), 1), query)])
         if kind is Json and _is_json_document(sample):
-            return self._with_text(unwrapped(_items(file, self.encoding), findings, is_raw=True))
+            return self._with_text(self._items(file))
         if kind is None or kind is Json:
             is_named = self.format == "auto" and (self.text_column or self.id_column)
             lines = queries_or_errors(file, input_format="jsonl" if is_named else self.format, encoding=self.encoding)
-            return self._with_text(unwrapped(lines, findings, is_raw=True))
+            return self._with_text(self._unwrapped(lines))
         options = {"encoding": self.encoding} if issubclass(kind, FileReader) else {}
         options |= {"sheet": self.sheet, "text_field": self.text_column} if kind is TableReader else {}
         reader = Lazy(kind, options).build(tokenizer=Tokenizer("whitespace"))
@@ -116,12 +120,34 @@ class TextsToTag:
             return Json
         kind = surest_reader(sample)
         is_table = suffixes & {".csv", ".tsv"} or (self.text_column and kind is not Json)
-        if is_parquet(file) or (is_table and (kind in _BY_THE_LINE or self.text_column)):
+        has_rows = kind is Columns and (is_table or is_workbook(file)) and _heads_texts(sample)
+        if is_parquet(file) or has_rows or (is_table and (kind in _BY_THE_LINE or self.text_column)):
             return TableReader if Path(file).is_file() else kind
         is_text = kind in _BY_THE_LINE or (
             kind is Json and not _is_json_document(sample) and not _opens_an_object(sample)
         )
         return None if is_text else kind
+
+    def _items(self, file: str) -> _Records:
+        """They are numbered, since the whole of a list may stand on one line."""
+        number = 0
+        for _, value in unless_error(json_values(file, self.encoding)):
+            for item in ({"text": text} for text in value) if is_strings(value) else [value]:
+                for _, record in self._unwrapped([(Location(f"{file}, item", number + 1), item)]):
+                    number += 1
+                    yield Location(f"{file}, item", number), record
+
+    def _unwrapped(self, values: Iterable[tuple[Location, Any]]) -> _Records:
+        """An object that has a text is one record, whatever else it holds."""
+        names = {self.text_column.casefold()} if self.text_column else set(TEXT_FIELDS)
+        for location, value in values:
+            texts = (
+                (each for name, each in value.items() if name.casefold() in names) if isinstance(value, dict) else ()
+            )
+            if any(isinstance(text, str) for text in texts):
+                yield location, value
+            else:
+                yield from unwrapped([(location, value)], Findings(), is_raw=True)
 
     def _with_text(self, records: _Records, *, is_table: bool = False) -> _Queries:
         """Each record with its text and its id under the names that `prepare` knows."""
@@ -164,20 +190,23 @@ def _field(wanted: str | None, record: Record, location: Location) -> str | None
     raise DataError(location, f"no column or field {wanted!r}. {did_you_mean(wanted, record)}")
 
 
+def _heads_texts(sample: FileSample) -> bool:
+    """Short texts beside their classes look like words beside their tags, but their heading tells."""
+    grid = Grid.open(sample.path, Findings(), encoding=sample.encoding)
+    names = {cell.strip().casefold() for cell in grid.sample[grid.header_row(TEXT_FIELDS) or 0]}
+    return bool(names.intersection(TEXT_FIELDS)) and names.isdisjoint(WORD_NAMES.difference(TEXT_FIELDS))
+
+
 def _opens_an_object(sample: FileSample) -> bool:
     return starts_an_object(next(filter(str.strip, sample.lines), ""))
 
 
 def _is_json_document(sample: FileSample) -> bool:
     """As against JSON Lines, in which a blank line is a record too, and a line may be plain text."""
-    first = next(filter(str.strip, sample.lines), "").strip() if Path(sample.path).is_file() else ""
-    return first.endswith(("{", "[")) or (first.startswith("[") and first[1:].lstrip().startswith(("{", "[", "]")))
-
-
-def _items(file: str, encoding: str | None) -> Iterator[tuple[Location, Any]]:
-    """They are numbered, since the whole of a list may stand on one line."""
-    for number, (_, item) in enumerate(unless_error(json_values(file, encoding)), start=1):
-        yield Location(f"{file}, item", number), item
+    lines = [line.strip() for line in sample.lines if line.strip()] if Path(sample.path).is_file() else []
+    if len(lines) == 1 and sample.path.endswith(".json"):
+        return True
+    return bool(lines) and (lines[0].endswith(("{", "[")) or bool(re.match(r"\[\s*[\[\]{]", lines[0])))
 
 
 def _sentences(reader: DatasetReader, path: str) -> _Queries:

@@ -81,15 +81,19 @@ def _rows(sheet: Any, path: str | Path) -> Iterator[tuple[int, list[str]]]:
         merges = _MERGED.findall(source.read())
     ends = {(int(top), column_index_from_string(column.decode())): int(bottom) for column, top, bottom in merges}
     merged: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
+
+    def row(number: int, cells: dict[int, str]) -> list[str]:
+        cells = {column: text for column, (end, text) in merged.items() if number <= end} | cells
+        return [cells.get(column, "") for column in range(1, max(cells, default=0) + 1)]
+
     last = 0
     for number, cells in _written_rows(sheet):
         if number > MAX_ROWS:
             raise DataError(path, f"the sheet has more than the limit of {MAX_ROWS:,} rows")
         if cells:
-            yield from ((blank, []) for blank in range(last + 1, number))
+            yield from ((blank, row(blank, {})) for blank in range(last + 1, number))
             merged |= {column: (ends[number, column], cells[column]) for column in cells if (number, column) in ends}
-            cells = {column: text for column, (end, text) in merged.items() if number <= end} | cells
-            yield number, [cells.get(column, "") for column in range(1, max(cells) + 1)]
+            yield number, row(number, cells)
             last = number
 
 

@@ -32,7 +32,7 @@ from seqvat.training.dev_split import (
     with_every_label_in_train,
 )
 from seqvat.training.experiment import Experiment, Sampling
-from seqvat.training.rehearsal import rehearsed, types_in
+from seqvat.training.rehearsal import lacking_types, rehearsed, types_in, unjudged
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
 logger = logging.getLogger(__name__)
@@ -142,8 +142,9 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
     split = earlier.extended(chain(gold, train, weak), dev)
     given = len(train)
     if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
-        train = with_listed_types(train, weak, experiment)
-        train = rehearsed(train, initial, experiment.random_seed) if initial else train
+        train, dev = with_listed_types(train, dev, weak, experiment)
+        if initial and (lacking := lacking_types(train, initial)):
+            train, dev = rehearsed(train, initial, lacking, experiment.random_seed), unjudged(dev, initial, lacking)
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
     return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given)
 

@@ -2,12 +2,14 @@
 
 import logging
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import OUTSIDE, Span, from_spans, to_spans
+from seqvat.evaluation.gold import read_gold_records
+from seqvat.inference.predictor import BasePredictor
 from seqvat.models.archive import Archive
 
 logger = logging.getLogger(__name__)
@@ -23,11 +25,14 @@ def types_in(sentences: Sequence[Sentence]) -> set[str]:
     return {span.label for sentence in sentences for span in to_spans(tags_of(sentence))}
 
 
-def rehearsed(train: list[Sentence], initial: Archive, seed: int) -> list[Sentence]:
-    """The sentences with the spans that the initial model finds of the types that they lack."""
-    known, given = initial.vocabulary.tags.labels, types_in(train)
-    if not given or not (lacking := [label for label in known if label not in given]):
-        return train
+def lacking_types(train: Sequence[Sentence], initial: Archive) -> list[str]:
+    """None are lacking from data that has no spans at all, such as that of intents alone."""
+    given = types_in(train)
+    return [label for label in initial.vocabulary.tags.labels if given and label not in given]
+
+
+def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], seed: int) -> list[Sentence]:
+    """The sentences with the spans of the `lacking` types that the initial model finds."""
     logger.warning(
         "The new data has no %s, so the model would forget them. The initial model labels them in the new text. "
         "If they were left out on purpose, train afresh.",
@@ -43,12 +48,23 @@ def rehearsed(train: list[Sentence], initial: Archive, seed: int) -> list[Senten
     return train
 
 
-def with_more_spans(sentence: Sentence, spans: Iterable[Span]) -> Sentence:
+def unjudged(dev: list[Sentence], initial: Archive, types: Collection[str]) -> list[Sentence]:
+    """Dev with unknown tags where the initial model finds those of the `types` that dev lacks, which are no errors."""
+    if not (lacking := set(types) - types_in(dev)):
+        return dev
+    records, readings = read_gold_records(BasePredictor(initial.description, initial.read), dev)
+    found = ([span for span in reading.spans if span.label in lacking] for reading in readings)
+    return [with_more_spans(record, spans, unknown=True) for record, spans in zip(records, found, strict=True)]
+
+
+def with_more_spans(sentence: Sentence, spans: Iterable[Span], *, unknown: bool = False) -> Sentence:
     """Those that lie on words which are tagged O."""
     tags = list(tags_of(sentence))
     for start, end, label in spans:
         if set(tags[start:end]) == {OUTSIDE}:
-            tags[start:end] = from_spans([Span(0, end - start, label)], end - start)
+            tags[start:end] = (
+                [None] * (end - start) if unknown else from_spans([Span(0, end - start, label)], end - start)
+            )
     return sentence if sentence.tags is None else replace(sentence, tags=tags)
 
 

@@ -16,7 +16,7 @@ from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw, read_sentences
 from seqvat.formats.targets import keep_targets
-from seqvat.training.dev_split import HeldOutText
+from seqvat.training.dev_split import Halves, HeldOutText
 from seqvat.training.experiment import Experiment
 from seqvat.training.rehearsal import types_in, with_more_spans
 
@@ -118,12 +118,17 @@ def _is_new_type(label: str, lexicon: Lexicon, gold: LabelledData) -> bool:
     return True
 
 
-def with_listed_types(train: list[Sentence], weak: Sequence[Sentence], experiment: Experiment) -> list[Sentence]:
-    """Gold sentences with the matches of the types that only a list has, which they would otherwise teach as O."""
+def with_listed_types(
+    train: list[Sentence], dev: list[Sentence], weak: Sequence[Sentence], experiment: Experiment
+) -> Halves:
+    """To gold labels, the matches of a type that only a list has are O. They become spans in train, unknown in dev."""
     if not (train and weak and weak[0].source.tagged_by_lexicon and (listed := types_in(weak) - types_in(train))):
-        return train
-    lexicon = experiment.read_lists(sorted(types_in(train)))
-    return [with_more_spans(sentence, lexicon.spans(sentence, listed)) for sentence in train]
+        return train, dev
+    lexicon, unscored = experiment.read_lists(sorted(types_in(train))), listed - types_in(dev)
+    return (
+        [with_more_spans(sentence, lexicon.spans(sentence, listed)) for sentence in train],
+        [with_more_spans(record, lexicon.spans(record, unscored), unknown=True) for record in dev],
+    )
 
 
 def _with_matches(record: Sentence, lexicon: Lexicon, types: Collection[str]) -> Sentence:

@@ -155,3 +155,49 @@ def test_to_rasa_a_colon_in_brackets_is_text(write):
         "auto", write("nlu:\n- intent: a\n  examples: |\n    - [note: urgent] see [Oslo](city)\n", "a.yml")
     )
     assert sentence.source.text == "[note: urgent] see Oslo"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (
+            "a.csv",
+            'text,label\n"Hi Bob,\nsee you",pos\n' + "Ann left,pos\n" * 5,
+            ["Hi Bob,\nsee you", *["Ann left"] * 5],
+        ),
+        ("a.csv", "text,label\n我在北京。,POS\n他住在上海。,NEG\n", ["我在北京。", "他住在上海。"]),
+        ("a.csv", ",Review\n0,Good hotel\n1,Bob went out\n", ["Good hotel", "Bob went out"]),
+        ("a.csv", "id,text,label,label\n1,Bob went out,a,b\n", ["Bob went out"]),
+        ("a.jsonl", '{"message": "Ann went home", "data": {"host": "web1"}}', ["Ann went home"]),
+        ("a.json", '["Ann left", "Bob came"]', ["Ann left", "Bob came"]),
+    ],
+    ids=["line break", "short texts", "row numbers", "two labels", "inner object", "strings"],
+)
+def test_what_resembles_another_shape_keeps_its_records(write, name, content, expected):
+    assert texts(write(content, name)) == expected
+
+
+def test_a_null_text_does_not_give_way_to_another_field(write):
+    path = write('{"user": "ann", "body": null}\n{"user": "bob", "body": "Ann went home"}', "a.jsonl")
+    assert [record.query["text"] for record in TextsToTag().read(path)] == [None, "Ann went home"]
+
+
+def test_a_named_column_is_found_below_rows_of_metadata(tmp_path):
+    path = save_table(
+        tmp_path / "a.xlsx", ["Created", "today"], [["By", "me"], [], ["id", "Comment", "x"], [1, "Hi", 2]]
+    )
+    assert texts(path, text_column="Comment") == ["Hi"]
+
+
+def test_right_offsets_stay_though_the_entitys_name_stands_elsewhere(write):
+    span = {"start": 20, "end": 25, "label": "PER", "name": "Barack Obama"}
+    (sentence,) = check_reader("auto", write(json.dumps({"text": "Barack Obama spoke. Obama left.", "spans": [span]})))
+    assert sentence.tags.index("B-PER") == 4
+
+
+def test_a_task_with_no_spans_has_the_text_that_others_label(write):
+    result = [{"to_name": "review", "value": {"start": 0, "end": 3, "text": "Ann", "labels": ["PER"]}}]
+    tasks = [
+        {"data": {"title": "A b", "review": "Ann left"}, "annotations": [{"result": each}]} for each in (result, [])
+    ]
+    assert [each.tags for each in check_reader("auto", write(json.dumps(tasks)))] == [["B-PER", "O"], ["O", "O"]]

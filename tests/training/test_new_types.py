@@ -26,4 +26,12 @@ def test_a_list_gives_a_type_that_the_gold_labels_lack_unless_it_describes_one(w
     config = assemble_config(tiny_config(paths | {"weak_data_path": write("Anna saw a fox\n", "raw.txt")}))
     corpus = Corpus.read(Experiment.from_config(config))
     assert corpus.weak[0].tags == ["O", "O", "O", "B-animal"]
+    assert corpus.dev[0].tags == ["B-PER", "O", "O", None]
     assert corpus.train[0].tags == ["B-PER", "O", "O", "B-animal"]
+
+
+def test_dev_does_not_count_the_old_types_as_errors(model, write):
+    new = write("Tuesday\tB-day\nhow\tO\ndo\tO\nI\tO\nboil\tO\neggs\tO\n")
+    paths = {"train_data_path": new, "validation_data_path": new, "unlabeled_data_path": None}
+    corpus = Corpus.read(Experiment.from_config(tiny_config(paths)), seqvat.load(model).archive)
+    assert (corpus.train[0].tags[-2:], corpus.dev[0].tags[-2:]) == (["B-method", "B-food"], [None, None])

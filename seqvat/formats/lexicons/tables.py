@@ -67,7 +67,7 @@ def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
         rows = [row for row in grid.sample[rows_above:] if not is_blank(row) and not _is_comment(row[0])]
         names, roles = name_columns(file, rows)
     for number, name in enumerate(names):
-        if name not in roles.values() and any(
+        if name not in ("", *roles.values()) and any(
             _filled(row[number : number + 1]) for row in grid.sample[rows_above + 1 :]
         ):
             file.findings.add("column passed over", file.path, f"{name!r} is no phrase, regex, label or rule")

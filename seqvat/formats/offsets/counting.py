@@ -140,8 +140,10 @@ class Counting(NamedTuple):
         for record, spans in zip(records, placed, strict=True):
             text = self.text(record)
             for written, span in zip(record.spans, self.places(record), strict=True):
-                if moved := near_its_quote(span, written, text):
-                    detail = f"{shorten(written.quoted or '')!r} stands at {moved.start}, not {written.start}"
+                if (moved := near_its_quote(span, written, text)) and _has_drifted(span, moved, text):
+                    detail = (
+                        f"{shorten(written.quoted or '')!r} stands at {moved.start}-{moved.end}, so it is moved there"
+                    )
                     findings.add("span moved", record.location, detail)
                     span = moved
                 if span is None:
@@ -177,6 +179,14 @@ def near_its_quote(placed: Span | None, written: WrittenSpan, text: str, farthes
     whole = (place for place in near if not any(is_inside_word(text, edge) for edge in place))
     nearest = min(whole, key=lambda place: abs(place[0] - start), default=None)
     return Span(*nearest, written.label) if nearest else None
+
+
+def _has_drifted(placed: Span | None, moved: Span, text: str) -> bool:
+    """Offsets that hold whole words elsewhere may be right, and their "quote" only a name for the entity."""
+    held = text[placed.start : placed.end] if placed else ""
+    if not placed or not held or held != held.strip() or any(is_inside_word(text, edge) for edge in placed[:2]):
+        return True
+    return placed.start < moved.end and moved.start < placed.end
 
 
 def is_inside_word(text: str, edge: int) -> bool:

@@ -241,13 +241,16 @@ class Fields:
     def _find_text(self, sample: FieldSample, words: str | None, *, labelled: bool) -> str | None:
         usual = (*([MARKED_UP_FIELD] if labelled else []), *TEXT_FIELDS, "tokens", "words")
         text = sample.named("text", usual, _is_string, self.tags)
+        if not (text or words):  # a text that is null so far must not give way to another field
+            text = next(
+                (name for name in TEXT_FIELDS if name in sample.records[0] and name not in sample.examples), None
+            )
         if text == MARKED_UP_FIELD or words:
             return text
         taken = (self.tags, *_NOT_TEXT, *sample.offset_fields, *sample.entity_fields)
         text = (
             sample.quoted_text(text)
             or sample.named("text", ["input"], _is_prose, *taken)
-            or sample.only("text", lambda value: _is_prose(value) and " " in value.strip(), *taken)
             or sample.only("text", _is_prose, *taken)
         )
         if not text:

@@ -10,7 +10,7 @@ from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import json_values, parse_literal
 from seqvat.formats.readers.base import DatasetReader, FileSample
 from seqvat.formats.readers.records.reader import RecordReader
-from seqvat.formats.readers.records.tool_exports import Record, merge_binary_tasks, unwrap
+from seqvat.formats.readers.records.tool_exports import Record, merge_binary_tasks, split_tasks, unwrap
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _JSON_START = re.compile(
@@ -36,7 +36,7 @@ class Json(RecordReader):
         return 0.9 if _JSON_START.match(head) or _PYTHON_START.match(head) else 0
 
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        return merge_binary_tasks(unwrapped(self.values(path, findings), findings))
+        return merge_binary_tasks(split_tasks(unwrapped(self.values(path, findings), findings)))
 
     def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
         return merge_binary_tasks(unwrapped(self.values(path, findings), Findings(), is_raw=True))

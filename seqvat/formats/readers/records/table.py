@@ -1,7 +1,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -71,7 +71,7 @@ class TableReader(RecordReader):
         return 0.7 if looks_like_table(sample.lines) or (sample.is_raw and _has_a_column_of_prose(sample)) else 0
 
     def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        shape, rows = self._rows(path, findings)
+        shape, rows = self._rows(path, findings, _is_text_or_label_name)
         is_empty = True
         for location, row in rows:
             if isinstance(row, DataError) or not is_filler(row):
@@ -82,7 +82,7 @@ class TableReader(RecordReader):
 
     def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
         """Every row. Unless a heading says which is the text, that is the fullest column of sentences."""
-        shape, rows = self._rows(path, findings)
+        shape, rows = self._rows(path, findings, _is_text_name)
         columns = dict(zip(shape.names, zip(*shape.regular_rows, strict=True), strict=False))
         lists = [name for name, cells in columns.items() if 2 * sum(map(_is_list_of_strings, cells)) > len(cells)]
         usual = (*WORD_FIELDS, *TEXT_FIELDS, MARKED_UP_FIELD)
@@ -104,15 +104,18 @@ class TableReader(RecordReader):
                 yield location, row | parsed | ({"text": row[column]} if column else {})
 
     def _rows(
-        self, path: str, findings: Findings
+        self, path: str, findings: Findings, is_read: Callable[[str], bool]
     ) -> tuple[_Shape, Iterator[tuple[Location, dict[str, str] | DataError]]]:
         findings.format = "a table"
         given = [name.casefold() for name in vars(self.fields).values() if name]
         grid = Grid.open(path, findings, encoding=self.encoding, sheet=self.sheet, headings=given or TEXT_FIELDS)
-        shape = _guess_shape(grid, given or TEXT_FIELDS) or _Shape([], False, 0, [])
+        shape = _guess_shape(grid, given) or _Shape([], False, 0, [])
         for name in shape.names:
-            is_read = _is_text_name(name) or names_intent(name) or name.lower() in (*TAG_FIELDS, *SPAN_FIELDS)
-            if is_read and f"{name} (2)" in shape.names and not {name.casefold(), f"{name} (2)".casefold()} & {*given}:
+            if (
+                is_read(name)
+                and f"{name} (2)" in shape.names
+                and not {name.casefold(), f"{name} (2)".casefold()} & {*given}
+            ):
                 advice = f"rename one, or choose {name!r} or '{name} (2)' with --text-column or the reader's fields"
                 raise DataError(display_name(path), f"two columns are named {name!r}; {advice}")
         return shape, grid.named_rows(shape.names, shape.rows_above, findings, has_header=shape.has_header)
@@ -169,6 +172,10 @@ def _is_text_name(name: str) -> bool:
     return name.lower() in (*TEXT_FIELDS, MARKED_UP_FIELD)
 
 
+def _is_text_or_label_name(name: str) -> bool:
+    return _is_text_name(name) or names_intent(name) or name.lower() in (*TAG_FIELDS, *SPAN_FIELDS)
+
+
 def _holds_labels(cells: Sequence[str]) -> bool:
     return 2 * sum(looks_like_literal(cell) or is_tag_string(cell) for cell in cells) > len(cells)
 
@@ -183,8 +190,8 @@ def _is_list_of_strings(cell: str) -> bool:
     return cell.lstrip().startswith(("['", '["', "[]"))
 
 
-def _guess_shape(grid: Grid, headings: Collection[str] = TEXT_FIELDS) -> _Shape | None:
-    if (titles := grid.header_row(headings)) is None:
+def _guess_shape(grid: Grid, given: Collection[str] = ()) -> _Shape | None:
+    if (titles := grid.header_row(given or TEXT_FIELDS, is_sure=bool(given))) is None:
         return None
     first, *rest = grid.sample[titles:]
     regular = [row for row in (first, *rest) if len(row) == len(first) and not is_blank(row)]

@@ -30,6 +30,8 @@ CHOICES = "_choices"
 """The field that holds what was chosen for the whole text, by the name of each `Choices` control."""
 
 
+_SPANS_BY_TEXT = "_spans_by_text"
+
 Located = tuple[Location, Mapping[Any, Any] | DataError]
 
 ONLY_SPANS_KNOWN = "_only_spans_known"
@@ -153,14 +155,27 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
     if len(done) > 1:
         findings.add("several annotations", location, "the last is used")
     record = _label_studio_text(task) | ({CHOICES: choices} if choices else {})
-    if None in spans or not spans.keys() & {result.get("to_name") for result in results}:
-        yield record | {"spans": list(chain(*spans.values()))}
-        return
-    for name in dict.fromkeys(
-        [*filter(None, spans), *(["text"] if "text" in record else [])]
-    ):  # each labelled text is a record
-        others = {key: value for key, value in record.items() if key not in spans}
-        yield others | {name: record[name], "text": record[name], "spans": spans.get(name, [])}
+    is_named = None not in spans and spans.keys() & {result.get("to_name") for result in results}
+    yield record | {"spans": list(chain(*spans.values())), _SPANS_BY_TEXT: spans if is_named or not spans else None}
+
+
+def split_tasks(records: Iterable[Located]) -> Iterator[Located]:
+    """Label Studio's tasks may have several texts. Each that is labelled anywhere in the file becomes a record."""
+    records = list(records)
+    tasks = (record.get(_SPANS_BY_TEXT) for _, record in records if not isinstance(record, DataError))
+    names = list(dict.fromkeys(chain.from_iterable(filter(None, tasks))))
+    for location, record in records:
+        if isinstance(record, DataError) or _SPANS_BY_TEXT not in record:
+            yield location, record
+            continue
+        rest = dict(record)
+        spans, own = rest.pop(_SPANS_BY_TEXT), [name for name in names if isinstance(record.get(name), str)]
+        if spans is None or not own:
+            yield location, rest
+            continue
+        others = {key: value for key, value in rest.items() if key not in own}
+        for name in own:
+            yield location, others | {name: record[name], "text": record[name], "spans": spans.get(name, [])}
 
 
 def _label_studio_text(task: Mapping[str, Any]) -> dict[Any, Any]:
