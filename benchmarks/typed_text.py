@@ -7,6 +7,7 @@ documents  ten typed sentences a record, a paragraph each
 lower      typed, in lower case
 upper      typed, in capitals
 typos      typed, with a slip in a fifth of the words that have four letters or more
+bare       typed, with no punctuation outside the spans
 """
 
 import argparse
@@ -45,6 +46,11 @@ def typeset(words: Sequence[str]) -> list[str]:
     return [next(quotes) if word == '"' else "—" if word == "--" else word.replace("'", "’") for word in words]
 
 
+def unpunctuated(sentence: Sentence) -> Sentence:
+    kept = [n for n, word in enumerate(sentence.words) if sentence.tags[n] != "O" or any(map(str.isalnum, word))]
+    return Sentence([sentence.words[n] for n in kept], [sentence.tags[n] for n in kept])
+
+
 def record(sentence: Sentence, words: Iterable[str], gaps: Iterable[str]) -> dict:
     text, places = "", []
     for gap, word in zip(gaps, words, strict=True):
@@ -64,7 +70,7 @@ def forms(test: Sequence[Sentence]) -> dict[str, list[dict]]:
     def typed(change: Callable[[Sentence], Iterable[str]], *, tight_dashes: bool = False) -> list[dict]:
         return [record(each, change(each), gaps_of(each.words, tight_dashes=tight_dashes)) for each in test]
 
-    chance = Random(0)
+    chance, bare = Random(0), list(filter(None, map(unpunctuated, test)))
     return {
         "split": [record(each, each.words, ["", *" " * (len(each) - 1)]) for each in test],
         "typed": typed(lambda each: each.words),
@@ -73,6 +79,7 @@ def forms(test: Sequence[Sentence]) -> dict[str, list[dict]]:
         "lower": typed(lambda each: map(str.lower, each.words)),
         "upper": typed(lambda each: map(str.upper, each.words)),
         "typos": typed(lambda each: Typos().change(each, chance).words),
+        "bare": [record(each, each.words, gaps_of(each.words)) for each in bare],
     }
 
 

@@ -11,6 +11,7 @@ from seqvat.cli.output import json_line
 from seqvat.common.errors import DataError
 from seqvat.data.prediction import Prediction, labelled_parts
 from seqvat.formats.writers import SPAN_COLUMNS, conll_block, conll_comments
+from seqvat.inference.long_texts import PART_LENGTH
 from seqvat.reports.markups import csv_cell
 from seqvat.reports.pages import STYLE, highlight, render_page
 
@@ -36,7 +37,10 @@ def output_format_of(name: str, *, title: str, is_file: bool, labels: Sequence[s
 
 
 def _json(_: object, prediction: Prediction | DataError) -> str:
-    return json_line({"error": str(prediction)} if isinstance(prediction, DataError) else prediction)
+    if isinstance(prediction, DataError):
+        return json_line({"error": str(prediction)})
+    # One character beyond Latin-1 would double the memory of the whole line, so a huge one escapes them.
+    return json.dumps(prediction) + "\n" if len(prediction["text"]) > PART_LENGTH else json_line(prediction)
 
 
 def _conll(_: object, prediction: Prediction | DataError) -> str:

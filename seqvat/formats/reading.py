@@ -1,4 +1,4 @@
-"""From what any reader yields to checked sentences: composed accents, and span tags in IOB2."""
+"""From a reader's config and a path to checked sentences, with composed accents and span tags in IOB2."""
 
 import logging
 import re

@@ -1,4 +1,7 @@
-"""The small model's network in NumPy: word vectors, a BiLSTM and a projection to tag scores."""
+"""The small model's network in NumPy: word vectors, a BiLSTM and a projection to tag scores.
+
+Each kind of word vector mirrors its class in `modules/embedders/`.
+"""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence

@@ -32,9 +32,9 @@ def hub(tmp_path, monkeypatch):
         def do_HEAD(self):
             file = root / self.path.lstrip("/").replace("/resolve/", "/")
             content = file.read_bytes() if file.is_file() else b""
-            self.send_response(200 if content else 404)
+            self.send_response(403 if "forbidden" in self.path else 200 if content else 404)
             lacking = {"Repo": file.parent.parent, "Revision": file.parent, "Entry": file}
-            if not content:
+            if not content and "forbidden" not in self.path:
                 self.send_header("X-Error-Code", next(f"{k}NotFound" for k, v in lacking.items() if not v.exists()))
             self.send_header("X-Repo-Commit", hashlib.sha1(bytes(file.parent)).hexdigest())
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
@@ -181,3 +181,8 @@ def test_a_model_loads_from_the_hub_and_then_from_its_cache(predictor, plain_mod
 def test_a_wrong_address_gets_one_message(address, message, hub, cli):
     (hub / "me/bert/main").mkdir(parents=True)
     assert message in cli("evaluate", address, TEST, fails=True).stderr
+
+
+def test_the_hubs_refusal_is_not_taken_for_a_lost_connection(hub):
+    with pytest.raises(seqvat.SeqvatError, match=r"the hub answers 403.*your token"):
+        seqvat.load("hf://OWNER/forbidden")

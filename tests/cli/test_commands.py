@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -177,3 +178,8 @@ def test_components_lists_arguments_and_defaults(cli):
     assert "hidden_size=256" in cli("components").stdout
     assert "word_radius = 0.4" in cli("components", "Regularizer", "seqvat").stdout
     assert "Did you mean 'encoder'" in cli("components", "encodr", fails=True).stderr
+
+
+def test_components_are_listed_into_a_pipe_of_any_encoding():
+    command = [sys.executable, "-m", "seqvat", "components", "decoder", "energy"]
+    assert "∝" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from pytest import approx
 
 import seqvat
@@ -77,3 +78,25 @@ def test_the_exports_script_stops_quietly_for_head(exported):
     line = f"'{sys.executable}' -B '{exported}/tag.py' '{RAW}' | head -1"
     result = subprocess.run(line, shell=True, capture_output=True, text=True)
     assert json.loads(result.stdout)["words"] and result.stderr == ""
+
+
+def test_an_operator_that_onnx_lacks_is_one_message(model, tmp_path, monkeypatch):
+    archive = seqvat.load(model).archive
+    encoder = archive.tagger.backbone.encoder
+    forward = encoder.forward
+    monkeypatch.setattr(encoder, "forward", lambda *inputs: torch.special.erfcx(forward(*inputs)))
+    with pytest.raises(seqvat.SeqvatError, match=r"cannot be written in ONNX.*erfcx"):
+        export.export_onnx(archive, tmp_path / "onnx")
+
+
+def test_int8_leaves_no_float_weights_of_a_network_in_several_files(model, tmp_path, monkeypatch):
+    import onnx
+
+    def write_in_parts(tagger, example, path, write=export._write_network):
+        write(tagger, example, path)
+        onnx.save(onnx.load(path), path, save_as_external_data=True, location="floats")
+
+    monkeypatch.setattr(export, "_write_network", write_in_parts)
+    export.export_onnx(seqvat.load(model).archive, tmp_path / "onnx", int8=True)
+    assert not (tmp_path / "onnx/floats").exists()
+    assert seqvat.load(tmp_path / "onnx").predict("how do I boil eggs")["tags"][-1] == "B-food"

@@ -111,3 +111,13 @@ def test_an_encoder_that_lacks_weights_is_refused(transformer, tmp_path):
     safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
     with pytest.raises(ConfigError, match="lacks 1 of its weights"):
         tiny_tagger({"model.embedders.words": transformer | {"model_name": str(folder)}})
+
+
+def test_an_encoder_that_always_calls_its_pooler_runs(transformer, tmp_path):
+    import transformers as hf
+
+    folder = shutil.copytree(transformer["model_name"], tmp_path / "encoder")
+    sizes = {"hidden_size": 16, "embedding_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    hf.SqueezeBertModel(hf.SqueezeBertConfig(vocab_size=400, num_hidden_layers=1, **sizes)).save_pretrained(folder)
+    tagger = tiny_tagger({"model.embedders.words": transformer | {"model_name": str(folder)}})
+    assert len(tagger.tag([Sentence(["boil", "eggs"])])[0]) == 2
