@@ -46,7 +46,6 @@ def test_a_teacher_reads_the_original():
     assert not torch.allclose(student.distribution.scores, original)
 
 
-@Augmentation.register("test_reversed")
 class Reversed(Augmentation):
     def __init__(self, *, drops: bool = False, **options):
         super().__init__(**options)
@@ -56,7 +55,6 @@ class Reversed(Augmentation):
         return replace(sentence, words=[word[::-1] for word in sentence.words[self.drops :]])
 
 
-@Regularizer.register("test_spy")
 class Spy(Regularizer):
     pairs = []  # noqa: RUF012
 
@@ -65,13 +63,20 @@ class Spy(Regularizer):
         return clean.distribution.entropy()
 
 
-def test_a_plugin_changes_labelled_and_raw_sentences(tmp_path):
+@pytest.fixture
+def plugins(monkeypatch):
+    monkeypatch.setitem(Augmentation._implementations, "test_reversed", Reversed)
+    monkeypatch.setitem(Regularizer._implementations, "test_spy", Spy)
+    monkeypatch.setattr(Spy, "pairs", [])
+
+
+def test_a_plugin_changes_labelled_and_raw_sentences(plugins, tmp_path):
     patch = {"augmentations.mine": {"type": "test_reversed", "rate": 1}, "regularizers.spy": "test_spy"}
     seqvat.train(tiny_config(patch), tmp_path)
     assert {original.tags is None for _, original in Spy.pairs} == {True, False}
     assert all(changed.words == [word[::-1] for word in original.words] for changed, original in Spy.pairs)
 
 
-def test_an_augmentation_may_not_change_the_number_of_words(tmp_path):
+def test_an_augmentation_may_not_change_the_number_of_words(plugins, tmp_path):
     with pytest.raises(SeqvatError, match="test_reversed changed the number of words"):
         seqvat.train(tiny_config({"augmentations.mine": {"type": "test_reversed", "rate": 1, "drops": True}}), tmp_path)
