@@ -117,7 +117,7 @@ class Run:
             if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
                 trainer.restore(checkpoint)
                 logger.info("Going on from step %d.", trainer.state.step)
-            return self._train_and_save(trainer, corpus, sizes)
+            return self._train_and_save(trainer, corpus, sizes, initial)
 
     def _use_config(self, config: Config) -> None:
         if config != self.config:
@@ -147,7 +147,7 @@ class Run:
             Run(experiment, folder, self.world).execute(recover=True)
         return folder
 
-    def _train_and_save(self, trainer: Trainer, corpus: Corpus, sizes: Metrics) -> Metrics:
+    def _train_and_save(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Metrics:
         callbacks: Sequence[Callback] = []
         if self.world.is_writer:
             extra = (lazy.build(folder=self.folder) for lazy in self.experiment.trainer.callbacks.values())
@@ -157,7 +157,7 @@ class Run:
         metrics = None
         try:
             trainer.train(callbacks)
-            archive = self._finished_model(trainer, corpus, sizes)
+            archive = self._finished_model(trainer, corpus, sizes, initial)
             self.world.from_writer(lambda: archive.save(self.folder / ARCHIVE_NAME))
             with_cached_rules(corpus.tokenizer)  # spaCy is loaded now, and the model's first use need not wait for it
             if corpus.test:
@@ -169,7 +169,7 @@ class Run:
             for callback in callbacks:
                 callback.on_end(trainer.state, metrics)
 
-    def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics) -> Archive:
+    def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Archive:
         """With what is fitted on dev after training, and the scores that it then has."""
         tagger = trainer.tagger
         if trainer.settings.fit_consistency:
@@ -178,6 +178,8 @@ class Run:
             calibrate(tagger, [(tagger, list(trainer.predictor.segmenter.cut(corpus.dev)))])
         example = choose_example(corpus.train or corpus.weak) if self.experiment.keep_example else ""
         config = apply_overrides(self.config, {"model.consistency": tagger.consistency})
+        if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
+            config = apply_overrides(config, {"vocabulary.verbatim": True})
         archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
         if not corpus.dev:
             return archive

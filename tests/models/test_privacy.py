@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 
 import seqvat
 from seqvat.serving.server import create_app
+from seqvat.testing import tiny_config
 
 SECRET = "zebulon quartz paid invoice 4929173355 yesterday"
 CARD = "4929173355"
@@ -50,9 +51,15 @@ def test_the_order_of_rare_words_says_nothing(shared):
 
 
 def test_a_pretrained_model_on_disk_is_not_named(transformer, tmp_path):
-    from seqvat.testing import tiny_config
-
     seqvat.train(tiny_config({"model.embedders.words": transformer}), tmp_path)
     with tarfile.open(tmp_path / "model.tar.gz") as archive:
         assert not any(transformer["model_name"].encode() in archive.extractfile(member).read() for member in archive)
     assert seqvat.load(tmp_path).predict("boil eggs")["words"] == ["boil", "eggs"]
+
+
+@pytest.mark.parametrize("verbatim", [False, True])
+def test_the_card_tells_of_words_that_an_initial_model_kept_as_written(verbatim, tmp_path):
+    seqvat.train(tiny_config({"vocabulary.verbatim": verbatim}), tmp_path / "first")
+    seqvat.train(tiny_config({"initial_model_path": str(tmp_path / "first")}), tmp_path / "second")
+    seqvat.load(tmp_path / "second").save(tmp_path / "shared")
+    assert ("as they were written" in (tmp_path / "shared/README.md").read_text(encoding="utf-8")) == verbatim
