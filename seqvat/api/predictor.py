@@ -12,7 +12,7 @@ from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
 from seqvat.inference.onnx_engine import OnnxEngine
 from seqvat.inference.predictor import BasePredictor
-from seqvat.models.archive_file import ArchiveFile
+from seqvat.models.archive_file import ArchiveFile, only_an_export
 from seqvat.models.numpy_engine import NumpyEngine
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
@@ -38,10 +38,7 @@ class Predictor(BasePredictor):
         from seqvat.models.archive import Archive
 
         if isinstance(stored := self.stored, OnnxEngine):
-            script = stored.folder / "tag.py"
-            raise SeqvatError(
-                f"{stored.folder} is an export (`python {script}`); this needs the model it was made from"
-            )
+            raise only_an_export(stored.folder)
         return Archive.from_file(stored.file, device=stored.device) if isinstance(stored, NumpyEngine) else stored
 
     @property

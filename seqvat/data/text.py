@@ -29,6 +29,7 @@ _VOWELS_AFTER = "\u0e30\u0e32\u0e33\u0eb0\u0eb2\u0eb3"
 _VARIANTS = "\ufe00-\ufe0f\uff9e\uff9f\U000e0100-\U000e01ef"
 _NOTICEABLE_SHARE = 0.005  # of all letters; the odd foreign name in English text stays below it
 
+HANGUL = re.compile("[\uac00-\ud7a3]")
 UNSPACED = _LETTERS + _FULL_WIDTH
 """The inside of a character class."""
 

@@ -12,7 +12,7 @@ from seqvat.data.features import words_of
 from seqvat.data.retokenizing import recut
 from seqvat.data.sentence import Sentence
 from seqvat.data.spans import from_layers
-from seqvat.data.text import PIECE, has_unspaced_script, is_unspaced_script, over_characters
+from seqvat.data.text import HANGUL, PIECE, has_unspaced_script, is_unspaced_script, over_characters
 from seqvat.data.tokenizers import (
     LONGEST_CHUNK,
     Tokenizer,
@@ -30,7 +30,6 @@ _CUT_TOLERANCE = 0.005  # the share of words that spaCy may cut up and still be 
 _LONGEST_AFFIX = 8
 _LEAST_SHARE_OF_AN_AFFIX = 0.2  # of the spans whose first or last word has it; a slip of the mouse stays below
 _FEWEST_LINE_BREAKS = 5  # from fewer, a model would not learn what one means
-_HANGUL = re.compile("[\uac00-\ud7a3]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +66,7 @@ class TokenizerSettings:
                 self.type, self.language, unspaced=unspaced and self.type == "characters", trims=self._trims
             )
         has_text = self.is_current and any(record.source.spans is not None for record in records)  # a reader cut it
-        is_korean = self.is_current and 2 * len(_HANGUL.findall(text)) > len(text)
+        is_korean = self.is_current and 2 * len(HANGUL.findall(text)) > len(text)
         if (is_unspaced_script(text) or is_korean) and _is_spelled_out(words) and not has_text:
             return Tokenizer("characters", unspaced=True)
         if has_spans and self._allows_the_rule:

@@ -12,12 +12,12 @@ import regex
 
 from seqvat.common.errors import ConfigError
 from seqvat.data.text import CHARACTER, PIECE, Offsets, composed, has_unspaced_script
-from seqvat.data.word_rule import INVISIBLE, JOINS, is_mark, plain, word_pattern
+from seqvat.data.word_rule import INVISIBLE, JOINS, NO_BREAK_SPACES, is_mark, plain, word_pattern
 
 Style = Literal["standard", "spacy", "whitespace", "characters"]
 
 LONGEST_CHUNK = 200  # spaCy's affix search is quadratic in the length of a chunk
-NO_BREAK_SPACES = "\u00a0\u202f"
+
 
 _STOPS = frozenset(".,?!")
 _CHUNK = re.compile(r"\S+")

@@ -18,6 +18,8 @@ LINE_BREAK = "\n"
 INVISIBLE = r"\p{Cc}\p{Cf}"
 """The inside of a character class."""
 
+NO_BREAK_SPACES = "\u00a0\u202f"
+
 _APOSTROPHE = "['’‘´`]"
 _END = r"(?![\p{L}\p{M}\d])"
 _CLITIC = rf"(?:(?i:n){_APOSTROPHE}(?i:t)|{_APOSTROPHE}(?i:s|re|ve|ll|d|m)){_END}"
@@ -30,7 +32,7 @@ _JOINTS = {
     "apostrophes": rf"(?!{_CLITIC}){_APOSTROPHE}",  # O'Brien
     "clitics": rf"(?={_CLITIC}){_APOSTROPHE}",  # Brant's
     "symbols": r"[._&/]",  # AT&T
-    "no-break spaces": "[\u00a0\u202f]",
+    "no-break spaces": f"[{NO_BREAK_SPACES}]",
 }
 """What may stand between two runs of one word."""
 

@@ -55,8 +55,8 @@ class ArchiveFile:
         """`model` is an archive, a folder that holds one, or `hf://OWNER/NAME`."""
         path = download_archive(model) if is_on_hub(model) else archive_path(model)
         if not path.is_file():
-            if (script := Path(model, "tag.py")).is_file():
-                raise SeqvatError(f"{model} is an export (`python {script}`); this needs the model it was made from")
+            if Path(model, "tag.py").is_file():
+                raise only_an_export(model)
             raise SeqvatError(f"{path}: no such model")
         with blaming(path):
             members = _read_members(path)
@@ -79,6 +79,11 @@ class ArchiveFile:
         if settings.is_current or settings.type != "auto":
             return self.trained_tokenizer
         return for_typed_text(self.trained_tokenizer, self.vocabulary.words, has_spans=self.vocabulary.tags.has_spans)
+
+
+def only_an_export(folder: str | Path) -> SeqvatError:
+    script = Path(folder, "tag.py")
+    return SeqvatError(f"{folder} is an export (`python {script}`); this needs the model it was made from")
 
 
 def description_of(vocabulary: Vocabulary, **rest: Any) -> Description:

@@ -14,13 +14,12 @@ from typing import Literal, NamedTuple
 from seqvat.common.errors import shorten
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span
-from seqvat.data.text import CHARACTER, Offsets, composed, join_words
+from seqvat.data.text import CHARACTER, HANGUL, Offsets, composed, join_words
 from seqvat.formats.findings import Findings
 
 Unit = Literal["characters", "utf16", "crlf_once", "composed", "crlf_twice", "bytes", "words"]
 
 
-_HANGUL = re.compile("[\uac00-\ud7a3]")
 _PREFIX = re.compile(r"(?:\b(?:[ובלמהשכ]{1,4}|[وفبلكا]{1,4})\w|\b[a-z]{1,4}[A-Z])\Z")
 
 
@@ -193,7 +192,7 @@ def is_inside_word(text: str, edge: int) -> bool:
     """Scripts without spaces show no word edges, and Korean words carry their particles."""
     if not _joins_letters(text, edge):
         return False
-    return not (CHARACTER.match(text, edge - 1) or CHARACTER.match(text, edge) or _HANGUL.match(text, edge))
+    return not (CHARACTER.match(text, edge - 1) or CHARACTER.match(text, edge) or HANGUL.match(text, edge))
 
 
 def follows_a_prefix(text: str, edge: int) -> bool:

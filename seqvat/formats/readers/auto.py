@@ -54,11 +54,9 @@ class Auto(FileReader):
 
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         reader = self._choose(path, is_raw=False)
-        return (
-            reader.read_file(path, findings)
-            if isinstance(reader, FileReader)
-            else _from_plugin(reader, reader.read(path), findings)
-        )
+        if isinstance(reader, FileReader):
+            return reader.read_file(path, findings)
+        return _from_plugin(reader, reader.read(path), findings)
 
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         reader = self._choose(path, is_raw=True)

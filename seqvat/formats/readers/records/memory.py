@@ -48,9 +48,9 @@ class Memory(Json, SpacyDocs):
         return self.read_docs(items, path, findings) if kind == _DOCS else super().read_file(path, findings)
 
     def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        if _kind_of_all(_items_at(path), path) == _RECORDS:
+        kind = findings.format = _kind_of_all(_items_at(path), path)
+        if kind == _RECORDS:
             return super().read_raw_file(path, findings)
-        findings.format = _kind_of_all(_items_at(path), path)
         return (replace(sentence, tags=None) for sentence in self.read_file(path, Findings()))
 
     def values(self, path: str, findings: Findings) -> Iterator[tuple[Location, Any]]:

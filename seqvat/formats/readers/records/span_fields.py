@@ -8,7 +8,7 @@ from typing import Literal
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location, Sentence
 from seqvat.data.spans import OUTSIDE, Span, from_layers, split_tag, to_spans
-from seqvat.data.text import join_words, over_words
+from seqvat.data.text import join_words, over_characters, over_words
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.counting import (
     Counting,
@@ -229,7 +229,7 @@ def _with_spans(sentence: Sentence, other: MarkedText) -> Sentence:
 
 
 def _tagged(tags: Sequence[str | None], offsets: Sequence[tuple[int, int]]) -> set[Span]:
-    return {Span(offsets[start][0], offsets[end - 1][1], label) for start, end, label in to_spans(tags)}
+    return set(over_characters(to_spans(tags), offsets))
 
 
 def _trimmed(other: MarkedText) -> set[Span]:

@@ -85,8 +85,8 @@ class TableReader(RecordReader):
         shape, rows = self._rows(path, findings, _is_text_name)
         columns = dict(zip(shape.names, zip(*shape.regular_rows, strict=True), strict=False))
         lists = [name for name, cells in columns.items() if 2 * sum(map(_is_list_of_strings, cells)) > len(cells)]
-        usual = (*WORD_FIELDS, *TEXT_FIELDS, MARKED_UP_FIELD)
-        is_named = self.fields.text or self.fields.words or any(name.lower() in usual for name in shape.names)
+        has_usual_name = any(_is_text_name(name) or name.lower() in WORD_FIELDS for name in shape.names)
+        is_named = self.fields.text or self.fields.words or has_usual_name
         column = None if is_named else _column_of_prose(shape)
         if shape.names and not (is_named or column):
             raise DataError(
