@@ -43,6 +43,10 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
         TagDistribution as TagDistribution,
     )
     from seqvat.regularizers import Regularizer as Regularizer
+    from seqvat.teaching.annotating import annotate as annotate
+    from seqvat.teaching.annotator import Annotation as Annotation, Annotator as Annotator
+    from seqvat.teaching.schema import Schema as Schema
+    from seqvat.teaching.teach import teach as teach
     from seqvat.training.callbacks import Callback as Callback
     from seqvat.training.callbacks.base import TrainerState as TrainerState
     from seqvat.training.optimizers import LearningRateScheduler as LearningRateScheduler, Optimizer as Optimizer
@@ -74,6 +78,10 @@ _EXPORTS = {
     "modules.heads": "Head",
     "modules.structures": "Independent LinearChain TagDistribution",
     "regularizers": "Regularizer",
+    "teaching.annotating": "annotate",
+    "teaching.annotator": "Annotation Annotator",
+    "teaching.schema": "Schema",
+    "teaching.teach": "teach",
     "training.callbacks": "Callback",
     "training.callbacks.base": "TrainerState",
     "training.optimizers": "LearningRateScheduler Optimizer",

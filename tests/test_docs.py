@@ -36,7 +36,7 @@ def follow(page, cli, steps=60):
             piped, _, command = line.rpartition(" | ")
             program, *arguments = shlex.split(command, comments=True)
             if program == "seqvat":
-                shorter = ["-o", f"{{'trainer.max_steps': {steps}}}"] if arguments[0] == "train" else []
+                shorter = ["-o", f"{{'trainer.max_steps': {steps}}}"] if arguments[0] in ("train", "teach") else []
                 cli(*arguments, *shorter, input=shlex.split(piped)[-1] if piped else None)
             elif program not in ("make", "source"):
                 subprocess.run(line.replace("python", sys.executable), shell=True, check=True)

@@ -11,7 +11,7 @@ from typing import Any
 from seqvat.api.predictor import Paths, Predictor, as_list, load
 from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
-from seqvat.common.logs import log_to_stderr
+from seqvat.common.logs import logging_unless_set_up
 from seqvat.common.plugins import import_plugins
 from seqvat.evaluation.metrics import headline
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
@@ -55,8 +55,7 @@ def fit(
     """
     import_plugins(include_package)
     with ExitStack() as stack:
-        if not logger.hasHandlers():  # a program that has set up logging gets these lines there
-            stack.enter_context(log_to_stderr())
+        stack.enter_context(logging_unless_set_up())
         given = {
             "train_data_path": None if train is None else as_path(train, "train"),
             "validation_data_path": None if dev is None else as_path(dev, "dev"),

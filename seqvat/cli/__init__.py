@@ -21,6 +21,7 @@ from seqvat.cli import (
     select,
     serve,
     sweep,
+    teach,
     train,
 )
 from seqvat.common.errors import SeqvatError, on_command_line
@@ -73,8 +74,10 @@ for _module in (
     select,
     serve,
     sweep,
+    teach,
     train,
 ):
     main.add_command(_module.command)
 main.add_command(evaluate.score_command)
 main.add_command(sweep.report_command)
+main.add_command(teach.annotate_command)

@@ -16,6 +16,7 @@ from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.encoders import Seq2SeqEncoder
 from seqvat.modules.heads import Head
 from seqvat.regularizers import Regularizer
+from seqvat.teaching import Annotator
 from seqvat.training.callbacks import Callback
 from seqvat.training.optimizers import LearningRateScheduler, Optimizer
 
@@ -32,6 +33,7 @@ KINDS: dict[str, type[Registrable]] = {
     "optimizer": Optimizer,
     "learning_rate_scheduler": LearningRateScheduler,
     "callback": Callback,
+    "annotator": Annotator,
 }
 
 

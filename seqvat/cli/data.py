@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import json_line, output
+from seqvat.cli.output import output
 from seqvat.common.errors import DataError, SeqvatError
+from seqvat.formats.writers import json_line
 
 if TYPE_CHECKING:
     from seqvat.formats.audit import FileAudit

@@ -117,12 +117,6 @@ def _unfinished_name(path: Path) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 
-def json_line(content: Any) -> str:
-    line = json.dumps(content, ensure_ascii=False)
-    # Python's splitlines, among others, takes these for line ends.
-    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
-
-
 def print_json(content: Any) -> None:
     with output(None) as write:
         write(json.dumps(content, indent=2, ensure_ascii=False) + "\n")

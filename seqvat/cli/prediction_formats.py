@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from seqvat.cli.output import json_line
 from seqvat.common.errors import DataError
 from seqvat.data.prediction import Prediction, labelled_parts
-from seqvat.formats.writers import SPAN_COLUMNS, conll_block, conll_comments
+from seqvat.formats.writers import SPAN_COLUMNS, conll_block, conll_comments, json_line
 from seqvat.inference.long_texts import PART_LENGTH
 from seqvat.reports.markups import csv_cell
 from seqvat.reports.pages import STYLE, highlight, render_page

@@ -8,8 +8,9 @@ import click
 
 from seqvat.cli import options
 from seqvat.cli.input_flags import input_flags, prepared_records
-from seqvat.cli.output import is_stream, json_line, output
+from seqvat.cli.output import is_stream, output
 from seqvat.common.errors import SeqvatError
+from seqvat.formats.writers import json_line
 
 if TYPE_CHECKING:
     from seqvat.inference.predictor import Prepared

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 
 class _StderrHandler(logging.Handler):
@@ -45,3 +45,19 @@ def log_to_stderr() -> Iterator[None]:
     finally:
         logger.setLevel(level)
         logger.removeHandler(handler)
+
+
+def logging_unless_set_up() -> AbstractContextManager[None]:
+    """For calls from Python. A program that has set up logging gets the lines there."""
+    return nullcontext() if logging.getLogger("seqvat").hasHandlers() else log_to_stderr()
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    logger = logging.getLogger("seqvat")
+    handlers, propagates = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [logging.NullHandler()], False
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = handlers, propagates

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from seqvat.common.errors import DataError
 from seqvat.data.spans import OUTSIDE, Span
-from seqvat.data.text import composed
+from seqvat.data.text import Offsets, composed, join_words
 from seqvat.data.word_rule import plain
 
 MAX_WORDS = 10_000
@@ -136,6 +136,12 @@ def has_its_text(sentence: Sentence) -> bool:
         return False
     pairs = zip((text[start:end] for start, end in offsets), sentence.words, strict=True)
     return all(held == word or word in (composed(held), plain(held), plain(held).lower()) for held, word in pairs)
+
+
+def placed_words(sentence: Sentence) -> tuple[str, Offsets]:
+    """Its record's text and where its words stand there; failing that, its words with spaces between."""
+    source = sentence.source
+    return (source.text or "", source.offsets) if has_its_text(sentence) else join_words(sentence.words)
 
 
 def written_words(sentence: Sentence) -> Sequence[str]:

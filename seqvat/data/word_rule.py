@@ -54,6 +54,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("—―", "--")
     | {"…": "."}
 )
+_ONE_FOR_ONE = {mark: plain[0] for mark, plain in _TYPOGRAPHY.items()} | dict.fromkeys(map(ord, NO_BREAK_SPACES), " ")
 _TYPEWRITTEN_QUOTE = "''"
 _HIDDEN = regex.compile(f"[{INVISIBLE}]")
 _MARK = regex.compile(rf"{_APOSTROPHE}(?i:s)|[[\p{{P}}\p{{So}}\p{{Sk}}\n]--[%‰#@°]][^\p{{L}}\d]*", regex.VERSION1)
@@ -98,3 +99,8 @@ def plain(word: str) -> str:
 def is_mark(word: str) -> bool:
     """Punctuation, an emoji, a line break or a possessive ending: it stands beside names, and seldom in one."""
     return not word[:1].isalnum() and bool(_MARK.fullmatch(word))
+
+
+def straightened(text: str) -> str:
+    """With plain quotes, dashes and spaces, one character for one, so that offsets hold."""
+    return text.translate(_ONE_FOR_ONE)

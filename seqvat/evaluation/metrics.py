@@ -21,7 +21,7 @@ def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -
 
     Words whose gold tag is unknown are left out, and so is any span that touches one.
     """
-    return _word_accuracy(gold, predicted) | (_span_scores(map(scored_spans, gold, predicted)) if has_spans else {})
+    return _word_accuracy(gold, predicted) | (span_scores(map(scored_spans, gold, predicted)) if has_spans else {})
 
 
 def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has_spans: bool) -> Metrics:
@@ -31,7 +31,7 @@ def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has
     """
     metrics = _word_accuracy(list(map(tags_of, gold)), [reading.tags for reading in readings])
     if has_spans:
-        metrics |= _span_scores(map(all_scored_spans, gold, readings))
+        metrics |= span_scores(map(all_scored_spans, gold, readings))
     pairs = list(zip(gold, readings, strict=True))
     for name in sorted({name for reading in readings for name in reading.labels}):
         if hits := [record.labels[name] == own.best_label(name) for record, own in pairs if name in record.labels]:
@@ -110,7 +110,7 @@ def _word_accuracy(gold: Sequence[Tags], predicted: Sequence[Tags]) -> Metrics:
     return {ACCURACY: _ratio(sum(wanted == found for wanted, found in pairs), len(pairs))}
 
 
-def _span_scores(pairs: Iterable[tuple[set[Span], set[Span]]]) -> Metrics:
+def span_scores(pairs: Iterable[tuple[set[Span], set[Span]]]) -> Metrics:
     correct, found, wanted = Counter[str](), Counter[str](), Counter[str]()
     for gold_spans, predicted_spans in pairs:
         for counts, spans in ((wanted, gold_spans), (found, predicted_spans), (correct, gold_spans & predicted_spans)):

@@ -17,6 +17,7 @@ from seqvat.inference.predictor import BasePredictor, Prepared, read_records, sh
 from seqvat.inference.readings import confidence_of
 
 _CANDIDATES_A_PICK = 20
+_ORIGIN = ("id", "record_start", "record_end")
 _NEAR_DUPLICATE = 0.5  # Jaccard overlap of words and word pairs
 
 
@@ -52,7 +53,7 @@ def select(
 
     The pool is streamed; only a bounded number of candidates is held.
     """
-    chosen = _Neighbours()
+    chosen = Neighbours()
     labelled = (recut(record, predictor.tokenizer, has_spans=predictor.tagset.has_spans) for record in labelled)
     for sentence in labelled if whole_records else predictor.segmenter.cut(labelled):
         chosen.add(sentence.words)
@@ -79,18 +80,18 @@ def for_doccano(pick: Pick) -> dict[str, Any]:
     labelled: dict[str, Any] = {"label": spans}
     if intent := pick.get("labels", {}).get(INTENT):  # for a project of intent detection and slot filling
         labelled = {"entities": spans, "cats": [intent["label"]] if intent["label"] else []}
-    return {"text": text, **labelled, "uncertainty": pick["uncertainty"], **_origin(pick), "Comments": []}
+    return {"text": text, **labelled, **_fields(pick, "uncertainty", *_ORIGIN), "Comments": []}
 
 
 def for_label_studio(pick: Pick) -> dict[str, Any]:
     """For an interface with the usual names: `Text` is "text", `Labels` "label", and `Choices` "intent" or the like."""
     results = list(usual_field(list(pick.get("labels", ()))).results(pick))
-    data = {"text": pick["text"], **_origin(pick)}
+    data = {"text": pick["text"], **_fields(pick, *_ORIGIN)}
     return {"data": data, "predictions": [{"score": 1 - pick["uncertainty"], "result": results}]}
 
 
-def _origin(pick: Pick) -> dict[str, Any]:
-    return {key: pick.get(key) for key in ("id", "record_start", "record_end") if key in pick}
+def _fields(pick: Pick, *keys: str) -> dict[str, Any]:
+    return {key: pick.get(key) for key in keys if key in pick}
 
 
 def _least_confident(
@@ -128,7 +129,7 @@ def _words(candidate: _Candidate) -> list[str]:
     return [word for sentence in candidate.sentences for word in sentence.words]
 
 
-class _Neighbours:
+class Neighbours:
     """Sentences indexed by their words and word pairs."""
 
     def __init__(self) -> None:

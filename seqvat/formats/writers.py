@@ -1,10 +1,13 @@
 """Sentences as CoNLL, JSON and spaCy docs."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from seqvat.common.atomic import replacing
 from seqvat.data.sentence import INTENT, Sentence, Source, tags_of, written_words
 from seqvat.data.spans import Span, Tags, from_layers
 from seqvat.data.text import join_words, over_words
@@ -100,3 +103,14 @@ def is_predictions(head: str) -> bool:
     """Whether a file that starts so is the output of `predict`, as a table, a page or JSON Lines."""
     is_table = head.startswith(",".join(["id", *SPAN_COLUMNS]))
     return is_table or bool(_PREDICTIONS.search(head))
+
+
+def json_line(content: Any) -> str:
+    line = json.dumps(content, ensure_ascii=False)
+    # Python's splitlines, among others, takes these for line ends.
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
+
+
+def write_json_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
+    with replacing(path) as stream:
+        stream.writelines(json_line(record).encode(errors="backslashreplace") for record in records)

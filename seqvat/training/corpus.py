@@ -1,7 +1,5 @@
 """All the data of one run."""
 
-import hashlib
-import json
 import logging
 import random
 from collections.abc import Sequence
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqvat.common.config import DATA_PATH_KEYS, LIBRARY
+from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.pool import Pool
 from seqvat.data.retokenizing import recut, warn_if_split_otherwise
@@ -269,15 +268,13 @@ def _fingerprint(sentences: Sequence[Sentence]) -> dict[str, Any]:
     fingerprint = {
         "sentences": len(sentences),
         "words": sum(map(len, sentences)),
-        "sha256": _sha256([(sentence.words, sentence.tags, sentence.columns) for sentence in sentences]),
+        "sha256": digest_of_json([(sentence.words, sentence.tags, sentence.columns) for sentence in sentences]),
     }
     if any(sentence.labels or sentence.inner_tags for sentence in sentences):
-        fingerprint["targets_sha256"] = _sha256([(sentence.labels, sentence.inner_tags) for sentence in sentences])
+        fingerprint["targets_sha256"] = digest_of_json(
+            [(sentence.labels, sentence.inner_tags) for sentence in sentences]
+        )
     documents = [sentence.source.document for sentence in sentences]
     if any(documents):  # where documents start settles every sentence's neighbours
-        fingerprint["context_sha256"] = _sha256([this != following for this, following in pairwise(documents)])
+        fingerprint["context_sha256"] = digest_of_json([this != following for this, following in pairwise(documents)])
     return fingerprint
-
-
-def _sha256(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

@@ -32,9 +32,10 @@ from seqvat.formats.readers.auto import Auto
 from seqvat.models.tagger import Tagger
 from seqvat.regularizers import Regularizer
 from seqvat.training.lists import with_lexicon_embedder
-from seqvat.training.objective import MAIN, WEAK, WeakLabels
+from seqvat.training.objective import MAIN, WEAK
 from seqvat.training.settings import TrainerSettings
 from seqvat.training.streams import DataLoader
+from seqvat.training.weak_labels import WeakLabels
 
 logger = logging.getLogger(__name__)
 

@@ -1,49 +1,23 @@
 """Every loss of a training step, as one module, which is what DistributedDataParallel must wrap."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
 
-from seqvat.common.schema import Count, NonNegative, Rate
-from seqvat.models.tagger import Pass, Tagger, with_losses_of_heads
+from seqvat.models.tagger import Pass, Tagger
 from seqvat.modules.batch import Batch
 from seqvat.modules.decoders.base import Opponent, gold_log_prob
 from seqvat.regularizers import Regularizer
+from seqvat.training.weak_labels import WeakLabels
 
 MAIN = "supervised"
 """The player that owns all that no opponent does, and the name of its loss on gold tags."""
 
 WEAK = "weak"
 """The name of its loss on weak labels."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class WeakLabels:
-    """How far the tags of `weak_data_path` are believed. Their loss is multiplied by `weight`.
-
-    Beside a weak tag, which counts 1, each other tag of its word gets some credit: `missed` if the weak tag is O, and
-    `mistaken` otherwise. So the model may overrule a weak tag where it is sure, and most easily an O. For the first
-    `trusted_steps` it knows too little for that, and both are 0. If there are gold labels, the last
-    `gold_only_share` of the steps use those alone.
-    """
-
-    weight: NonNegative = 1.0
-    missed: Rate = 0.8
-    mistaken: Rate = 0.02
-    trusted_steps: Count = 150
-    gold_only_share: Rate = 0.4
-
-    def loss(self, run: Pass, step: int) -> Tensor:
-        """(B,) -log Σ_y p(y) Π_t credit_t(y_t). The targets of heads are taken as they are."""
-        batch = run.batch
-        given = one_hot(batch.tags, len(batch.tagset)).bool() if batch.allowed_tags is None else batch.allowed_tags
-        is_o = given[..., :1] & batch.tagset.has_spans
-        doubt = torch.where(is_o, self.missed, self.mistaken) * (step >= self.trusted_steps)
-        return with_losses_of_heads(-run.distribution.log_expected_product(torch.where(given, 1.0, doubt)), run)
 
 
 class Share(NamedTuple):
@@ -56,13 +30,20 @@ class Share(NamedTuple):
 class Objective(nn.Module):
     """supervised loss + weak loss + Σ weight * (a regularizer's mean over labelled + its mean over raw sentences)"""
 
+    credit: Tensor
+
     def __init__(
-        self, tagger: Tagger, regularizers: Mapping[str, Regularizer], weak_labels: WeakLabels | None = None
+        self,
+        tagger: Tagger,
+        regularizers: Mapping[str, Regularizer],
+        weak_labels: WeakLabels | None = None,
+        credit: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.tagger = tagger
         self.regularizers = dict(regularizers)
         self.weak_labels = weak_labels or WeakLabels()
+        self.register_buffer("credit", credit, persistent=False)
         self.opponents = tagger.decoder.opponents()
         self.regularizer_modules = nn.ModuleList(regularizers.values())
 
@@ -123,7 +104,7 @@ class Objective(nn.Module):
         """Of the player that `labelled` runs. Without gold labels, that pass is over the weak batch already."""
         if labelled.batch is not weak.batch:
             labelled = replace(self.tagger(weak.batch), opponent=labelled.opponent)
-        return self.weak_labels.loss(labelled, step).sum() * weak.weight
+        return self.weak_labels.loss(labelled, self.credit, step).sum() * weak.weight
 
     def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
         """Each player's trainable parameters, grouped by learning rate."""

@@ -1,6 +1,5 @@
 """`seqvat.train`: check the config, read the data, train, test and archive."""
 
-import json
 import logging
 import re
 import threading
@@ -9,16 +8,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from seqvat.common.atomic import replacing, write_json
+from seqvat.common.atomic import write_json
 from seqvat.common.config import DATA_PATH_KEYS, Config, apply_overrides
 from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
-from seqvat.data.sentence import Sentence
 from seqvat.evaluation.metrics import Metrics
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
-from seqvat.formats.writers import json_record
+from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.models.tagger import Tagger
@@ -108,7 +106,7 @@ class Run:
             claim = run_folder.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
             world.from_writer(lambda: stack.enter_context(claim))
             if not experiment.validation_data_path:
-                world.from_writer(lambda: _write_records(corpus.dev, self.folder / HELD_OUT_NAME))
+                world.from_writer(lambda: write_json_lines(self.folder / HELD_OUT_NAME, map(json_record, corpus.dev)))
             sizes = _describe(corpus, trainer.tagger)
             for name, regularizer in taught.items():
                 if regularizer.rounds > 1 or not regularizer.teacher_path:
@@ -188,14 +186,6 @@ class Run:
         return with_scores(archive, "dev", dev)
 
 
-def _write_records(records: Sequence[Sentence], path: Path) -> None:
-    with replacing(path) as stream:
-        stream.writelines(
-            json.dumps(json_record(record), ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
-            for record in records
-        )
-
-
 def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:
     tagset, parameters = tagger.vocabulary.tags, sum(parameter.numel() for parameter in tagger.parameters())
     sizes = {
@@ -238,9 +228,10 @@ def build_trainer(
         tagger = _build_tagger(experiment, corpus, initial).to(world.device)
         average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
         regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
+    credit = experiment.weak_labels.credit(tagger.vocabulary.tags, corpus.weak, corpus.train, corpus.dev)
     return Trainer(
         settings,
-        Objective(tagger, regularizers, experiment.weak_labels).to(world.device),
+        Objective(tagger, regularizers, experiment.weak_labels, credit).to(world.device),
         average,
         labelled=loader.labelled(corpus.train, seed) if corpus.train else None,
         weak=loader.weak(corpus.weak, seed) if corpus.weak else None,

@@ -9,14 +9,14 @@ import torch
 from pytest import approx
 
 import seqvat
-from seqvat import DataError, Sentence, SeqvatError
+from seqvat import DataError, Sentence, SeqvatError, TagSet
 from seqvat.data.seen_texts import text_key
 from seqvat.testing import tiny_config, tiny_tagger
 from seqvat.training.corpus import Corpus
 from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment
-from seqvat.training.objective import WeakLabels
 from seqvat.training.run import build_trainer
+from seqvat.training.weak_labels import WeakLabels, habits
 from tests import enumeration
 from tests.paths import DEV, RAW, TRAIN
 from tests.test_docs import follow
@@ -51,7 +51,8 @@ def test_the_loss_sums_every_sequence_by_its_credit(decoder, sentences, step, mi
     def credit(given, number):
         return 1 if given in (None, names[number]) else missed if given == "O" else mistaken
 
-    losses = WeakLabels(missed=0.6, mistaken=0.1, trusted_steps=5).loss(run, step)
+    settings = WeakLabels(missed=0.6, mistaken=0.1, trusted_steps=5)
+    losses = settings.loss(run, settings.credit(tagger.vocabulary.tags, sentences, [], []), step)
     for row, sentence in enumerate(sentences):
         paths = enumeration.probabilities(run.distribution, row).items()
         total = sum(probability * math.prod(map(credit, sentence.tags, path)) for path, probability in paths)
@@ -78,6 +79,59 @@ def test_a_model_finds_the_spans_that_its_weak_labels_mostly_miss(write, tmp_pat
     trusting = seqvat.train(tiny_config(patch | {"weak_labels.missed": 0}), tmp_path / "trusting")
     assert trusting["test_f1-measure-overall"] < 0.3 < 0.9 < doubting["test_f1-measure-overall"]
     assert (doubting["train_sentences"], doubting["validation_sentences"]) == (0, 0)
+
+
+def labelled_by(source, count, seed):
+    """Each sentence has a city, a person, and a word that is truly a city or a team at even odds."""
+    chance, sentences = random.Random(seed), []
+    for number in range(count):
+        true = {
+            f"C{chance.choice(FOODS)}": "city",
+            f"P{chance.choice(FOODS)}": "person",
+            "Leeds": ["city", "team"][number % 2],
+        }
+        true |= dict.fromkeys(chance.sample(OTHERS, 3))
+        said = [source(word, label, chance) for word, label in true.items()]
+        sentences.append(Sentence(list(true), [f"B-{label}" if label else "O" for label in said]))
+    return sentences
+
+
+def truth(word, label, chance):
+    return label
+
+
+def inventing(word, label, chance):
+    return label or ("thing" if chance.random() < 0.3 else None)
+
+
+TAGS = TagSet(["city", "person", "team", "thing"], "IOB2")
+
+
+@pytest.mark.parametrize(
+    ("source", "with_gold", "alone"),
+    [
+        (truth, set(), set()),
+        (lambda word, label, chance: "city" if label == "team" else label, {("B-city", "B-team")}, set()),
+        (lambda word, label, chance: None if word[0] == "P" and word < "Pfoodf" else label, {("O", "B-person")}, set()),
+        (lambda word, label, chance: "person" if word == "the" else label, {("B-person", "O")}, set()),
+        (
+            lambda word, label, chance: None if word[0] == "P" and chance.random() < 0.4 else label,
+            *[{("O", "B-person")}] * 2,
+        ),
+        (inventing, set(), {("B-thing", "O")}),  # beside gold labels that lack it, it is a new type
+    ],
+)
+def test_only_what_a_source_gets_wrong_is_doubted(source, with_gold, alone):
+    weak = labelled_by(source, 600, seed=0)
+    for gold, expected in ((labelled_by(truth, 200, seed=1), with_gold), ([], alone)):
+        credit = WeakLabels().credit(TAGS, weak, [], gold)
+        doubted = {(TAGS.names[said], TAGS.names[true]) for said, true in (credit > 0.4).nonzero().tolist()}
+        assert {pair for pair in doubted if "I-" not in "".join(pair)} == expected
+
+
+def test_a_habit_is_the_share_of_errors_less_its_noise():
+    weak, gold = ([Sentence(["Leeds"], [tag])] * 100 for tag in ("B-city", "B-team"))
+    assert habits(weak, gold + weak, ["", "city", "team"], TAGS).tolist() == [[0, 0, 0], [0, 0, 0.9], [0, 0, 0]]
 
 
 def test_text_with_gold_labels_is_left_out_and_dev_comes_from_gold_alone(write):

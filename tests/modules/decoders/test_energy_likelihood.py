@@ -16,9 +16,10 @@ from seqvat.models.archive import Archive
 from seqvat.models.export import export_onnx
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from seqvat.training.distributed import World
-from seqvat.training.objective import Objective, Share, WeakLabels
+from seqvat.training.objective import Objective, Share
 from seqvat.training.settings import TrainerSettings
 from seqvat.training.step import Players
+from seqvat.training.weak_labels import WeakLabels
 from tests import enumeration
 
 SHORT = [Sentence(["two", "free-range", "eggs"], ["B-quantity", "B-food", "I-food"]), Sentence(["eggs"], ["B-food"])]
@@ -141,7 +142,8 @@ def test_an_energy_doubts_weak_labels_as_the_model_does(has_gold):
     index = tagger.vocabulary.tags.index
     weak = replace(SHORT[0], tags=["B-quantity", "O", "O"])
     gold = Share(tagger.batch(SHORT[1:]), 1) if has_gold else None
-    objective = Objective(tagger, {}, WeakLabels(weight=0.5, missed=0.7, mistaken=0.1, trusted_steps=0))
+    settings = WeakLabels(weight=0.5, missed=0.7, mistaken=0.1, trusted_steps=0)
+    objective = Objective(tagger, {}, settings, settings.credit(tagger.vocabulary.tags, [weak], [], []))
     loss, _ = objective("energy", 0, gold, None, Share(tagger.batch([weak]), 1))
 
     def credit(path):

@@ -1,0 +1,250 @@
+"""`seqvat.teach`: ask about a varied sample, train, ask about what the student doubts, and train again."""
+
+import heapq
+import json
+import logging
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from seqvat.api.fitting import fit
+from seqvat.api.predictor import Predictor
+from seqvat.common.atomic import claimed, write_json
+from seqvat.common.config import DATA_PATH_KEYS
+from seqvat.common.digests import digest_of_json
+from seqvat.common.errors import DataError, SeqvatError, flag_or_argument
+from seqvat.common.logs import logging_unless_set_up, silenced
+from seqvat.common.plugins import import_plugins
+from seqvat.data.seen_texts import text_key
+from seqvat.data.sentence import Sentence
+from seqvat.data.word_rule import straightened
+from seqvat.evaluation.selection import Neighbours, for_doccano, select
+from seqvat.formats.readers.records.memory import Data, as_path
+from seqvat.formats.writers import json_record, write_json_lines
+from seqvat.teaching.annotating import CUTTER, Text, Texts, read_examples, read_gold, read_texts
+from seqvat.teaching.comparison import agreement, side_by_side
+from seqvat.teaching.schema import Schema, SchemaSource
+from seqvat.teaching.spending import OutOfTokens
+from seqvat.teaching.teacher import Teacher, TeacherSource
+from seqvat.training import run_folder
+from seqvat.training.experiment import Experiment, Overrides, assemble_config
+from seqvat.training.rehearsal import types_in
+
+logger = logging.getLogger(__name__)
+
+REPORT, ANSWERS, TO_CORRECT = "teach.json", "answers.jsonl", "to_correct.jsonl"
+
+Records = list[dict[str, Any]]
+
+_MAX_POOL = 100_000  # sentences
+_MAX_HELD_OUT = 200
+_STEPS_OF_A_DRAFT = 500
+
+
+def teach(
+    texts: Texts,
+    schema: SchemaSource,
+    teacher: TeacherSource,
+    *,
+    n: int = 1000,
+    rounds: int = 3,
+    config: str | Path | Mapping[str, Any] | None = None,
+    overrides: Overrides = "",
+    train: Data | None = None,
+    dev: Data | None = None,
+    test: Data | None = None,
+    base_url: str | None = None,
+    examples: Data | None = None,
+    max_tokens: int | None = None,
+    serialization_dir: str | Path | None = None,
+    force: bool = False,
+    device: str = "auto",
+    include_package: str | Iterable[str] = (),
+) -> Predictor:
+    """Have a teacher label `n` of the texts' sentences over some `rounds`, and return a model trained on them.
+
+    `config` is `few_label`, or `nlu` for a schema with intents. `train`, `dev` and `test` are gold labels, and
+    `train` also gives the `examples` of `annotate`. With `serialization_dir`, the same call goes on after a stop.
+    """
+    import_plugins(include_package)
+    with ExitStack() as stack:
+        stack.enter_context(logging_unless_set_up())
+        gold = {"train": train, "dev": dev, "test": test}
+        paths = {name: stack.enter_context(as_path(data, name)) for name, data in gold.items() if data is not None}
+        shown = read_examples(paths.get("train") if examples is None else examples)
+        asked = Teacher(teacher, Schema.read(schema), base_url=base_url, examples=shown, max_tokens=max_tokens)
+        folder = Path(serialization_dir or stack.enter_context(tempfile.TemporaryDirectory(prefix="seqvat-")))
+        course = Course(asked, read_texts(texts), paths, config, [overrides], n=n, rounds=rounds, device=device)
+        return course.run(folder, force=force)
+
+
+@dataclass
+class _Progress:
+    """It is stored, so that a job that goes on asks nothing else."""
+
+    job: str
+    questions: list[list[str]] = field(default_factory=list)
+    """By round."""
+    trained_on: str = ""
+    spent: dict[str, int] = field(default_factory=dict)
+
+
+class Course:
+    """`gold` has the paths of any "train", "dev" and "test" data. All is checked here, before anything is paid for."""
+
+    def __init__(
+        self,
+        teacher: Teacher,
+        texts: Iterable[Text],
+        gold: Mapping[str, str],
+        config: str | Path | Mapping[str, Any] | None,
+        overrides: Sequence[Overrides],
+        *,
+        n: int,
+        rounds: int,
+        device: str,
+    ) -> None:
+        if not 1 <= rounds <= n:
+            raise SeqvatError(f"there must be at least one round, and no more rounds ({rounds}) than answers ({n})")
+        self.teacher = teacher
+        self.paths = gold
+        self.device = device
+        recipe = config or ("nlu" if teacher.schema.intents else "few_label")
+        self.config = assemble_config(recipe, dict.fromkeys(DATA_PATH_KEYS), *overrides)
+        self.experiment = Experiment.from_config(self.config | {"weak_data_path": ANSWERS})
+        self.gold = {name: read_gold(path, name, self.config.get("dataset_reader")) for name, path in gold.items()}
+        for name, records in self.gold.items():
+            if (types := types_in(records)) and teacher.schema.types and types.isdisjoint(teacher.schema.types):
+                raise DataError(gold[name], f"it shares no type with the schema: it has {', '.join(sorted(types))}")
+        pool = _sample_of(texts, chain.from_iterable(self.gold.values()), self.experiment.random_seed)
+        held_out = 0 if "dev" in gold else min(_MAX_HELD_OUT, min(n, len(pool)) // 10)
+        self.held_out, self.pool = pool[:held_out], pool[held_out:]
+        count = min(n, len(pool)) - held_out
+        rounds = min(rounds, count) if count < len(self.pool) else 1  # else there is nothing to choose
+        self.sizes = [(count + place) // rounds for place in reversed(range(rounds))]
+
+    def likely_questions(self) -> list[str]:
+        return [*self.held_out, *self._varied(sum(self.sizes))]
+
+    def run(self, folder: Path, *, force: bool) -> Predictor:
+        gold = [list(map(json_record, records)) for records in self.gold.values()]
+        job = digest_of_json([self.teacher.identity, self.config, gold, self.held_out, self.pool, self.sizes])
+        state = folder / run_folder.MARKER / REPORT
+        progress = _Progress(**json.loads(state.read_bytes())) if state.exists() else _Progress("")
+        if progress.job != job or force:
+            if (folder / "run.json").exists() and not force:
+                to_force = flag_or_argument("-f", "force=True")
+                raise SeqvatError(
+                    f"{folder} holds another run. {to_force} replaces it, and cached answers still serve."
+                )
+            run_folder.refuse_if_taken(folder, recover=False, force=True)
+            progress = _Progress(job)
+        state.parent.mkdir(parents=True, exist_ok=True)
+        with claimed(state, name=folder):
+            try:
+                held_out = self._answered(self.held_out)
+                answers = self._ask_in_rounds(progress, state)
+                write_json_lines(folder / ANSWERS, answers)
+                is_the_same, progress.trained_on = (
+                    progress.trained_on == digest_of_json(answers),
+                    digest_of_json(answers),
+                )
+                write_json(state, vars(progress))
+                student = self._fit(answers, serialization_dir=folder, recover=is_the_same, force=not is_the_same)
+                report = {"answers": len(answers)} | self._compare(student, held_out, folder)
+            finally:
+                spending = self.teacher.spending
+                now = {"requests": spending.requests, "tokens": spending.tokens}
+                progress.spent = {name: count + progress.spent.get(name, 0) for name, count in now.items()}
+                write_json(state, vars(progress))
+                if spending.requests:
+                    logger.info("Spent %s.", spending)
+            write_json(folder / REPORT, report | {"spent": progress.spent})
+            return student
+
+    def _ask_in_rounds(self, progress: _Progress, state: Path) -> Records:
+        answers: Records = []
+        for number, size in enumerate(self.sizes):
+            if number == len(progress.questions):
+                asked = list(chain.from_iterable(progress.questions))
+                progress.questions.append(self._doubted(answers, asked, size) if number else self._varied(size))
+                write_json(state, vars(progress))
+            logger.info("Round %d of %d: asking about %s sentences.", number + 1, len(self.sizes), f"{size:,}")
+            answers += map(json_record, self._answered(progress.questions[number]))
+            if not any(record["spans"] or record.get("labels") for record in answers):
+                raise SeqvatError(
+                    f"there is nothing to learn: {self.teacher.stopped_by or 'the teacher marked nothing'}"
+                )
+            if self.teacher.stopped_by:
+                logger.warning("Training on only %s answers, since %s.", f"{len(answers):,}", self.teacher.stopped_by)
+                break
+        return answers
+
+    def _answered(self, questions: Sequence[str]) -> list[Sentence]:
+        answers, stopped_by = self.teacher.ask(questions), self.teacher.stopped_by
+        if stopped_by and not isinstance(stopped_by, OutOfTokens):
+            raise SeqvatError(f"{stopped_by}\nThe answers so far are kept, and a rerun goes on from them.")
+        return list(filter(None, (Text(None, text, [(0, len(text))]).labelled(answers) for text in questions)))
+
+    def _varied(self, size: int) -> list[str]:
+        """A random sample, in which no two are much alike unless there are too few others."""
+        chosen, unlike = Neighbours(), list[str]()
+        for text in self.pool:
+            if len(unlike) < size and not chosen.has_one_like(words := CUTTER.tokenizer.split(text)):
+                chosen.add(words)
+                unlike.append(text)
+        return list(dict.fromkeys([*unlike, *self.pool]))[:size]
+
+    def _doubted(self, answers: Records, asked: Sequence[str], size: int) -> list[str]:
+        """By a draft of the student, which has fewer steps and no regularizers."""
+        steps = min(self.experiment.trainer.max_steps or _STEPS_OF_A_DRAFT, _STEPS_OF_A_DRAFT)
+        quick = {f"regularizers.{name}": None for name in self.experiment.regularizers}
+        quick_trainer = {"trainer": {"max_steps": steps, "calibrate": False, "fit_consistency": False}}
+        with silenced():
+            draft = self._fit(answers, is_draft=True, overrides=quick | quick_trainer)
+        taken = set(asked)
+        left = [text for text in self.pool if text not in taken]
+        labelled = (draft.prepare(text).sentence for text in asked)
+        picks = select(draft, map(draft.prepare, left), size, labelled=labelled, whole_records=True)
+        return list(dict.fromkeys([*(pick["text"] for pick in picks), *left]))[:size]
+
+    def _fit(self, answers: Records, *, is_draft: bool = False, **options: Any) -> Predictor:
+        train, dev, test = map(self.paths.get, ("train", "dev", "test"))
+        raw = self.pool if self.experiment.uses_raw_text else None
+        options = options if is_draft else options | {"overrides": {"test_data_path": test}}
+        return fit(train, dev, raw, self.config, weak=answers, device=self.device, **options)
+
+    def _compare(self, student: Predictor, held_out: Sequence[Sentence], folder: Path) -> dict[str, Any]:
+        if untaught := [name for name in self.teacher.schema.types if name not in student.span_labels]:
+            logger.warning("The teacher marked no %s, so the model cannot find any.", ", ".join(untaught))
+        report: dict[str, Any] = {
+            name: side_by_side(self.teacher, student, self.gold[name]) for name in ("dev", "test") if name in self.gold
+        }
+        if held_out:
+            report["agreement"] = agreement(student, held_out)
+            if not (folder / TO_CORRECT).exists():  # it may hold a person's work
+                write_json_lines(folder / TO_CORRECT, map(_for_a_person, held_out))
+        return report
+
+
+def _sample_of(texts: Iterable[Text], gold: Iterable[Sentence], seed: int) -> list[str]:
+    """Distinct sentences that have no gold labels, in an order that is random, and whatever the order of the input."""
+    labelled = set(map(text_key, CUTTER.segmenter.cut(filter(None, gold))))
+    kept: dict[str, str] = {}
+    for sentence in chain.from_iterable(text.questions for text in texts):
+        if (key := text_key(Sentence(CUTTER.tokenizer.split(straightened(sentence))))) not in labelled:
+            kept.setdefault(digest_of_json([seed, key]), sentence)
+        if len(kept) > 2 * _MAX_POOL:
+            kept = dict(heapq.nsmallest(_MAX_POOL, kept.items()))
+    if not kept:
+        raise DataError("", "the input holds no text" + (" but that of the gold labels" if labelled else ""))
+    return [sentence for _, sentence in heapq.nsmallest(_MAX_POOL, kept.items())]
+
+
+def _for_a_person(answered: Sentence) -> dict[str, Any]:
+    record: Any = json_record(answered)
+    return for_doccano(record | {"labels": {name: {"label": label} for name, label in answered.labels.items()}})

@@ -1,0 +1,116 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+
+import seqvat
+from seqvat import DataError, SeqvatError
+from seqvat.serving.server import create_app
+from seqvat.teaching import teach as teaching
+from seqvat.testing import tiny_config
+from tests.paths import DEV
+from tests.test_docs import blocks, follow
+
+
+@pytest.fixture
+def teach(server, known, types, tmp_path):
+    def run(steps=4, **options):
+        options = {"n": 60, "config": tiny_config({"trainer.max_steps": steps})} | options
+        texts = [record["text"] for record in known]
+        model = seqvat.teach(texts, types, "chat:m", base_url=server.url, serialization_dir=tmp_path / "run", **options)
+        return model, json.loads((tmp_path / "run/teach.json").read_text())
+
+    return run
+
+
+def test_without_gold_it_reports_agreement_on_text_that_never_trains(teach, server, tmp_path, cli):
+    _, report = teach()
+    assert len(server.answered) == len(set(server.answered)) == 60
+    assert report["spent"] == {"requests": len(server.requests), "tokens": server.billed}
+    assert (report["answers"], set(report["agreement"])) == (54, {"sentences", "spans"})
+    to_correct, trained = (
+        (tmp_path / "run" / name).read_text().splitlines() for name in ("to_correct.jsonl", "answers.jsonl")
+    )
+    assert sorted(json.loads(line)["text"] for line in to_correct + trained) == sorted(server.answered)
+    scores = json.loads(cli("evaluate", tmp_path / "run", tmp_path / "run/to_correct.jsonl").stdout)
+    assert scores["f1-measure-overall"] == pytest.approx(report["agreement"]["spans"])
+
+
+def test_later_rounds_ask_about_what_the_draft_doubts(teach, server, monkeypatch):
+    picked = []
+
+    def select(*arguments, **options):
+        picks = seqvat.evaluation.selection.select(*arguments, **options)
+        picked.extend(pick["text"] for pick in picks)
+        return picks
+
+    monkeypatch.setattr(teaching, "select", select)
+    teach()
+    assert sorted(server.answered[24:]) == sorted(picked)
+
+
+def test_with_gold_dev_both_are_scored_and_its_text_never_trains(teach, server, tmp_path):
+    model, report = teach(steps=100, dev=DEV, rounds=1, n=200)
+    assert report["dev"]["teacher"]["f1"] > 0.99
+    assert report["dev"]["student"]["f1"] == pytest.approx(model.evaluate(DEV)["f1-measure-overall"], abs=0.03)
+    assert 0.3 < report["dev"]["student"]["f1"] < 0.99
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["weak_sentences"] == 200
+    assert "agreement" not in report
+
+
+def test_it_goes_on_after_a_failure_or_a_limit_and_keeps_a_persons_work(teach, server, tmp_path, caplog):
+    server.fault = lambda body, answers: len(server.answered) > 30 and (401, {})
+    with pytest.raises(SeqvatError, match="a rerun goes on"):
+        teach()
+    server.fault = lambda body, answers: None
+    assert teach(max_tokens=10)[1]["answers"] < 54
+    assert "Training on only" in caplog.text
+    (tmp_path / "run/to_correct.jsonl").write_text("corrected")
+    for _ in range(2):
+        _, report = teach()
+        assert (report["answers"], len(server.answered), report["spent"]["tokens"]) == (54, 60, server.billed)
+    with pytest.raises(SeqvatError, match=r"holds another run\. force=True replaces it"):
+        teach(n=30)
+    assert teach(n=30, force=True)[1]["answers"] == 27
+    assert (tmp_path / "run/to_correct.jsonl").read_text() == "corrected"
+
+
+def test_mistakes_are_found_before_anything_is_paid_for(teach, server, write):
+    with pytest.raises(seqvat.ConfigError, match=r"trainer\.steps"):
+        teach(overrides={"trainer.steps": 1})
+    with pytest.raises(DataError, match="shares no type with the schema"):
+        teach(dev=[(["Oslo"], ["B-city"])])
+    write("mine", "run/notes.txt")
+    with pytest.raises(SeqvatError, match="holds files that seqvat did not write"):
+        teach(force=True)
+    assert not server.requests
+
+
+def test_a_schema_of_intents_trains_a_classifier(server):
+    texts = [f"{verb} the {food} {when}" for verb in ("boil", "fry") for food in "abcdef" for when in ("now", "later")]
+    server.answers = {text: {"intent": text.split()[0]} for text in texts}
+    model = seqvat.teach(
+        texts, {"intents": ["boil", "fry"]}, "chat:m", base_url=server.url, overrides={"trainer.max_steps": 20}
+    )
+    assert [model.predict(f"{verb} it")["labels"]["intent"]["label"] for verb in ("boil", "fry")] == ["boil", "fry"]
+
+
+def test_the_page_goes_from_a_schema_to_a_served_model(cli, server, known, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(seqvat.Annotator, "_implementations", dict(seqvat.Annotator._implementations))
+    served = []
+    Path("schema.yaml").write_text(dict(blocks("docs/teaching.md"))["yaml"])
+    Path("messages.txt").write_text("\n".join(record["text"] for record in known))
+    shutil.copy(DEV, "dev.conll")
+
+    def run(*arguments, **options):
+        if arguments[0] == "serve":
+            return served.append(TestClient(create_app(seqvat.load(arguments[1]))))
+        return cli(*(server.url if each.startswith("http") else each for each in arguments), **options)
+
+    follow("docs/teaching.md", run, steps=80)
+    with served[0] as client:
+        spans = client.post("/predict", json={"texts": ["how long do I boil eggs"]}).json()["predictions"][0]["spans"]
+    assert ("eggs", "food") in [(span["text"], span["label"]) for span in spans]
