@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from seqvat.common.errors import SeqvatError, needs_extra
 from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
+from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.inference.onnx_engine import OnnxEngine
-from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor, Query
 from seqvat.models.archive_file import ArchiveFile, only_an_export
 from seqvat.models.numpy_engine import NumpyEngine
 
@@ -51,6 +53,40 @@ class Predictor(BasePredictor):
         from seqvat.evaluation.scoring import evaluate
 
         return evaluate(self, test, reader).metrics()
+
+    def calibrated_on(self, dev: Data) -> BasePredictor:
+        """The same model for this process, whose `redact` keeps its recall on text like this labelled data."""
+        from seqvat.evaluation.held_out import remembered
+        from seqvat.evaluation.scoring import read_scored
+
+        unwatched = BasePredictor(dataclasses.replace(self.description, profile={}), self.stored.read)
+        kept = remembered(unwatched, read_scored(self, dev)[1])
+        return BasePredictor(
+            dataclasses.replace(self.description, held_out=kept[HELD_OUT], profile=kept[PROFILE]), self.stored.read
+        )
+
+    def tag_table(self, table: Any, text_column: str = "text") -> Any:
+        """An Arrow table or batch, or a DataFrame, with the columns of `table_schema` added.
+
+        A null has no spans. A row that cannot be read has an `error`, and fails nothing else.
+        """
+        from seqvat.inference.arrow import tag_table
+
+        return tag_table(self, table, text_column)
+
+    @property
+    def table_schema(self) -> Any:
+        """The Arrow schema of `spans` and `error`, and of `labels` and `relations` if the model has them."""
+        from seqvat.inference.arrow import schema_of
+
+        return schema_of(self)
+
+    def rows_by(self, label: str, texts: Iterable[Query]) -> list[dict[str, Any]]:
+        """The table of `seqvat predict --rows-by`, as a dict a row. A text with no `id` has its place, from 0."""
+        from seqvat.inference.rows import Rows
+
+        rows, predictions = Rows(self, label), enumerate(self.predict_batch(texts))
+        return [{"id": each.get("id", place), **row} for place, each in predictions for row in rows(each)]
 
     def save(self, path: str | Path, *, test: Data | None = None, force: bool = False) -> None:
         """Write what `seqvat.load` reads: one file if `path` ends in `.tar.gz`, and otherwise a folder.

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from seqvat.common.theme import MARKS
 from seqvat.data.prediction import Prediction, labelled_parts
-from seqvat.reports.pages import STYLE, highlight
+from seqvat.reports.pages import highlight
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Rendering:
 
     @property
     def html(self) -> str:
-        return f"<style>{STYLE}</style>\n" + "\n".join(map(highlight, self.predictions))
+        return f"<style>{MARKS}</style>\n" + "\n".join(map(highlight, self.predictions))
 
     def _repr_html_(self) -> str:
         return self.html
@@ -38,7 +39,7 @@ def _is_prediction(value: Any) -> bool:
     """Labelled records have the same keys, and would otherwise fail only when they are shown."""
     match value:
         case {"text": str(), "spans": [*spans]}:
-            answers = [*spans, *value.get("labels", {}).values()]
+            answers = [*spans, *value.get("labels", {}).values(), *value.get("relations", ())]
             return all(isinstance(each, Mapping) and "probability" in each for each in answers)
     return False
 
@@ -53,4 +54,9 @@ def _marked_up(prediction: Prediction) -> str:
         parts += [text[position:place], mark]
         position = place
     labels = "".join(f"  ({name}: {each['label']})" for name, each in prediction.get("labels", {}).items())
-    return "".join(parts) + text[position:] + labels
+    texts = [span["text"] for span in prediction["spans"]]
+    relations = (
+        f"  ({texts[each['head']]} -{each['label']}-> {texts[each['tail']]})"
+        for each in prediction.get("relations", ())
+    )
+    return "".join(parts) + text[position:] + labels + "".join(relations)

@@ -15,7 +15,7 @@ from spacy.util import filter_spans, minibatch
 from seqvat.api.predictor import Predictor, load
 from seqvat.common.errors import SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME
-from seqvat.data.prediction import Prediction
+from seqvat.data.prediction import PredictedSpan, Prediction
 from seqvat.data.sentence import INTENT
 from seqvat.data.text import place_words
 from seqvat.formats.writers import SPAN_GROUP
@@ -23,14 +23,15 @@ from seqvat.inference.onnx_engine import OnnxEngine
 from seqvat.inference.predictor import read_records
 from seqvat.inference.readings import Reading
 
-_Found = tuple[int, int, str, float]
-"""A span's characters in its doc, its label and its probability."""
+_Found = tuple[int, PredictedSpan]
+"""Where a prediction's text starts in its doc, and one of its spans."""
 
 
 class SeqvatComponent:
     """Sets `doc.ents`, or `token.tag_` for plain tags, each with `._.seqvat_probability`.
 
-    A model of nested spans also fills `doc.spans["sc"]`, and a model of intents `doc.cats`.
+    A model of nested spans also fills `doc.spans["sc"]`, and a model of intents `doc.cats`. A catalogue id is
+    `kb_id_`. `doc._.seqvat_relations` lists relations, whose `head` and `tail` are each a start and an end.
 
     The model splits the text its own way, so that its spans are those of `seqvat predict`, and a token
     that a span ends inside is split there. A model that cuts documents into sentences gets each
@@ -43,6 +44,7 @@ class SeqvatComponent:
         self._predictor: Predictor | None = None
         for owner in (Span, Token):
             owner.set_extension("seqvat_probability", default=None, force=True)
+        Doc.set_extension("seqvat_relations", default=[], force=True)
 
     @property
     def predictor(self) -> Predictor:
@@ -66,7 +68,9 @@ class SeqvatComponent:
                 prediction = self.predictor.describe(query, reading)
                 sentence.doc.cats |= _categories(reading)
                 if self.predictor.tagset.has_spans:
-                    found[sentence.doc] += _spans(sentence, prediction)
+                    found[sentence.doc] += ((sentence.start_char, span) for span in prediction["spans"])
+                    if "relations" in prediction:
+                        sentence.doc._.seqvat_relations += _relations(sentence.start_char, prediction)
                 else:
                     _set_tags(sentence, prediction)
             for doc in batch:
@@ -116,9 +120,10 @@ def _categories(reading: Reading) -> dict[str, float]:
     }
 
 
-def _spans(sentence: Span, prediction: Prediction) -> Iterator[_Found]:
-    for span in prediction["spans"]:
-        yield sentence.start_char + span["start"], sentence.start_char + span["end"], span["label"], span["probability"]
+def _relations(shift: int, prediction: Prediction) -> list[dict[str, Any]]:
+    """Plain values, so that the doc can be stored. `doc.char_span(*relation["head"])` gives a span."""
+    edges = [[shift + span["start"], shift + span["end"]] for span in prediction["spans"]]
+    return [{**each, "head": edges[each["head"]], "tail": edges[each["tail"]]} for each in prediction["relations"]]
 
 
 def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
@@ -142,8 +147,12 @@ def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
 
 
 def _set_spans(doc: Doc, predicted: list[_Found], *, is_nested: bool) -> None:
-    _split_tokens(doc, (edge for start, end, *_ in predicted for edge in (start, end)))
-    placed = ((doc.char_span(*span, alignment_mode="expand"), probability) for *span, probability in predicted)
+    def in_doc(shift: int, span: PredictedSpan) -> Span | None:
+        kb_id = span.get("kb_id") or 0
+        return doc.char_span(shift + span["start"], shift + span["end"], span["label"], kb_id, alignment_mode="expand")
+
+    _split_tokens(doc, (shift + edge for shift, span in predicted for edge in (span["start"], span["end"])))
+    placed = ((in_doc(shift, span), span["probability"]) for shift, span in predicted)
     found = [(span, probability) for span, probability in placed if span is not None]
     free = [(span, probability) for span, probability in found if not any(token.ent_type for token in span)]
     for span, probability in reversed(found if is_nested else free):  # spans over the same words share an extension

@@ -1,6 +1,8 @@
 import logging
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +15,11 @@ from seqvat.formats.writers import json_line
 
 if TYPE_CHECKING:
     from seqvat.formats.audit import FileAudit
+    from seqvat.formats.readers import DatasetReader
 
 logger = logging.getLogger(__name__)
+
+_COMPARED_WORDS = 100_000
 
 
 @click.group("data")
@@ -27,9 +32,15 @@ def command() -> None:
 @options.reader
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="Findings listed of each kind.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if anything is found.")
+@click.option("--model", metavar="MODEL", help="Also say whether the text is like this model's own.")
 @options.include_package
 def check(
-    files: tuple[str, ...], reader: str | None, limit: int, strict: bool, include_package: tuple[str, ...]
+    files: tuple[str, ...],
+    reader: str | None,
+    model: str | None,
+    limit: int,
+    strict: bool,
+    include_package: tuple[str, ...],
 ) -> None:
     """Describe each FILE and say what is wrong with it. Name the training file first."""
     from seqvat.common.plugins import import_plugins
@@ -53,6 +64,8 @@ def check(
             results.append(audit or audit_raw(raw_reader, file, labelled))
         except DataError as error:
             errors.append(str(error))
+    if model:
+        _compare_with(model, results, raw_reader)
     with output(None) as write:
         write("\n".join(_describe(audit, limit) for audit in results))
     if errors:
@@ -92,6 +105,31 @@ def convert(file: str, to: str, reader: str | None, output_file: Path | None, in
             write("".join(map(json_line, writers.json_records(data.sentences))))
 
 
+def _compare_with(model: str, audits: Sequence["FileAudit"], reader: "DatasetReader") -> None:
+    from seqvat.api.predictor import load
+    from seqvat.data.sentence import placed_words
+    from seqvat.formats.findings import Findings
+    from seqvat.formats.reading import read_raw
+    from seqvat.inference.predictor import read_records, windows
+    from seqvat.inference.profile import FIGURES, Profile
+
+    predictor = load(model)
+    if not (usual := predictor.watch.usual):
+        raise SeqvatError(f"{model} keeps no figures of its text: it had no dev data, or an earlier seqvat trained it.")
+    reader.report_findings = Findings.clear  # they are known already
+    for audit in audits:
+        profile, stride = Profile(), audit.num_words // _COMPARED_WORDS + 1
+        records = islice(read_raw(reader, audit.path), 0, None, stride)
+        for window in windows(
+            (predictor.prepare(placed_words(each)[0]) for each in records), lambda query: len(query.offsets)
+        ):
+            cut = [query.sentences for query in window]
+            predictor.watch.count(profile, chain(*cut), sum(len(each.spans) for each in read_records(predictor, cut)))
+        audit.figures = {FIGURES[key].name: (value, usual[key]) for key, value in profile.figures().items()}
+        for oddity in predictor.watch.oddities(profile):
+            audit.findings.add("unlike the model's text", audit.path, oddity)
+
+
 def _inventory(title: str, counts: Counter[str]) -> list[str]:
     listed, indent = ", ".join(f"{label}:{count}" for label, count in counts.most_common()), f"  {title}: "
     return textwrap.wrap(
@@ -106,10 +144,14 @@ def _describe(audit: "FileAudit", limit: int) -> str:
         lines.append(counts)
     else:
         spans = "" if audit.scheme == "plain" else f", {audit.labels.total()} spans"
+        links = {"relations": audit.relations.counts.total(), "catalogue ids": audit.num_kb_ids}
+        spans += "".join(f", {count} {name}" for name, count in links.items() if count)
         lines += [f"  scheme: {audit.scheme}", f"{counts}{spans}, {len(audit.labels)} labels"]
         lines += _inventory("labels", audit.labels)
+        lines += _inventory("relations", audit.relations.counts)
         for name, own in audit.sentence_labels.items():
             lines += _inventory(f"{name}s", own.counts)
+    lines += (f"  {name}: {own:.2f}, and the model's {usual:.2f}" for name, (own, usual) in audit.figures.items())
     for kind, findings in audit.findings.by_kind().items():
         lines += [f"  {kind} ({len(findings)})", *(f"    {where}: {detail}" for _, where, detail in findings[:limit])]
         if len(findings) > limit:

@@ -133,13 +133,13 @@ def print_scores(metrics: Mapping[str, float], prefixes: Mapping[str, str], deta
         return
     from tabulate import tabulate
 
-    from seqvat.evaluation.metrics import EXACT_MATCH, label_accuracies, on_new_text
+    from seqvat.evaluation.metrics import EXACT_MATCH, head_scores, on_new_text
 
     def row(title: str, prefix: str, name: str) -> dict[str, object]:
         keys = {"precision": f"precision-{name}", "recall": f"recall-{name}", "F1": f"f1-measure-{name}"}
         if name == "overall":
             keys["word accuracy"] = "accuracy"
-            keys |= {key.replace("-", " "): key for key in (*label_accuracies(metrics, prefix), EXACT_MATCH)}
+            keys |= {key.replace("-", " "): key for key in (*head_scores(metrics, prefix), EXACT_MATCH)}
         return {"": title} | {column: metrics[prefix + key] for column, key in keys.items() if prefix + key in metrics}
 
     rows = [row(name, prefix, "overall") | on_new_text(metrics, prefix) for name, prefix in splits.items()]

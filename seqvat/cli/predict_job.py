@@ -8,14 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from seqvat.cli.input_flags import prepare_record
+from seqvat.cli.prediction_formats import OutputFormat
 from seqvat.common.errors import DataError, SeqvatError
-from seqvat.data.prediction import Prediction
 from seqvat.formats.texts_to_tag import InputRecord
 from seqvat.inference.predictor import BasePredictor
+
+if TYPE_CHECKING:
+    from seqvat.training.distributed import World
 
 _CHARACTERS_A_WORD = 6
 
@@ -28,28 +31,33 @@ _MAX_WORKERS = 8  # one process reads and writes for them all, and keeps up with
 _work: Callable[[Any], Any]
 
 
-class Answer(NamedTuple):
-    output: str
-    error: DataError | None = None
+class Answers(NamedTuple):
+    output: Any
+    """As the output format lays it out."""
+    errors: list[DataError]
 
 
 @dataclass(frozen=True)
 class Answerer:
     predictor: BasePredictor
-    layout: Callable[[object, Prediction | DataError], str]
+    layout: OutputFormat
     top_k: int
     min_probability: float
+    stops_at_an_error: bool
+    world: "World | None" = None
 
-    def __call__(self, records: Sequence[InputRecord]) -> list[Answer]:
+    def __call__(self, records: Sequence[InputRecord]) -> Answers:
+        answered = self.world.map(self._predict, records) if self.world else self._predict(records)
+        errors = [each for _, each in answered if isinstance(each, DataError)]
+        if errors and self.stops_at_an_error:
+            answered = list(takewhile(lambda each: each[1] is not errors[0], answered))
+        return Answers(self.layout.lay_out(answered), errors)
+
+    def _predict(self, records: Sequence[InputRecord]) -> list[tuple[object, Prediction | DataError]]:
         prepared = [prepare_record(self.predictor.prepare_to_stream, record) for record in records]
         queries = (query for _, query in prepared if not isinstance(query, DataError))
-        predictions = self.predictor.stream(queries, top_k=self.top_k, min_probability=self.min_probability)
-        return [
-            Answer(self.layout(record_id, query), query)
-            if isinstance(query, DataError)
-            else Answer(self.layout(record_id, next(predictions)))
-            for record_id, query in prepared
-        ]
+        predictions = iter(list(self.predictor.stream(queries, top_k=self.top_k, min_probability=self.min_probability)))
+        return [(id, query if isinstance(query, DataError) else next(predictions)) for id, query in prepared]
 
 
 def rough_length(record: InputRecord) -> int:

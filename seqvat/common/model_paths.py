@@ -10,7 +10,7 @@ METRICS_NAME = "metrics.json"
 HISTORY_NAME = "metrics.jsonl"
 HELD_OUT_NAME = "held_out.jsonl"
 DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
-HEAD_TRANSITIONS = "transitions_of_head_{}.npy"
+HEAD_TRANSITIONS, HEAD_WEIGHTS = "transitions_of_head_{}.npy", "weights_of_head_{}.npz"
 
 
 _ADDRESS = re.compile(r"hf:[/\\]+(.*)")  # `Path` leaves one slash of the two

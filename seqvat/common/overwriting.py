@@ -21,7 +21,11 @@ _FOLDERS = [
     ),
     ("sweep", "sweep.json", "sweep.json data.json runs.csv report.* trend_*.svg runs/*.json trials/*.json"),
     ("cross-validation", "crossval.json", "crossval.json crossval.html suspects.csv curve.svg"),
-    ("export", "tagger.json", "tagger.json model.onnx transitions.npy tag.py requirements.txt seqvat_runtime/*"),
+    (
+        "export",
+        "tagger.json",
+        "tagger.json model.onnx transitions*.npy weights_of_head_*.npz tag.py requirements.txt seqvat_runtime/*",
+    ),
 ]
 
 

@@ -1,5 +1,6 @@
-"""What a model keeps, to turn a predicted span back into an entity with a role, a group and a value."""
+"""What a model keeps, to turn a predicted span back into an entity with a role, a group, a value and an id."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ class Glossary:
     """The value that a phrase stands for, by its `synonym_key`."""
     parts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The `entity`, `role` and `group` of each label that joins them. A dot alone proves no role: types have dots."""
+    mentions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By type, the catalogue id that each labelled phrase mostly has. The commonest come first."""
 
     @classmethod
     def collect(cls, sentences: Sequence[Sentence]) -> "Glossary":
@@ -21,17 +24,35 @@ class Glossary:
         for entity in (entity for each in sentences for entity in each.source.entities if entity.role or entity.group):
             named = {"entity": entity.type, "role": entity.role, "group": entity.group}
             parts[entity.label] = {key: value for key, value in named.items() if value}
-        return cls({key: value for table in tables.values() for key, value in table.items()}, parts)
+        return cls(
+            {key: value for table in tables.values() for key, value in table.items()}, parts, _mentions(sentences)
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.synonyms or self.parts)
+        return bool(self.synonyms or self.parts or self.mentions)
 
     def __or__(self, later: "Glossary") -> "Glossary":
-        return Glossary({**self.synonyms, **later.synonyms}, {**self.parts, **later.parts})
+        mentions = {label: {**self.mentions.get(label, {}), **own} for label, own in later.mentions.items()}
+        return Glossary(
+            {**self.synonyms, **later.synonyms}, {**self.parts, **later.parts}, {**self.mentions, **mentions}
+        )
 
     def describe(self, label: str, text: str) -> dict[str, str]:
         """The `entity` and `value` of a span, and its `role` and `group` if it has them."""
         return {"entity": label, **self.parts.get(label, {}), "value": self.synonyms.get(synonym_key(text), text)}
+
+
+def _mentions(sentences: Sequence[Sentence]) -> dict[str, dict[str, str]]:
+    records = {id(each.source.kb_ids): each.source for each in sentences if each.source.kb_ids}.values()
+    uses = Counter(
+        (label, (source.text or "")[start:end], kb_id)
+        for source in records
+        for (start, end, label), kb_id in (source.kb_ids or {}).items()
+    )
+    mentions: dict[str, dict[str, str]] = {}
+    for label, phrase, kb_id in sorted(uses, key=lambda use: (-uses[use], use)):
+        mentions.setdefault(label, {}).setdefault(phrase, kb_id)
+    return mentions
 
 
 def synonym_key(phrase: str) -> str:

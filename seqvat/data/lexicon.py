@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +26,16 @@ class Entries:
     are_rules: bool = False
     phrases: Sequence[str] = ()
     patterns: Sequence[str] = ()
+    ids: Sequence[str] = ()
+    """If any phrase has a catalogue id, that of each. It may be empty."""
+
+    @property
+    def ids_by_phrase(self) -> dict[str, str]:
+        return dict(zip(self.phrases, self.ids or repeat(""), strict=False))
+
+    def with_phrases(self, ids_by_phrase: Mapping[str, str]) -> "Entries":
+        ids = list(ids_by_phrase.values())
+        return replace(self, phrases=list(ids_by_phrase), ids=ids if any(ids) else ())
 
 
 class ListMatch(NamedTuple):
@@ -64,10 +74,10 @@ class Lexicon:
         restated = {text for entries in other.rules.lists for text in chain(entries.phrases, entries.patterns)}
 
         def kept(entries: Entries) -> Entries:
-            phrases, patterns = (
-                [text for text in texts if text not in restated] for texts in (entries.phrases, entries.patterns)
+            phrases = {phrase: id for phrase, id in entries.ids_by_phrase.items() if phrase not in restated}
+            return replace(entries, patterns=[text for text in entries.patterns if text not in restated]).with_phrases(
+                phrases
             )
-            return replace(entries, phrases=phrases, patterns=patterns)
 
         return Lexicon([*other.lists, *(kept(entries) if entries.are_rules else entries for entries in self.lists)])
 
@@ -206,9 +216,11 @@ def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
 def _merged(group: Sequence[Entries]) -> Entries:
     if len(group) == 1:
         return group[0]
-    phrases = dict.fromkeys(chain.from_iterable(entries.phrases for entries in group))
+    phrases: dict[str, str] = {}
+    for phrase, id in chain.from_iterable(entries.ids_by_phrase.items() for entries in group):
+        phrases[phrase] = phrases.get(phrase) or id
     patterns = dict.fromkeys(chain.from_iterable(entries.patterns for entries in group))
-    return Entries(group[0].label, group[0].are_rules, list(phrases), list(patterns))
+    return replace(group[0], patterns=list(patterns)).with_phrases(phrases)
 
 
 @Features.register("MatchFeatures")

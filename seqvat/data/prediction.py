@@ -5,6 +5,9 @@ from typing import NotRequired, TypedDict
 
 from seqvat.data.text import find_words
 
+PAGES = "page_starts"
+"""The key of a query that says where each page of its text starts."""
+
 
 class PredictedSpan(TypedDict):
     """One span of a prediction."""
@@ -18,6 +21,23 @@ class PredictedSpan(TypedDict):
     """The same in `words`."""
     token_end: int
     probability: float
+    kb_id: NotRequired[str | None]
+    """If its type has a catalogue: the id of the nearest entry, or None if none is near."""
+    kb_similarity: NotRequired[float]
+    """How like that entry it is, from 0 to 1."""
+    page: NotRequired[int]
+    """In a PDF, the one that it starts on, from 1."""
+
+
+class PredictedRelation(TypedDict):
+    """One relation of a prediction."""
+
+    label: str
+    head: int
+    """The place in `spans` of the span that it goes from."""
+    tail: int
+    probability: float
+    """That it and both its spans are right."""
 
 
 class Alternative(TypedDict):
@@ -45,6 +65,8 @@ class Prediction(TypedDict):
     words: list[str]
     tags: list[str]
     spans: list[PredictedSpan]
+    relations: NotRequired[list[PredictedRelation]]
+    """From a model of relations."""
     labels: NotRequired[dict[str, SentenceLabel]]
     """From a model with sentence labels, such as `intent`: each one's `label` and `probability`."""
     tag_probabilities: NotRequired[list[float]]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from seqvat.common.errors import DataError
-from seqvat.data.spans import OUTSIDE, Span
-from seqvat.data.text import Offsets, composed, join_words
+from seqvat.data.spans import OUTSIDE, Relation, Span
+from seqvat.data.text import Offsets, composed, join_words, over_words
 from seqvat.data.word_rule import plain
 
 MAX_WORDS = 10_000
@@ -71,6 +71,10 @@ class Source:
     """Whether the record came as a list of words, so that `text` is only those with spaces between."""
     ruled: Sequence[Span] | None = None
     """The spans over the sentence's words that rules give, in order. None if they have yet to be looked for."""
+    relations: Sequence[Relation] | None = None
+    """Those between the sentence's spans, which are over `text` here. None if nobody has labelled them."""
+    kb_ids: Mapping[Span, str] | None = None
+    """The catalogue id of some of the record's spans over `text`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,19 +106,24 @@ class Sentence:
         if ruled := self.source.ruled:
             inside = ruled[bisect_left(ruled, (start,)) : bisect_left(ruled, (end,))]
             ruled = [Span(span.start - start, min(span.end, end) - start, span.label) for span in inside]
+        offsets, relations = self.source.offsets[start:end], self.source.relations
+        if relations and offsets:
+            first, last = offsets[0][0], offsets[-1][1]
+            relations = [each for each in relations if all(first <= span.start < last for span in each[:2])]
         return Sentence(
             self.words[start:end],
             None if self.tags is None else self.tags[start:end],
             {name: values[start:end] for name, values in self.columns.items()},
             location,
-            replace(self.source, offsets=self.source.offsets[start:end], ruled=ruled),
+            replace(self.source, offsets=offsets, ruled=ruled, relations=relations),
             self.labels,
             [part for tags in self.inner_tags if set(part := tags[start:end]) - {OUTSIDE}] or (),
         )
 
     def without_targets(self) -> "Sentence":
-        """As raw text: with no tags, of any layer, and no labels."""
-        return replace(self, tags=None, labels={}, inner_tags=())
+        """As raw text: with no tags, of any layer, no labels and no relations."""
+        source = self.source if self.source.relations is None else replace(self.source, relations=None)
+        return replace(self, tags=None, labels={}, inner_tags=(), source=source)
 
     def where(self, word: int = 0) -> str:
         """The file and line of a word, for messages."""
@@ -127,6 +136,14 @@ class Sentence:
 def tags_of(sentence: Sentence) -> Sequence[str | None]:
     """One for each word, even if none is known."""
     return [None] * len(sentence) if sentence.tags is None else sentence.tags
+
+
+def relations_of(sentence: Sentence) -> list[Relation] | None:
+    """Over its words. None if they are unknown."""
+    if (relations := sentence.source.relations) is None:
+        return None
+    ends = iter(over_words((span for each in relations for span in each[:2]), sentence.source.offsets))
+    return [Relation(next(ends), next(ends), each.label) for each in relations]
 
 
 def has_its_text(sentence: Sentence) -> bool:

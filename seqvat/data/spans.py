@@ -24,6 +24,12 @@ class Span(NamedTuple):
     label: str
 
 
+class Relation(NamedTuple):
+    head: Span
+    tail: Span
+    label: str
+
+
 @lru_cache(maxsize=4096)
 def split_tag(tag: str) -> tuple[str, str] | None:
     """("B", "PER") for `b-PER`, with the prefix in BIOES terms. None for a tag with no span prefix."""

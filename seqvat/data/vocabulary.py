@@ -16,6 +16,9 @@ from seqvat.data.tagset import TagSet
 
 T = TypeVar("T")
 
+HELD_OUT, PROFILE = "held-out spans", "profile"
+"""Where a vocabulary remembers how the finished model read its dev data."""
+
 
 @dataclass
 class Vocabulary:

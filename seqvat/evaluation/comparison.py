@@ -8,7 +8,7 @@ import numpy as np
 
 from seqvat.common.errors import SeqvatError
 from seqvat.evaluation.matching import count_spans, resampled_units
-from seqvat.evaluation.metrics import ACCURACY, F1, main_metric
+from seqvat.evaluation.metrics import ACCURACY, F1, RELATION_F1, main_metric, scored_relations
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import Estimate, f1_of, paired_p_value, randomisation_p_value, resampled_f1
 
@@ -28,6 +28,8 @@ class Comparison:
     def describe(self, metric: str, first: str, second: str) -> str:
         verdict = "That could be chance." if self.p_value >= 0.05 else "That is unlikely to be chance."
         p = f"p = {self.p_value:.3f}" if self.p_value >= 0.001 else "p < 0.001"
+        if abs(self.difference.value) < 0.0005:
+            return f"In {metric_name(metric)}, {first} and {second} are level."
         side = "behind" if self.difference.value < 0 else "ahead of"
         gap = -self.difference if self.difference.value < 0 else self.difference
         return f"In {metric_name(metric)}, {first} is {side} {second} by {gap} points, {p}. {verdict}"
@@ -41,6 +43,11 @@ def totals(evaluation: Evaluation, units: Sequence[int]) -> dict[str, np.ndarray
         for unit, record, reading in zip(units, evaluation.sentences, evaluation.readings, strict=True):
             if name in record.labels:
                 own[unit] += (record.labels[name] == reading.best_label(name), 1, 1)
+    if any(record.source.relations is not None for record in evaluation.sentences):
+        own = counts[RELATION_F1] = np.zeros((max(units) + 1, 3), np.int32)
+        for unit, record, reading in zip(units, evaluation.sentences, evaluation.readings, strict=True):
+            wanted, found = scored_relations(record, reading)
+            own[unit] += (len(wanted & found), len(found), len(wanted))
     return counts
 
 
@@ -84,4 +91,4 @@ def _gold_counts(evaluation: Evaluation) -> list[Counter[str]]:
 
 
 def metric_name(metric: str) -> str:
-    return "F1" if metric == F1 else metric.replace(f"-{ACCURACY}", f" {ACCURACY}")
+    return {F1: "F1", RELATION_F1: "relation F1"}.get(metric, metric.replace(f"-{ACCURACY}", f" {ACCURACY}"))

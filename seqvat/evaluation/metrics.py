@@ -1,17 +1,21 @@
 """Scores, as conlleval computes them. All run from 0 to 1."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
-from seqvat.data.sentence import Sentence, tags_of
-from seqvat.data.spans import OUTSIDE, Span, Tags, from_layers, to_iob2
+from seqvat.data.sentence import Sentence, relations_of, tags_of
+from seqvat.data.spans import OUTSIDE, Relation, Span, Tags, from_layers, to_iob2
 from seqvat.inference.readings import Reading
 
 Metrics = dict[str, float]
+Labelled = TypeVar("Labelled", Span, Relation)
 
 F1 = "f1-measure-overall"
 ACCURACY = "accuracy"
 EXACT_MATCH = "exact-match"
+RELATION_F1 = "relation-f1"
 ON_NEW_TEXT = "-on-new-text"
 """Ends the name of a score on the sentences that did not train the model."""
 
@@ -33,6 +37,10 @@ def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has
     if has_spans:
         metrics |= span_scores(map(all_scored_spans, gold, readings))
     pairs = list(zip(gold, readings, strict=True))
+    if related := [scored_relations(*pair) for pair in pairs if pair[0].source.relations is not None]:
+        for key, value in span_scores(related).items():
+            measure, label = re.fullmatch(r"(\w+)(?:-measure)?(?:-overall|(-.*))", key, re.DOTALL).groups("")  # type: ignore[union-attr]
+            metrics[f"relation-{measure}{label}"] = value
     for name in sorted({name for reading in readings for name in reading.labels}):
         if hits := [record.labels[name] == own.best_label(name) for record, own in pairs if name in record.labels]:
             metrics[f"{name}-{ACCURACY}"] = _ratio(sum(hits), len(hits))
@@ -48,6 +56,16 @@ def all_scored_spans(gold: Sentence, reading: Reading) -> tuple[set[Span], set[S
     for spans, inner in ((wanted, from_layers(gold.inner_tags)), (found, reading.inner_spans)):
         spans.update(span for span in inner if None not in tags[span.start : span.end])
     return wanted, found
+
+
+def scored_relations(gold: Sentence, reading: Reading) -> tuple[set[Relation], set[Relation]]:
+    """One record's gold and predicted relations. None counts if they, or the tags of one of its spans, are unknown."""
+    tags, wanted = tags_of(gold), relations_of(gold)
+
+    def known(relations: Iterable[Relation]) -> set[Relation]:
+        return {each for each in relations if all(None not in tags[span.start : span.end] for span in each[:2])}
+
+    return (set(), set()) if wanted is None else (known(wanted), known(reading.relations))
 
 
 def scored_spans(gold: Tags, predicted: Tags) -> tuple[set[Span], set[Span]]:
@@ -69,13 +87,19 @@ def main_metric(*, has_spans: bool) -> str:
 def label_accuracies(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
     """Such as `intent-accuracy`, of the keys that start with `prefix`. A span type's name may end that way too."""
     own = {key.removeprefix(prefix): value for key, value in metrics.items() if key.startswith(prefix)}
-    of_spans = ("precision-", "recall-", "f1-measure-")
+    of_spans = ("precision-", "recall-", "f1-measure-", "relation-precision-", "relation-recall-", "relation-f1-")
     return {key: value for key, value in own.items() if key.endswith(f"-{ACCURACY}") and not key.startswith(of_spans)}
 
 
+def head_scores(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
+    """The accuracy of each sentence label, and the F1 of relations."""
+    relations = {RELATION_F1: metrics[prefix + RELATION_F1]} if prefix + RELATION_F1 in metrics else {}
+    return label_accuracies(metrics, prefix) | relations
+
+
 def validation_score(metrics: Metrics, *, has_spans: bool) -> float:
-    """What training chooses its weights by: the mean of the main metric and the accuracy of each sentence label."""
-    scores = [metrics.get(main_metric(has_spans=has_spans), 0.0), *label_accuracies(metrics).values()]
+    """What training chooses its weights by: the mean of the main metric and the `head_scores`."""
+    scores = [metrics.get(main_metric(has_spans=has_spans), 0.0), *head_scores(metrics).values()]
     return sum(scores) / len(scores)
 
 
@@ -87,7 +111,7 @@ def main_score(metrics: Metrics, split: str) -> float | None:
 def headline(metrics: Metrics, split: str | None = None) -> str:
     """Such as `F1 0.8123`, or `F1 0.8123, intent-accuracy 0.9500`. A text classifier has no F1 to speak of."""
     key, prefix = _main_key(metrics, split), f"{split}_" if split else ""
-    scores = label_accuracies(metrics, prefix)
+    scores = head_scores(metrics, prefix)
     has_types = any(name.startswith(f"{prefix}f1-measure-") and name != key for name in metrics)
     if has_types or not scores or not key.endswith(F1):
         scores = {"F1" if key.endswith(F1) else ACCURACY: metrics[key]} | scores
@@ -110,7 +134,7 @@ def _word_accuracy(gold: Sequence[Tags], predicted: Sequence[Tags]) -> Metrics:
     return {ACCURACY: _ratio(sum(wanted == found for wanted, found in pairs), len(pairs))}
 
 
-def span_scores(pairs: Iterable[tuple[set[Span], set[Span]]]) -> Metrics:
+def span_scores(pairs: Iterable[tuple[set[Labelled], set[Labelled]]]) -> Metrics:
     correct, found, wanted = Counter[str](), Counter[str](), Counter[str]()
     for gold_spans, predicted_spans in pairs:
         for counts, spans in ((wanted, gold_spans), (found, predicted_spans), (correct, gold_spans & predicted_spans)):

@@ -43,6 +43,13 @@ class Evaluation:
 
     @classmethod
     def of(cls, predictor: BasePredictor, records: Sequence[Sentence]) -> "Evaluation":
+        if not predictor.signatures:
+            records = [
+                replace(each, source=replace(each.source, relations=None))
+                if each.source.relations is not None
+                else each
+                for each in records
+            ]
         gold, readings = read_gold_records(predictor, records)
         trained, cut = predictor.description.split.train, predictor.segmenter.cut_each(gold)
         new_text = [_only_new(*each, trained) for each in zip(gold, cut, strict=True)] if trained else None
@@ -94,16 +101,20 @@ def _only_new(record: Sentence, sentences: Sequence[Sentence], trained: Collecti
     return replace(record, tags=tags, labels=record.labels if any(is_new) else {})
 
 
-def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -> Evaluation:
-    """The data is read as the model's own was, but for what `reader` changes. Warns where a score would mislead."""
-    config, split = predictor.description.config, predictor.description.split
-    own = (config.get(f"{kind}dataset_reader") for kind in ("test_", "validation_", ""))
+def read_scored(predictor: BasePredictor, data: Data, reader: Node | None = None) -> tuple[str, list[Sentence]]:
+    """Its name and its records. The data is read as the model's own was, but for what `reader` changes."""
+    own = (predictor.description.config.get(f"{kind}dataset_reader") for kind in ("test_", "validation_", ""))
     node = patched_reader(next(filter(None, own), "auto"), reader)
-    has_spans = predictor.tagset.has_spans
     with as_path(data, "test") as path:
         built = build_reader(reader_for_memory(node) if is_in_memory(path) else node, predictor.tokenizer)
-        records = read_labelled(built, path, has_spans=has_spans).sentences
-    records = keep_targets(records, labels=predictor.labels, nested=True)
+        return path, read_labelled(built, path, has_spans=predictor.tagset.has_spans).sentences
+
+
+def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -> Evaluation:
+    """Warns where a score would mislead."""
+    config, split, has_spans = predictor.description.config, predictor.description.split, predictor.tagset.has_spans
+    path, records = read_scored(predictor, data, reader)
+    records = keep_targets(records, labels=predictor.labels, nested=True, relations=bool(predictor.signatures))
     if not predictor.nests and (inner := sum(len(from_layers(record.inner_tags)) for record in records)):
         logger.warning("%s: %d inner spans count too, and only the `nested` recipe can find them.", path, inner)
     warn_of_unseen_tags(records, predictor.tagset)

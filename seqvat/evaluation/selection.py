@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from seqvat.data.features import fold
@@ -51,21 +52,24 @@ def select(
     The answer is the tags and what any heads predict. Whole records are ranked by the geometric mean over their
     sentences, so that length alone does not count.
 
+    Text that is unlike the model's own gets at least its share of the pool, since a model may be sure of it and wrong.
     The pool is streamed; only a bounded number of candidates is held.
     """
     chosen = Neighbours()
     labelled = (recut(record, predictor.tokenizer, has_spans=predictor.tagset.has_spans) for record in labelled)
     for sentence in labelled if whole_records else predictor.segmenter.cut(labelled):
         chosen.add(sentence.words)
+    usual, strange, share = _least_confident(predictor, pool, _CANDIDATES_A_PICK * n + 1_000, whole_records)
     picks: list[Pick] = []
-    for confidence, candidate in _least_confident(predictor, pool, _CANDIDATES_A_PICK * n + 1_000, whole_records):
-        if len(picks) < n and not chosen.has_one_like(words := _words(candidate)):
-            chosen.add(words)
-            query, start = candidate
-            (reading,) = read_records(predictor, [candidate.sentences])
-            prediction, end = predictor.describe(query, reading), start + len(query.text)
-            picks.append({**prediction, "record_start": start, "record_end": end, "uncertainty": 1 - confidence})
-    return picks
+    for quota, candidates in ((round(share * n), strange), (n, sorted(usual + strange, key=itemgetter(0)))):
+        for confidence, candidate in candidates:
+            if len(picks) < quota and not chosen.has_one_like(words := _words(candidate)):
+                chosen.add(words)
+                query, start = candidate
+                (reading,) = read_records(predictor, [candidate.sentences])
+                prediction, end = predictor.describe(query, reading), start + len(query.text)
+                picks.append({**prediction, "record_start": start, "record_end": end, "uncertainty": 1 - confidence})
+    return sorted(picks, key=lambda pick: -pick["uncertainty"])
 
 
 def for_doccano(pick: Pick) -> dict[str, Any]:
@@ -96,17 +100,22 @@ def _fields(pick: Pick, *keys: str) -> dict[str, Any]:
 
 def _least_confident(
     predictor: BasePredictor, pool: Iterable[Prepared], limit: int, whole_records: bool
-) -> list[tuple[float, _Candidate]]:
-    """Exact repeats are dropped on the way, so that one frequent sentence cannot fill the list."""
-    kept: dict[tuple[str, ...], tuple[float, _Candidate]] = {}
+) -> tuple[list[tuple[float, _Candidate]], list[tuple[float, _Candidate]], float]:
+    """Those of the usual text and of the strange, and the share of the strange.
+
+    Exact repeats are dropped on the way, so that one frequent sentence cannot fill a list.
+    """
+    kept: list[dict[tuple[str, ...], tuple[float, _Candidate]]] = [{}, {}]
+    counts = [0, 0]
     for window in windows((query for query in pool if query.offsets), lambda query: len(query.offsets)):
         candidates = [each for query in window for each in ([_Candidate(query)] if whole_records else _apart(query))]
         readings = iter(predictor.read([sentence for each in candidates for sentence in each.sentences], top_k=1))
         for candidate in candidates:
             confidence = confidence_of(list(islice(readings, len(candidate.sentences))))
-            kept.setdefault(tuple(map(fold, _words(candidate))), (confidence, candidate))
-        kept = dict(heapq.nsmallest(limit, kept.items(), key=lambda item: item[1][0]))
-    return list(kept.values())
+            counts[is_strange := predictor.watch.is_strange(candidate.sentences)] += 1
+            kept[is_strange].setdefault(tuple(map(fold, _words(candidate))), (confidence, candidate))
+        kept = [dict(heapq.nsmallest(limit, own.items(), key=lambda item: item[1][0])) for own in kept]
+    return list(kept[0].values()), list(kept[1].values()), counts[1] / max(sum(counts), 1)
 
 
 def _apart(query: Prepared) -> Iterator[_Candidate]:

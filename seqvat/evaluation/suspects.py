@@ -142,6 +142,7 @@ def ask(tagger: Tagger, sentences: Sequence[Sentence], spans: Sequence[Collectio
         for name, head in tagger.heads.items():
             if head.marks_spans:
                 layers.append((heads[name], head.tagset))
+            if not head.labels_sentences():
                 continue
             for place, row in zip(places, heads[name].marginals()[:, 0].tolist(), strict=True):
                 beliefs[place].labels[name] = dict(zip(head.tagset.names, row, strict=True))

@@ -56,11 +56,15 @@ class FileAudit:
     first_use: dict[str, str] = field(default_factory=dict)
     sentence_labels: dict[str, LabelAudit] = field(default_factory=dict)
     """By name, such as "intent"."""
+    relations: LabelAudit = field(default_factory=LabelAudit)
+    num_kb_ids: int = 0
+    figures: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By name, that of this text and that of a model's own."""
     texts: dict[tuple[str, ...], Sentence] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
 
     def inventories(self) -> dict[str, LabelAudit]:
-        return {"type": LabelAudit(self.labels, self.first_use), **self.sentence_labels}
+        return {"type": LabelAudit(self.labels, self.first_use), "relation": self.relations, **self.sentence_labels}
 
 
 def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
@@ -85,6 +89,10 @@ def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
             if label:
                 audit.labels[label] += 1
                 audit.first_use.setdefault(label, sentence.where(position))
+        audit.num_kb_ids += len(sentence.source.kb_ids or ())
+        for _, _, label in sentence.source.relations or ():
+            audit.relations.counts[label] += 1
+            audit.relations.first_use.setdefault(label, sentence.where())
         twin = audit.texts.setdefault(tuple(sentence.words), sentence)
         _check_twin(sentence, twin, audit.findings)
         if sentence and twin is not sentence and (twin.tags, twin.labels) == (sentence.tags, sentence.labels):

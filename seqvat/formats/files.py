@@ -90,14 +90,21 @@ def lines_or_errors(
 
 def read_text(path: str | Path, *, encoding: str | None = None) -> str:
     """A whole file, decoded as by `read_lines`. All but a byte-order mark is kept, so offsets index the file's text."""
-    name = display_name(path)
+    return as_text(read_bytes(path), display_name(path), encoding)
+
+
+def read_bytes(path: str | Path) -> bytes:
     with open_bytes(path) as stream:
         content = bytearray()
         while block := stream.read(_HEAD_BYTES):
             content += block
             if len(content) > MAX_TEXT_BYTES:
-                raise DataError(name, f"the text is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
-    decoder = _Decoder(bytes(content[:_HEAD_BYTES]), encoding)
+                raise DataError(display_name(path), f"the text is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
+    return bytes(content)
+
+
+def as_text(content: bytes, name: str, encoding: str | None) -> str:
+    decoder = _Decoder(content[:_HEAD_BYTES], encoding)
     try:
         lines = content.decode(decoder.codec, "surrogateescape").removeprefix("\ufeff").split("\n")
     except UnicodeError:

@@ -148,7 +148,7 @@ class Grid:
 
     sample: list[list[str]]
     rows: Iterator[GridRow]
-    splits_at_punctuation: bool = False
+    delimiter: str = "\t"
     is_spaced: bool = False
     has_names: bool = False
     """Whether the format itself says that the first row is a header."""
@@ -181,7 +181,7 @@ class Grid:
         is_one_column = next(filter(str.strip, sample), "").strip(' "').casefold() in headings
         dialect = guess_dialect(sample, "tab" if is_one_column else None, is_table=True)
         rows = _parse(chain(first, lines), dialect, name)
-        return cls(dialect.sample_rows(sample), rows, dialect.delimiter != "tab", dialect.is_spaced)
+        return cls(dialect.sample_rows(sample), rows, CHARACTERS[dialect.delimiter], dialect.is_spaced)
 
     @classmethod
     def _of_rows(cls, rows: Iterator[tuple[Location, list[str]]]) -> "Grid":

@@ -1,4 +1,4 @@
-"""Sentence labels and inner spans, for a model or a file format that has no place for them."""
+"""Sentence labels, inner spans and relations, for a model or a file format that has no place for them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,8 +9,10 @@ from seqvat.data.text import over_words
 from seqvat.formats.findings import Findings
 
 
-def keep_targets(records: Sequence[Sentence], *, labels: Collection[str] = (), nested: bool = False) -> list[Sentence]:
-    """The records with only these sentence `labels`, and inner spans only if `nested`. It warns of what it drops.
+def keep_targets(
+    records: Sequence[Sentence], *, labels: Collection[str] = (), nested: bool = False, relations: bool = False
+) -> list[Sentence]:
+    """The records with only these sentence `labels`, and inner spans and relations if asked. It warns of what it drops.
 
     A model of intents serves an assistant, so for it the roles and groups of entities become part of their labels.
     """
@@ -23,6 +25,12 @@ def keep_targets(records: Sequence[Sentence], *, labels: Collection[str] = (), n
         findings.add(f"{name}s ignored", first.where(), f"{detail}; the `nlu` recipe learns intents and slots")
     if not nested:
         findings += overlapping_spans(records)
+    if not relations and (related := [record for record in records if record.source.relations]):
+        detail = (
+            f"no head of this model learns the {sum(len(each.source.relations or ()) for each in related):,} relations"
+        )
+        findings.add("relations ignored", related[0].where(), f"{detail}; the `relations` recipe does")
+        records = [replace(record, source=replace(record.source, relations=None)) for record in records]
     findings.warn()
     kept = (_with_only(record, labels, nested) for record in records)
     return [record for record in kept if record.tags is not None or record.labels]
@@ -36,7 +44,9 @@ def warn_of_lost_targets(records: Sequence[Sentence], file_format: str) -> None:
     if first := next((record for record in records if record.source.synonyms), None):
         findings.add("synonyms left out", first.where(), "train on the original, so that the model keeps them")
     for record in records if file_format != "jsonl" else ():
-        for name in record.labels.keys() - {INTENT} if file_format == "spacy" else record.labels:
+        links = {"relation": record.source.relations, "catalogue id": record.source.kb_ids}
+        labels = record.labels.keys() - {INTENT} if file_format == "spacy" else record.labels
+        for name in (*labels, *filter(links.get, links)):
             findings.add(f"{name}s left out", record.where(), f"only jsonl keeps them, not {file_format}")
     findings.warn()
 

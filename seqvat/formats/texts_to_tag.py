@@ -1,5 +1,6 @@
 """The input of `predict` and `select`: whatever a reader reads, with one query for each record, blank ones too."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, did_you_mean
 from seqvat.common.schema import Lazy
+from seqvat.data.prediction import PAGES
 from seqvat.data.sentence import Location
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.files import STDIN, display_name, documents, read_text, unless_error
+from seqvat.formats.documents import is_rich, read_document, refuse_if_unreadable
+from seqvat.formats.files import STDIN, display_name, documents, read_bytes, unless_error
 from seqvat.formats.findings import Findings, summarised
 from seqvat.formats.json_yaml import json_values
 from seqvat.formats.queries import queries_or_errors, split_at_spaces, starts_an_object
@@ -31,6 +34,8 @@ from seqvat.formats.readers.tagged_words import TaggedWords
 from seqvat.formats.tables import Grid, is_parquet
 from seqvat.formats.workbooks import is_workbook
 from seqvat.formats.writers import is_predictions
+
+logger = logging.getLogger(__name__)
 
 _Queries = Iterator[tuple[Location, dict[str, Any] | DataError]]
 _Records = Iterable[tuple[Location, Record | DataError]]
@@ -90,9 +95,17 @@ class TextsToTag:
         return not are_all_texts and surest_reader(sample) not in (None, Documents, Brat)
 
     def _queries(self, sample: FileSample, name: str, findings: Findings, *, is_collection: bool) -> _Queries:
-        file, kind = sample.path, self._reader_of(sample, is_collection=is_collection)
-        if kind is None and (self.format == "document" or (self.format == "auto" and is_collection)):
-            query = {"id": None if file == STDIN else name, "text": read_text(file, encoding=self.encoding)}
+        file, is_document = sample.path, self.format in ("auto", "document") and is_rich(sample.path)
+        if not (is_document or _may_be_a_workbook(sample)):
+            refuse_if_unreadable(sample.first_bytes, file)
+        kind = None if is_document else self._reader_of(sample, is_collection=is_collection)
+        if kind is None and (is_document or self.format == "document" or (self.format == "auto" and is_collection)):
+            text, pages, unread = read_document(file, encoding=self.encoding)
+            for part in unread:
+                logger.warning("%s: not read: %s.", file, part)
+            query = {"id": None if file == STDIN else name or Path(file).name, "text": text} | (
+                {PAGES: pages} if pages else {}
+            )
             return iter([(Location(display_name(file), 1), query)])
         if kind is Json and _is_json_document(sample):
             return self._with_text(self._items(file))
@@ -171,6 +184,11 @@ class TextsToTag:
                 continue
             id = record[id_field] if id_field else record.get("id", id_of(record))
             yield location, query | {"id": None if id == "" else id}
+
+
+def _may_be_a_workbook(sample: FileSample) -> bool:
+    is_named = Path(sample.path.lower()).suffix.startswith(".xls")
+    return is_named or (sample.first_bytes.startswith(b"PK") and b"xl/workbook" in read_bytes(sample.path))
 
 
 def _is_query(record: Record) -> bool:

@@ -5,6 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,7 @@ def is_workbook(path: str | Path) -> bool:
 
 def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -> Iterator[tuple[int, list[str]]]:
     """Numbered rows without their empty last cells, of the named sheet or else the first that shows data."""
-    try:
-        sheets = {each.title: each for each in _open(path).worksheets}
+    with _sheets(path) as sheets:
         if sheet is not None and sheet not in sheets:
             raise DataError(path, f"has no sheet {sheet!r}. {did_you_mean(sheet, sheets)}")
         names = [sheet] if sheet else [name for name, each in sheets.items() if _has_content(each)]
@@ -45,6 +45,18 @@ def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -
             findings.add("sheet passed over", path, f"{other!r}; {advice}")
         if names:
             yield from _rows(sheets[names[0]], path)
+
+
+def sheet_names(path: str | Path) -> list[str]:
+    """Of those that show data."""
+    with _sheets(path) as sheets:
+        return [name for name, each in sheets.items() if _has_content(each)]
+
+
+@contextmanager
+def _sheets(path: str | Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield {each.title: each for each in _open(path).worksheets}
     except SeqvatError:
         raise
     except Exception:  # zipfile, the XML parser and openpyxl each have their own
@@ -57,14 +69,23 @@ def sheet_lines(path: str | Path, findings: Findings, sheet: str | None = None) 
         yield number, "\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in cells)
 
 
+def unpacked_names(content: bytes, path: str | Path) -> list[str]:
+    """The parts of an Office file, if they stay within the limits."""
+    limit, parts = (
+        min(MAX_UNPACKED_BYTES, max(50_000_000, MAX_GROWTH * len(content))),
+        zipfile.ZipFile(io.BytesIO(content)).infolist(),
+    )
+    if sum(part.file_size for part in parts) > limit:
+        raise DataError(path, f"it unpacks to more than the limit of {limit:,} bytes; save it as CSV or plain text")
+    return [part.filename for part in parts]
+
+
 def _open(path: str | Path) -> Any:
     import openpyxl
 
     with open_bytes(path) as stream:
         content = stream.read(MAX_UNPACKED_BYTES)
-    limit = min(MAX_UNPACKED_BYTES, max(50_000_000, MAX_GROWTH * len(content)))
-    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > limit:
-        raise DataError(path, f"the workbook unpacks to more than the limit of {limit:,} bytes; save it as CSV")
+    unpacked_names(content, path)
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it does not know
         return openpyxl.load_workbook(io.BytesIO(content), read_only=True)
 

@@ -39,15 +39,16 @@ def conll_comments(labels: Mapping[str, str | None]) -> str:
 
 
 def json_records(sentences: Sequence[Sentence]) -> Iterator[dict[str, Any]]:
-    """If any sentence has inner tags, all list their spans."""
-    is_nested = any(sentence.inner_tags for sentence in sentences)
+    """If any sentence has inner tags, relations or catalogue ids, all list their spans."""
+    lists_spans = any(each.inner_tags or each.source.relations or each.source.kb_ids for each in sentences)
     for sentence in sentences:
-        yield json_record(replace(sentence, source=_with_spans(sentence)) if is_nested else sentence)
+        yield json_record(replace(sentence, source=_with_spans(sentence)) if lists_spans else sentence)
 
 
 def json_record(sentence: Sentence) -> dict[str, Any]:
     """Words and tags, with the record's id, text, spans and labels where it has them. Spans are in `predict`'s form."""
-    source = _with_spans(sentence) if sentence.inner_tags else sentence.source
+    has_links = sentence.source.relations is not None or sentence.source.kb_ids
+    source = _with_spans(sentence) if sentence.inner_tags or has_links else sentence.source
     text = None if source.came_split and source.spans is None else source.text
     record: dict[str, Any] = {key: value for key, value in {"id": source.id, "text": text}.items() if value is not None}
     shown = [place for place, word in enumerate(sentence.words) if word != LINE_BREAK or text is None]
@@ -60,6 +61,14 @@ def json_record(sentence: Sentence) -> dict[str, Any]:
             | {"token_start": words.start, "token_end": words.end}
             for (start, end, label), words in zip(source.spans, places, strict=True)
         ]
+        numbers = {span: number for number, span in enumerate(source.spans)}
+        for span in numbers.keys() & (ids := source.kb_ids or {}):
+            record["spans"][numbers[span]]["kb_id"] = ids[span]
+        if source.relations is not None:
+            joined = (each for each in source.relations if each.head in numbers and each.tail in numbers)
+            record["relations"] = [
+                {"label": label, "head": numbers[head], "tail": numbers[tail]} for head, tail, label in joined
+            ]
     return record | ({"labels": dict(sentence.labels)} if sentence.labels else {})
 
 

@@ -12,10 +12,14 @@ from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
 from seqvat.inference.chains import Chains, k_best
 from seqvat.inference.consistency import consistency_by_group
+from seqvat.inference.pairs import PairScorer
 from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, span_probabilities
 
 Network = Callable[[Sequence[Sentence]], list[Array]]
-"""The scores of the tags and then of each head: a row a word, or for a sentence label a row a sentence."""
+"""The scores of the tags and then of each head: a row a word, or for a sentence label a row a sentence.
+
+A relation head gives the vectors of its words.
+"""
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,11 @@ class ChainDecoder:
         tags, marginals = path.tolist(), chains.marginals
         sentences = list(map(slice, chains.starts.tolist(), lengths.cumsum().tolist()))
         readings = [
-            Reading(tagset.decode(tags[own]), span_probabilities(tags[own], marginals[own], conditionals[own], tagset))
+            Reading(
+                tagset.decode(tags[own]),
+                span_probabilities(tags[own], marginals[own], conditionals[own], tagset),
+                marginals=marginals[own],
+            )
             for own in sentences
         ]
         if not top_k:
@@ -65,7 +73,7 @@ class ChainDecoder:
 class ArrayTagger:
     network: Network
     decoder: ChainDecoder
-    heads: Sequence[tuple[HeadOutput, ChainDecoder]] = ()
+    heads: Sequence[tuple[HeadOutput, ChainDecoder | PairScorer]] = ()
     consistency: float = 0.0
     rules: Lexicon = field(default_factory=Lexicon)
     words_a_batch: int = WORDS_WHEN_TAGGING
@@ -84,7 +92,10 @@ class ArrayTagger:
         for group, (scores, *scores_of_heads) in enumerate(outputs):
             found = self.decoder.read(scores + shifts[group] if shifts else scores, lengths[group], top_k)
             for (head, decoder), own in zip(self.heads, scores_of_heads, strict=True):
-                if head.tagset.has_spans:
+                if isinstance(decoder, PairScorer):
+                    pairs = head.pairs_in(found)
+                    found = head.with_relations(found, pairs, decoder.probabilities(own, pairs))
+                elif head.tagset.has_spans:
                     found = list(map(head.with_layer, found, decoder.read(own, lengths[group], PATHS_OF_A_LAYER)))
                 else:
                     labels = decoder.chains(own, np.ones_like(lengths[group])).marginals

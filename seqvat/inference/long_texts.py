@@ -18,6 +18,11 @@ def predict_in_parts(text: str, predict: Callable[[str], Prediction]) -> Predict
         for span in part["spans"]:
             span["start"], span["end"] = span["start"] + start, span["end"] + start
             span["token_start"], span["token_end"] = span["token_start"] + words, span["token_end"] + words
+        if "relations" in part:
+            for relation in part["relations"]:
+                relation["head"] += len(whole["spans"])
+                relation["tail"] += len(whole["spans"])
+            whole.setdefault("relations", []).extend(part["relations"])
         whole["spans"] += part["spans"]
         whole["words"] += map(sys.intern, part["words"])
         whole["tags"] += map(sys.intern, part["tags"])

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
+from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, HEAD_WEIGHTS, NETWORK, TRANSITIONS
 from seqvat.common.upgrade import FORMAT, refuse_if_newer, upgrade
+from seqvat.data.catalogue import Catalogue
 from seqvat.data.features import (
     Features,
     NgramFeatures,  # noqa: F401
@@ -28,6 +29,7 @@ from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
 from seqvat.inference.array_engine import ArrayTagger, ChainDecoder
 from seqvat.inference.batches import Array
+from seqvat.inference.pairs import Pairing, PairScorer
 from seqvat.inference.predictor import Description
 from seqvat.inference.readings import HeadOutput
 
@@ -40,27 +42,49 @@ class OnnxEngine:
         self.stored = stored = stored or _read_description(folder)
         features = [Features.by_name(each["type"]).from_json(each["settings"]) for each in stored["features"]]
         segmenter, heads = dict(stored["segmenter"]), stored.get("heads", [])
+        rules, glossary = Lexicon.from_json(stored.get("rules", ())), Glossary(**stored.get("glossary", {}))
         self.description = Description(
             tokenizer=RuleTokenizer(**stored["tokenizer"]),
             segmenter=Segmenter.by_name(segmenter.pop("type"))(**segmenter),
             tagset=TagSet(**stored["tags"]),
-            heads=[HeadOutput(head["name"], TagSet(**head["tags"]), head["threshold"]) for head in heads],
+            heads=list(map(_head_output, heads)),
             columns=columns_read_by(features),
-            rules=Lexicon.from_json(stored.get("rules", ())),
-            glossary=Glossary(**stored.get("glossary", {})),
+            rules=rules,
+            glossary=glossary,
+            catalogue=Catalogue(
+                [*Lexicon.from_json(stored.get("catalogue", ())).lists, *rules.lists], glossary.mentions
+            ),
+            held_out=stored.get("held_out", ()),
+            profile=stored.get("profile", {}),
             example=stored.get("example", ""),
             words=_words(stored),
         )
-        tables = [TRANSITIONS, *map(HEAD_TRANSITIONS.format, range(len(heads)))]
-        decoder, *others = (
-            ChainDecoder(TagSet(**output["tags"]), np.load(folder / table, allow_pickle=False), output["temperature"])
-            for output, table in zip([stored, *heads], tables, strict=True)
-        )
-        network, heads = (
+        decoders = [
+            (head, PairScorer(head.pairing, dict(np.load(folder / HEAD_WEIGHTS.format(number), allow_pickle=False))))
+            if head.pairing
+            else (head, _chain_decoder(heads[number], folder / HEAD_TRANSITIONS.format(number)))
+            for number, head in enumerate(self.description.heads)
+        ]
+        network, decoder = (
             _OnnxNetwork(folder / NETWORK, features, threads),
-            list(zip(self.description.heads, others, strict=True)),
+            _chain_decoder(stored, folder / TRANSITIONS),
         )
-        self.read = ArrayTagger(network, decoder, heads, stored.get("consistency", 0.0), self.description.rules).read
+        self.read = ArrayTagger(network, decoder, decoders, stored.get("consistency", 0.0), rules).read
+
+
+def stored_lists(lexicon: Lexicon) -> dict[str, Any]:
+    """Those that act outside the network."""
+    catalogue = Lexicon(entries for entries in lexicon.lists if entries.ids and not entries.are_rules)
+    return {"rules": lexicon.rules.to_json(), "catalogue": catalogue.to_json()}
+
+
+def _head_output(head: dict[str, Any]) -> HeadOutput:
+    pairing = Pairing(**head["pairing"]) if "pairing" in head else None
+    return HeadOutput(head["name"], TagSet(**head["tags"]), head["threshold"], pairing)
+
+
+def _chain_decoder(output: dict[str, Any], table: Path) -> ChainDecoder:
+    return ChainDecoder(TagSet(**output["tags"]), np.load(table, allow_pickle=False), output["temperature"])
 
 
 def _words(stored: dict[str, Any]) -> list[str]:

@@ -1,15 +1,17 @@
 """Text in, one JSON-ready object out: everything about a prediction but the network. No torch."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 from seqvat.common.errors import DataError
+from seqvat.data.catalogue import Catalogue
 from seqvat.data.glossary import Glossary
 from seqvat.data.lexicon import Lexicon
-from seqvat.data.prediction import PredictedSpan, Prediction
+from seqvat.data.prediction import PAGES, PredictedSpan, Prediction
 from seqvat.data.retokenizing import cut_live_text, recut
 from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
@@ -21,6 +23,7 @@ from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.consistency import passages
 from seqvat.inference.long_texts import PART_LENGTH, predict_in_parts
+from seqvat.inference.profile import ENOUGH_WORDS, Watch
 from seqvat.inference.readings import (
     HeadOutput,
     Reading,
@@ -29,6 +32,7 @@ from seqvat.inference.readings import (
     with_sure_spans,
     without_stray_marks,
 )
+from seqvat.inference.redaction import HeldOut, Redactor, Style
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -51,6 +55,7 @@ class Prepared(NamedTuple):
     has_given_words: bool = False
     """Whether the model reads the words that the query gave, as they are."""
     is_uncut: bool = False
+    pages: Sequence[int] = ()
 
 
 Engine = Callable[[Sequence[Sentence], int], list[Reading]]
@@ -69,6 +74,10 @@ class Description:
     """The inputs that it needs beside the words."""
     rules: Lexicon = field(default_factory=Lexicon)
     glossary: Glossary = field(default_factory=Glossary)
+    catalogue: Catalogue = field(default_factory=Catalogue)
+    held_out: HeldOut = ()
+    profile: Mapping[str, float] = field(default_factory=dict)
+    """The figures of its dev text."""
     example: str = ""
     words: Sequence[str] = ()
     """Those that it knows."""
@@ -90,13 +99,18 @@ class BasePredictor:
         self._engine = engine
         self.tokenizer, self.segmenter, self.tagset = description.tokenizer, description.segmenter, description.tagset
         self.columns, self.glossary, self.example = description.columns, description.glossary, description.example
+        self.catalogue, self.watch = description.catalogue, Watch(description.profile, description.words)
         layers = [head.tagset for head in description.heads if head.tagset.has_spans]
         self._ruled_only = description.rules.rules_beyond(self.tagset)
         learned = (label for each in (self.tagset, *layers) for label in each.labels)
         self.span_labels = list(dict.fromkeys([*learned, *self._ruled_only]))
         """Those of every layer. With plain tags, the tags."""
-        self.labels = {head.name: head.tagset.names for head in description.heads if not head.tagset.has_spans}
+        plain = [head for head in description.heads if not head.tagset.has_spans]
+        self.labels = {head.name: head.tagset.names for head in plain if not head.pairing}
         """The values of each sentence label that the model predicts."""
+        self.signatures = [each for head in plain if head.pairing for each in head.pairing.signatures]
+        self.relation_labels = list(dict.fromkeys(label for _, label, _ in self.signatures))
+        """Those of the relations that it predicts."""
         self.nests = bool(layers)
         """Whether its spans may overlap."""
 
@@ -110,6 +124,20 @@ class BasePredictor:
             for each in sentences
         )
         return list(map(with_sure_spans, readings, ruled))
+
+    def read_sentences(self, records: Sequence[Sequence[Sentence]], top_k: int = 0) -> Iterator[list[Reading]]:
+        """The readings of each record's sentences. However long, it is read a window at a time."""
+        parts = windows(passages(chain.from_iterable(records)), lambda passage: sum(map(len, passage)))
+        readings = (reading for part in parts for reading in self.read(list(chain.from_iterable(part)), top_k))
+        return (list(islice(readings, len(sentences))) for sentences in records)
+
+    def redact(
+        self, text: str, *, recall: float = 0.98, types: Collection[str] | None = None, style: Style = "label"
+    ) -> str:
+        """The text with its spans masked, and any word that may lie in one, so that a share `recall` is covered."""
+        redacted = Redactor(self, recall=recall, types=types, style=style).redact([[text]])[0][0]
+        self._warn_if_strange(len(text.split()))
+        return redacted
 
     def predict(self, text: Query, *, top_k: int = 0, min_probability: float = 0.0) -> Prediction:
         """Tag one text, of any length. Spans below `min_probability` become O, and labels None."""
@@ -135,6 +163,9 @@ class BasePredictor:
             raise DataError("", "min_probability must be between 0 and 1")
         for window in windows(queries, lambda query: len(query.text if query.is_uncut else query.offsets)):
             readings = read_records(self, [query.sentences or [query.sentence] for query in window], top_k)
+            for query, reading in () if self.watch.is_over else zip(window, readings, strict=True):
+                self.watch.see(query.sentences, len(reading.spans))
+            self._warn_if_strange(sum(len(query.offsets) for query in window))
             for query, reading in zip(window, readings, strict=True):
                 if query.is_uncut:
                     yield self._predict_uncut(query, top_k=top_k, min_probability=min_probability)
@@ -147,7 +178,9 @@ class BasePredictor:
         text, is_plain = record.get("text"), record.get("words") is None and not (self.columns or self.labels)
         if not (is_plain and isinstance(text, str) and len(text) > 2 * PART_LENGTH):
             return self.prepare(query, location)
-        return self.prepare({"id": record.get("id"), "text": ""}, location)._replace(text=text, is_uncut=True)
+        return self.prepare({"id": record.get("id"), "text": ""}, location)._replace(
+            text=text, is_uncut=True, pages=_pages(record)
+        )
 
     def _predict_uncut(self, query: Prepared, *, top_k: int, min_probability: float) -> Prediction:
         def predict(text: str) -> Prediction:
@@ -155,6 +188,7 @@ class BasePredictor:
 
         # Alternatives are those of the whole text.
         prediction = predict(query.text) if top_k else predict_in_parts(query.text, predict)
+        self._add_to_spans(query, prediction["spans"])  # an abbreviation may be defined in another part
         return prediction if (record_id := query.sentence.source.id) is None else {"id": record_id, **prediction}
 
     def prepare(self, query: Query, location: Location | None = None) -> Prepared:
@@ -165,7 +199,9 @@ class BasePredictor:
             live = cut_live_text(
                 Source(id=record.get("id"), text=text), self.tokenizer, self.description.cutting_rules, location
             )
-            return Prepared(text, shown_offsets(live), live, next(self.segmenter.cut_each([live])))
+            return Prepared(
+                text, shown_offsets(live), live, next(self.segmenter.cut_each([live])), pages=_pages(record)
+            )
         if words is None and isinstance(text, str):
             offsets = self.tokenizer.offsets(text)
             words = [text[start:end] for start, end in offsets]
@@ -215,10 +251,18 @@ class BasePredictor:
                     "probability": probability,
                 }
             )
+        self._add_to_spans(query, spans)
         words = [text[start:end] for start, end in offsets]
         prediction: Prediction = {"text": text, "words": words, "tags": tags, "spans": spans}
         if record_id is not None:
             prediction = {"id": record_id, **prediction}
+        if self.relation_labels:
+            numbers = {span: number for number, span in enumerate(kept)}
+            prediction["relations"] = [
+                {"label": label, "head": numbers[head], "tail": numbers[tail], "probability": probability}
+                for (head, tail, label), probability in sorted(reading.relations.items())
+                if probability >= min_probability
+            ]
         if self.labels:
             prediction["labels"] = {
                 head.name: head.describe_label(reading, top_k=top_k, min_probability=min_probability)
@@ -231,6 +275,21 @@ class BasePredictor:
             alternatives = reading.alternatives[:top_k] or [([], 1.0)]  # an empty text has one reading
             prediction["alternatives"] = [{"tags": tags, "probability": chance} for tags, chance in alternatives]
         return prediction
+
+    def _warn_if_strange(self, new_words: int) -> None:
+        """Texts that come a few at a time are judged only when there are many, or one of the tries would go wrong."""
+        self.watch.warn_once(ENOUGH_WORDS if new_words >= ENOUGH_WORDS else 10 * ENOUGH_WORDS)
+
+    def _add_to_spans(self, query: Prepared, spans: Sequence[PredictedSpan]) -> None:
+        if self.catalogue.types:
+            self.catalogue.link(query.text, spans)
+        for span in spans if query.pages else ():
+            span["page"] = bisect_right(query.pages, span["start"])
+
+
+def _pages(record: Mapping[str, Any]) -> Sequence[int]:
+    """A tuple, which no field of a user's JSON can be."""
+    return pages if isinstance(pages := record.get(PAGES), tuple) else ()
 
 
 def shown_offsets(sentence: Sentence) -> Offsets:
@@ -260,10 +319,8 @@ def _at_least(min_probability: float, reading: Reading) -> tuple[list[str], dict
 
 
 def read_records(predictor: BasePredictor, records: Sequence[Sequence[Sentence]], top_k: int = 0) -> list[Reading]:
-    """One reading for each record, given as its sentences. However long, it is read a window at a time."""
-    parts = windows(passages(chain.from_iterable(records)), lambda passage: sum(map(len, passage)))
-    readings = (reading for part in parts for reading in predictor.read(list(chain.from_iterable(part)), top_k))
-    return [join_readings(list(islice(readings, len(sentences))), top_k) for sentences in records]
+    """One reading for each record, given as its sentences."""
+    return [join_readings(readings, top_k) for readings in predictor.read_sentences(records, top_k)]
 
 
 def windows(items: Iterable[T], words: Callable[[T], int]) -> Iterator[list[T]]:

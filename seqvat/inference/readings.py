@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from seqvat.data.prediction import SentenceLabel
 from seqvat.data.sentence import Sentence
-from seqvat.data.spans import Span, from_spans, to_spans, to_units
+from seqvat.data.spans import Relation, Span, from_spans, to_spans, to_units
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
+from seqvat.inference.pairs import Pairing, Pairs
 
 _BINS = 10
 
@@ -38,6 +39,10 @@ class Reading:
     """Those that overlap `spans`, which are the outer layer."""
     heads_probability: float = 1.0
     """The probability of the best answers of all the heads together."""
+    relations: dict[Relation, float] = field(default_factory=dict)
+    """Those between `spans`, each with the probability that it and both its spans are right."""
+    marginals: NDArray[Any] | None = field(default=None, compare=False, repr=False)
+    """(T, L) The probability of each tag of each word. Only the reading of one sentence, as it was cut, has them."""
 
     def best_label(self, name: str) -> str | None:
         probabilities = self.labels.get(name, {})
@@ -59,6 +64,9 @@ def join_readings(readings: Sequence[Reading], top_k: int = 0) -> Reading:
         for joined, own in ((whole.spans, reading.spans), (whole.inner_spans, reading.inner_spans)):
             for (start, end, label), probability in own.items():
                 joined[Span(start + shift, end + shift, label)] = probability
+        for (*ends, label), probability in reading.relations.items():
+            head, tail = (Span(start + shift, end + shift, name) for start, end, name in ends)
+            whole.relations[Relation(head, tail, label)] = probability
     return whole
 
 
@@ -132,12 +140,17 @@ def with_spans_moved(reading: Reading, move: Callable[[Span], Span], length: int
         return from_spans(moved(dict.fromkeys(to_spans(tags), 0.0)), length)
 
     spans = moved(reading.spans)
+    relations = {
+        Relation(move(head), move(tail), label): chance for (head, tail, label), chance in reading.relations.items()
+    }
     return replace(
         reading,
         tags=from_spans(spans, length),
         spans=spans,
         alternatives=_distinct((retagged(option), chance) for option, chance in reading.alternatives),
+        marginals=None,
         inner_spans={span: chance for span, chance in moved(reading.inner_spans).items() if span not in spans},
+        relations={each: chance for each, chance in relations.items() if each.head in spans and each.tail in spans},
     )
 
 
@@ -221,11 +234,31 @@ def expected_calibration_error(probabilities: Sequence[float], correct: Sequence
 
 @dataclass(frozen=True)
 class HeadOutput:
-    """What a head predicts: a label of the sentence if `tagset` is plain, and otherwise a layer of inner spans."""
+    """What a head predicts: relations if it has a `pairing`, else inner spans or a sentence label, by its `tagset`."""
 
     name: str
     tagset: TagSet
     threshold: float = 0.0
+    pairing: Pairing | None = None
+
+    def pairs_in(self, readings: Sequence[Reading]) -> Pairs:
+        assert self.pairing
+        return self.pairing.pairs([[*each.spans] for each in readings], np.array([len(each.tags) for each in readings]))
+
+    def with_relations(self, readings: Sequence[Reading], pairs: Pairs, probabilities: NDArray[Any]) -> list[Reading]:
+        """`probabilities` (P, L) are those of the pairs, given their spans."""
+        found = [dict(reading.relations) for reading in readings]
+        best = probabilities[:, 1:].argmax(1) + 1
+        for pair in np.flatnonzero(probabilities[:, 1:].max(1) >= self.threshold):
+            row, head, tail = pairs.sentence[pair], pairs.spans[pairs.head[pair]], pairs.spans[pairs.tail[pair]]
+            chance = probabilities.item(pair, best[pair]) * readings[row].spans[head] * readings[row].spans[tail]
+            if chance >= self.threshold and pairs.allowed[pair, best[pair]]:
+                found[row][Relation(head, tail, self.tagset.names[best[pair]])] = chance
+        sureness = np.exp(np.bincount(pairs.sentence, np.log(probabilities.max(1)), len(readings))).tolist()
+        return [
+            replace(reading, relations=own, heads_probability=reading.heads_probability * sure)
+            for reading, own, sure in zip(readings, found, sureness, strict=True)
+        ]
 
     def with_label(self, reading: Reading, probabilities: Sequence[float]) -> Reading:
         return replace(

@@ -18,11 +18,12 @@ from seqvat.common.local_paths import with_unplaced_models
 from seqvat.common.model_paths import ARCHIVE_NAME, archive_path, download_archive, is_on_hub
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import refuse_if_newer, upgrade
+from seqvat.data.catalogue import Catalogue
 from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
-from seqvat.data.vocabulary import Vocabulary
+from seqvat.data.vocabulary import HELD_OUT, PROFILE, Vocabulary
 from seqvat.inference.predictor import Description
 
 WEIGHTS = "weights.safetensors"
@@ -88,7 +89,11 @@ def only_an_export(folder: str | Path) -> SeqvatError:
 
 def description_of(vocabulary: Vocabulary, **rest: Any) -> Description:
     rules, glossary = vocabulary.lexicon.rules, vocabulary.glossary
-    return Description(tagset=vocabulary.tags, rules=rules, glossary=glossary, words=vocabulary.words, **rest)
+    rest |= {"held_out": vocabulary.memory.get(HELD_OUT, ()), "profile": vocabulary.memory.get(PROFILE, {})}
+    catalogue = Catalogue(vocabulary.lexicon.lists, glossary.mentions)
+    return Description(
+        tagset=vocabulary.tags, rules=rules, glossary=glossary, catalogue=catalogue, words=vocabulary.words, **rest
+    )
 
 
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:

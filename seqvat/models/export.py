@@ -17,13 +17,13 @@ from torch import Tensor, nn
 
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, needs_extra
-from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, NETWORK, TRANSITIONS
+from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, HEAD_WEIGHTS, NETWORK, TRANSITIONS
 from seqvat.common.schema import dump
 from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import Features
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Sentence, Source
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.onnx_engine import OnnxEngine, stored_lists
 from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 from seqvat.models.export_runtime import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
@@ -36,6 +36,7 @@ from seqvat.modules.decoders.energy.decoder import EnergyDecoder
 from seqvat.modules.decoders.softmax import Softmax
 from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.heads import Head
+from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import Independent, LinearChain, TagDistribution
 
 _BATCHES = [(1,), (2, 3, 7, 7, 12, 20, 33), (70, 150), (600,)]  # lengths; the last is over a transformer's window
@@ -89,8 +90,12 @@ class _Scorer(nn.Module):
             vectors = [embedder(each) for embedder, each in zip(backbone.embedders.values(), of_embedders, strict=True)]
             return backbone.encoder(pad_rows(torch.cat(vectors, dim=1), mask), mask)
 
-        of_heads = (head(states(self.backbone), mask, next(inputs) if head.features else {}) for head in self.heads)
-        return self.projection(states(self.tags_backbone)), *(distribution.scores for distribution in of_heads)
+        def scores(head: Any) -> Tensor:
+            if head.links_spans:  # the rest of it needs the spans, and runs in NumPy
+                return head.word_vectors(states(self.backbone))
+            return head(states(self.backbone), mask, next(inputs) if head.features else {}).scores
+
+        return self.projection(states(self.tags_backbone)), *map(scores, self.heads)
 
 
 def _parts_with_features(tagger: Tagger) -> dict[str, TokenEmbedder | Head]:
@@ -134,7 +139,7 @@ def _write_network(tagger: Tagger, example: Batch, path: Path) -> None:
     axes = {name: {axis: f"{name}_axis{axis}" for axis in range(array.dim())} for name, array in arrays.items()}
     outputs = {"scores": axes["mask"]}
     for number, head in enumerate(tagger.heads.values()):
-        outputs[f"head_{number}"] = axes["mask"] if head.marks_spans else {0: axes["mask"][0]}
+        outputs[f"head_{number}"] = {0: axes["mask"][0]} if head.labels_sentences() else axes["mask"]
     # The tracing exporter, because torch.export cannot yet give an LSTM a dynamic length.
     with warnings.catch_warnings(action="ignore"), torch.no_grad(), _naming_what_onnx_lacks():
         torch.onnx.export(
@@ -180,8 +185,11 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
     tagger = archive.tagger
     _, chain, of_heads = next(tagger.predict_with_heads(example.sentences))
     _write_transitions(chain, folder / TRANSITIONS)
-    for number, distribution in enumerate(of_heads.values()):
-        _write_transitions(distribution, folder / HEAD_TRANSITIONS.format(number))
+    for number, (name, head) in enumerate(tagger.heads.items()):
+        if isinstance(head, Relations):
+            np.savez(folder / HEAD_WEIGHTS.format(number), **head.scorer().weights)  # type: ignore[arg-type]
+        else:
+            _write_transitions(of_heads[name], folder / HEAD_TRANSITIONS.format(number))
     features: list[Any] = [part.features for part in _parts_with_features(tagger).values()]
     description = {
         "format_version": FORMAT,
@@ -191,10 +199,12 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
         "features": [{"type": each.registered_name(), "settings": each.to_json()} for each in features],
         "segmenter": dump(archive.segmenter),
         "example": archive.example,
+        "held_out": archive.description.held_out,
+        "profile": archive.description.profile,
         "glossary": dataclasses.asdict(tagger.vocabulary.glossary),
         "consistency": tagger.consistency,
         "heads": [_describe_head(head) for head in tagger.heads.values()],
-        "rules": tagger.vocabulary.lexicon.rules.to_json(),
+        **stored_lists(tagger.vocabulary.lexicon),
     }
     write_json(folder / DESCRIPTION, description)
 
@@ -218,7 +228,8 @@ def _write_transitions(distribution: TagDistribution, path: Path) -> None:
 
 def _describe_head(head: Head) -> dict[str, Any]:
     tags = dataclasses.asdict(head.tagset)
-    return {"name": head.name, "tags": tags, "temperature": float(head.temperature), "threshold": head.threshold}
+    described = {"name": head.name, "tags": tags, "temperature": float(head.temperature), "threshold": head.threshold}
+    return described | ({"pairing": dataclasses.asdict(head.pairing)} if isinstance(head, Relations) else {})
 
 
 def compare_with_model(archive: Archive, folder: Path) -> None:
@@ -255,9 +266,13 @@ def _agree(one: Reading, other: Reading) -> bool:
     tables: list[tuple[Mapping[Any, float], Mapping[Any, float]]] = [
         (one.spans, other.spans),
         (one.inner_spans, other.inner_spans),
+        (one.relations, other.relations),
         *((one.labels[name], other.labels[name]) for name in one.labels),
     ]
     if any(abs(mine[key] - theirs[key]) > _TOLERANCE for mine, theirs in tables for key in mine.keys() & theirs.keys()):
         return False
-    best = (reading.alternatives[0][1] * reading.heads_probability for reading in (one, other))
+    has_same_pairs = one.tags == other.tags  # which a relation head's probability depends on
+    best = (
+        reading.alternatives[0][1] * (reading.heads_probability if has_same_pairs else 1) for reading in (one, other)
+    )
     return math.isclose(*best, rel_tol=_TOLERANCE, abs_tol=1e-300)

@@ -10,9 +10,10 @@ from seqvat.common.errors import SeqvatError, did_you_mean, flag_or_argument
 from seqvat.common.schema import Lazy, check
 from seqvat.data.lexicon import Lexicon, MatchFeatures
 from seqvat.data.tagset import TagSet
+from seqvat.data.vocabulary import HELD_OUT
 from seqvat.formats.files import checked_encoding
 from seqvat.formats.lexicons import read_lexicon, within_limit
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.onnx_engine import OnnxEngine, stored_lists
 
 if TYPE_CHECKING:
     from seqvat.models.archive import Archive
@@ -35,7 +36,8 @@ class MoreLists:
 
         old = archive.tagger.vocabulary
         lexicon = self._lexicon(old.lexicon, old.memory.get(MatchFeatures.LABELS_KEY, []), old.tags)
-        vocabulary = replace(old, lexicon=lexicon, is_archived=True)
+        memory = old.memory | ({HELD_OUT: []} if self.replaces else {})  # without its lists it may find less
+        vocabulary = replace(old, lexicon=lexicon, memory=memory, is_archived=True)
         tagger = check(archive.config["model"], Lazy[Tagger]).build(vocabulary=vocabulary)
         tagger.load_state_dict(archive.tagger.state_dict())
         summary = {"sizes": archive.summary.get("sizes", {}), "extended": True}  # its scores were another model's
@@ -44,11 +46,16 @@ class MoreLists:
     def in_export(self, export: OnnxEngine) -> OnnxEngine:
         description = deepcopy(export.stored)
         features = [each["settings"] for each in description["features"] if each["type"] == "MatchFeatures"]
-        old = features[0] if features else {"lexicon": description.get("rules", []), "labels": []}
+        old = (
+            features[0]
+            if features
+            else {"lexicon": [*description.get("rules", ()), *description.get("catalogue", ())], "labels": []}
+        )
         lexicon = self._lexicon(Lexicon.from_json(old["lexicon"]), old["labels"], TagSet(**description["tags"]))
+        description |= {"held_out": []} if self.replaces else {}
         for settings in features:
             settings["lexicon"] = lexicon.to_json()
-        return OnnxEngine(export.folder, description | {"rules": lexicon.rules.to_json()}, threads=export.threads)
+        return OnnxEngine(export.folder, description | stored_lists(lexicon), threads=export.threads)
 
     def _lexicon(self, old: Lexicon, learned_labels: Sequence[str], tags: TagSet) -> Lexicon:
         """An entry that could have no effect is refused."""
@@ -63,8 +70,8 @@ class MoreLists:
             if not tags.has_spans:
                 raise SeqvatError(f"the model has no tag {label!r}, so a rule cannot give it. {advice}")
             logger.warning("The model has no type %r, so only its rules will give it. %s", label, advice)
-        for label in (entries.label for entries in new.lists if not entries.are_rules):
-            if label not in learned_labels:
+        for label, has_ids in ((entries.label, bool(entries.ids)) for entries in new.lists if not entries.are_rules):
+            if label not in learned_labels and not (has_ids and label in tags.labels):
                 advice = did_you_mean(label, learned_labels) if learned_labels else "Train again with it."
                 raise SeqvatError(
                     f"the model was trained with no list labelled {label!r}, so it would ignore this one. {advice} "

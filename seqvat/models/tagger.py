@@ -1,7 +1,7 @@
 """The model: embedders, then an encoder, then a decoder and any further heads."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Literal
@@ -14,11 +14,13 @@ from seqvat.common.cached_property import cached_property
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Lazy, NonNegative, Rate
 from seqvat.data.lexicon import Lexicon
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import Tags, to_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.inference.batches import Array, tagging_groups
 from seqvat.inference.consistency import consistency_by_group
+from seqvat.inference.pairs import Pairs
 from seqvat.modules.backbone import Backbone, Deltas
 from seqvat.modules.batch import Batch, pad_rows
 from seqvat.modules.decoders import Decoder
@@ -28,6 +30,7 @@ from seqvat.modules.devices import seeded
 from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.encoders import Encoding, Seq2SeqEncoder
 from seqvat.modules.heads.base import Head, NothingToLearn
+from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import LinearChain, TagDistribution
 
 HeadDistributions = dict[str, TagDistribution]
@@ -83,6 +86,10 @@ class Tagger(nn.Module):
     def batch(self, sentences: Sequence[Sentence], originals: Sequence[Sentence] | None = None) -> Batch:
         return Batch(sentences, self.vocabulary.tags, self.temperature.device, originals)
 
+    @property
+    def relation_heads(self) -> list[Relations]:
+        return [head for head in self.heads.values() if isinstance(head, Relations)]
+
     def all_embedders(self) -> list[TokenEmbedder]:
         """Those of the backbone, and any that the decoder owns."""
         return [module for module in self.modules() if isinstance(module, TokenEmbedder)]
@@ -99,26 +106,30 @@ class Tagger(nn.Module):
         if self.consistency and any(sentence.source.document for sentence in sentences):
             apart = list(groups)
             linked = made_consistent([group[:2] for group in apart], sentences, self.vocabulary.tags, self.consistency)
-            groups = ((*group, heads) for group, (_, _, heads) in zip(linked, apart, strict=True))
-        for places, distribution, heads in groups:
-            calibrated = {name: _cooled(heads[name], head.temperature) for name, head in self.heads.items()}
-            yield places, _cooled(distribution, self.temperature), calibrated
+            groups = ((*group, run) for group, (_, _, run) in zip(linked, apart, strict=True))
+        for places, uncalibrated, run in groups:
+            distribution = _cooled(uncalibrated, self.temperature)
+            for head in self.relation_heads:  # it joins the spans that are predicted in the end, never gold ones
+                spans = list(map(to_spans, best_tags(distribution, self.vocabulary.tags)))
+                run.batch.pairs[head.name] = head.pairs(run.batch.sentences, spans)
+            calibrated = {name: _cooled(run.heads[name], head.temperature) for name, head in self.heads.items()}
+            yield places, distribution, calibrated
 
     def tag(self, sentences: Sequence[Sentence]) -> list[list[str]]:
         """The best tags of each sentence; IOB2 if they mark spans."""
         tags: list[list[str]] = [[] for _ in sentences]
         for places, distribution in self.predict_distributions(sentences):
-            for place, path in zip(places, distribution.best().tolist(), strict=True):
-                tags[place] = self.vocabulary.tags.decode(path[: len(sentences[place])])
+            for place, best in zip(places, best_tags(distribution, self.vocabulary.tags), strict=True):
+                tags[place] = best
         return tags
 
-    def _decode(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], TagDistribution, HeadDistributions]]:
+    def _decode(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], TagDistribution, "Pass"]]:
         for places in tagging_groups(sentences):
             batch = self.batch([sentences[place] for place in places])
             with torch.no_grad(), _mode(self, training=False):
                 run = self(batch)
                 distribution = self.decoder.decode(run.distribution, batch)
-            yield places, obeying_rules(distribution, batch, self.vocabulary.lexicon), run.heads
+            yield places, obeying_rules(distribution, batch, self.vocabulary.lexicon), run
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +163,11 @@ class Pass:
     @property
     def heads(self) -> HeadDistributions:
         """The distribution of each head, by name."""
+        return self.word_heads | self._relations
+
+    @property
+    def word_heads(self) -> HeadDistributions:
+        """Those of the heads that read words, and not pairs of spans."""
         return self._outputs[2]
 
     @property
@@ -191,20 +207,53 @@ class Pass:
             self._shared[teacher] = replace(teacher(self.batch.original), with_gradients=False, opponent=self.opponent)
         return self._shared[teacher]
 
+    def pairs(self, head: Relations) -> Pairs:
+        """Of the gold spans, or where there are none, of those that the first pass to ask predicts."""
+        known, sentences = self.batch.original.pairs, self.batch.sentences
+        if head.name not in known:
+            tags: list[Tags] = list(map(tags_of, sentences))
+            if not all(sentence.tags for sentence in sentences):
+                tags = [
+                    given if any(given) else best
+                    for given, best in zip(tags, best_tags(self.distribution, self.batch.tagset), strict=True)
+                ]
+            known[head.name] = head.pairs(sentences, list(map(to_spans, tags)))
+        return known[head.name]
+
     @cached_property
     def _outputs(self) -> tuple[Encoding, TagDistribution, HeadDistributions]:
-        with torch.set_grad_enabled(self.with_gradients), _mode(self.tagger, training=self.seed is not None):
-            if self.seed is None:
-                return self._run()
-            with seeded(self.seed, self.batch.device):
-                return self._run()
+        with self._conditions(self.seed):
+            return self._run()
+
+    @cached_property
+    def _relations(self) -> HeadDistributions:
+        heads, batch = [] if self.opponent else self.tagger.relation_heads, self.batch
+        inputs = [head.inputs_for(self.pairs(head), batch) for head in heads]
+        if not heads:
+            return {}
+        states = self.encoding.states
+        with self._conditions(None if self.seed is None else self.seed + 1):
+            return {head.name: head(states, batch.mask, own) for head, own in zip(heads, inputs, strict=True)}
+
+    @contextmanager
+    def _conditions(self, seed: int | None) -> Iterator[None]:
+        with (
+            torch.set_grad_enabled(self.with_gradients),
+            _mode(self.tagger, training=seed is not None),
+            nullcontext() if seed is None else seeded(seed, self.batch.device),
+        ):
+            yield
 
     def _run(self) -> tuple[Encoding, TagDistribution, HeadDistributions]:
         encoding = self.backbone(self.batch, self.deltas, self.hide_words)
         states, batch = encoding.states, self.batch
         if self.opponent:
             return encoding, self._own_tagging.distribution(states, batch), {}
-        heads = {name: head(states, batch.mask, head.inputs(batch)) for name, head in self.tagger.heads.items()}
+        heads = {
+            name: head(states, batch.mask, head.inputs(batch))
+            for name, head in self.tagger.heads.items()
+            if not head.links_spans
+        }
         return encoding, self.tagger.decoder(states, batch), heads
 
     @property
@@ -219,6 +268,11 @@ def with_losses_of_heads(loss: Tensor, run: Pass) -> Tensor:
     for name, distribution in run.heads.items():
         loss = loss - run.tagger.heads[name].gold_log_prob(distribution, run.batch)
     return loss
+
+
+def best_tags(distribution: TagDistribution, tagset: TagSet) -> list[list[str]]:
+    paths = zip(distribution.best().tolist(), distribution.mask.sum(1).tolist(), strict=True)
+    return [tagset.decode(path[:length]) for path, length in paths]
 
 
 def _cooled(distribution: TagDistribution, temperature: Tensor) -> TagDistribution:

@@ -11,7 +11,10 @@ from seqvat.modules.structures import TagDistribution
 
 
 def head_outputs(tagger: Tagger) -> list[HeadOutput]:
-    return [HeadOutput(name, head.tagset, head.threshold) for name, head in tagger.heads.items()]
+    return [
+        HeadOutput(name, head.tagset, head.threshold, getattr(head, "pairing", None))
+        for name, head in tagger.heads.items()
+    ]
 
 
 def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
@@ -19,7 +22,12 @@ def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0)
     for places, distribution, heads in tagger.predict_with_heads(sentences):
         group = read_distribution(distribution, tagger.vocabulary.tags, top_k)
         for head in head_outputs(tagger):
-            if head.tagset.has_spans:
+            if head.pairing:
+                own = heads[head.name]
+                is_pair = own.mask.roll(-1, 1)  # a sentence's last position is no pair
+                is_pair[:, -1] = False
+                group = head.with_relations(group, head.pairs_in(group), own.marginals()[is_pair].cpu().numpy())
+            elif head.tagset.has_spans:
                 layers = read_distribution(heads[head.name], head.tagset, PATHS_OF_A_LAYER)
                 group = list(map(head.with_layer, group, layers))
             else:
@@ -35,7 +43,9 @@ def read_distribution(distribution: TagDistribution, tagset: TagSet, top_k: int 
     lengths = distribution.mask.sum(1).tolist()
     readings = [
         Reading(
-            tagset.decode(path[:length]), span_probabilities(path[:length], marginals[row], conditionals[row], tagset)
+            tagset.decode(path[:length]),
+            span_probabilities(path[:length], marginals[row], conditionals[row], tagset),
+            marginals=marginals[row, :length],
         )
         for row, (path, length) in enumerate(zip(best.tolist(), lengths, strict=True))
     ]

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.tagset import TagSet
+from seqvat.inference.pairs import Pairs
 
 Inputs = dict[str, Tensor]
 
@@ -31,6 +32,8 @@ class Batch:
         self.device = device
         self._original = None if originals is None else Batch(originals, tagset, device)
         self._inputs: dict[object, Inputs] = {}
+        self.pairs: dict[str, Pairs] = {}
+        """By relation head, the pairs of spans that every pass scores. They are kept in the `original`."""
 
     def __len__(self) -> int:
         return len(self.sentences)

@@ -43,7 +43,7 @@ class CrossView(Regularizer):
         super().__init__(apply_to=apply_to, **schedule)
         self._teach = average.forward if average and learn_from_average else None
         self.hide_words = hide_words
-        model_heads = () if self.opponent else tagger.heads.values()
+        model_heads = () if self.opponent else [head for head in tagger.heads.values() if not head.links_spans]
         self.sizes = [len(tagger.vocabulary.tags), *(len(head.tagset) for head in model_heads)]
         encoder, num_tags = tagger.backbone.encoder, sum(self.sizes)
         if encoder.direction_dim is None:
@@ -64,7 +64,8 @@ class CrossView(Regularizer):
     def forward(self, clean: Pass) -> Tensor:
         with torch.no_grad():
             own = replace(clean.rerun(dropout="off"), batch=clean.batch.original)
-            targets = (clean.by_teacher(self._teach) if self._teach else own).distributions
+            teacher = clean.by_teacher(self._teach) if self._teach else own
+            targets = [teacher.distribution, *teacher.word_heads.values()]
         student = clean if self.hide_words is None else clean.damaged(self.hide_words)
         mask, losses = clean.batch.mask, []
         for name, states in views(student.encoding, mask).items():

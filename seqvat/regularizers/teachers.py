@@ -13,10 +13,11 @@ from torch import Tensor
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import PositiveInt, Probability, Rate
 from seqvat.data.sentence import Sentence
-from seqvat.data.spans import OUTSIDE
+from seqvat.data.spans import OUTSIDE, Relation
 from seqvat.data.tagset import TagSet
 from seqvat.models.archive import Archive
 from seqvat.models.tagger import Pass, Tagger
+from seqvat.models.torch_engine import read_in_torch
 from seqvat.modules.structures import TagDistribution, bucketed_kl
 from seqvat.regularizers.base import Regularizer, Target
 
@@ -45,8 +46,10 @@ class Teacher:
         self._heads = [
             name
             for name, head in student.heads.items()
-            if name in model.heads and model.heads[name].marks_spans == head.marks_spans
+            if name in model.heads and model.heads[name].marks_spans == head.marks_spans and not head.links_spans
         ]
+        self._relation_heads = student.relation_heads if model.relation_heads else []
+        self._relations: dict[object, tuple[list[Relation], float]] = {}
         self._tagsets = [(theirs, ours), *((model.heads[n].tagset, student.heads[n].tagset) for n in self._heads)]
         if theirs.has_spans != ours.has_spans or not any(set(a.labels) & set(b.labels) for a, b in self._tagsets):
             raise ConfigError("the teacher shares no tags with the training data")
@@ -54,7 +57,7 @@ class Teacher:
             raise ConfigError(f"the training data lacks the teacher's tags {sorted(unknown)}")
         if unshared := {label for a, b in self._tagsets for label in set(a.labels) ^ set(b.labels)}:
             logger.warning("Only one of teacher and student knows %s.", ", ".join(sorted(unshared)))
-        if untaught := student.heads.keys() - self._heads:
+        if untaught := student.heads.keys() - {*self._heads, *(head.name for head in self._relation_heads)}:
             logger.warning("The teacher has no head %s, so it cannot teach that.", ", ".join(sorted(untaught)))
 
     def lessons(self, student: Pass) -> Iterator[tuple[TagDistribution, Tensor, Tensor]]:
@@ -64,6 +67,7 @@ class Teacher:
         batch = student.batch.original
         if len(self._cache) > _MAX_CACHED_SENTENCES:
             self._cache.clear()
+            self._relations.clear()
         self.model.to(batch.device)
         unread = [sentence for sentence in batch.sentences if _key(sentence) not in self._cache]
         # Batch neighbours change the last bits of a score, and a recovered run has other ones. A GPU is not exact
@@ -74,6 +78,11 @@ class Teacher:
         known = [self._cache[_key(sentence)] for sentence in batch.sentences]
         for number, own in enumerate([student.distribution, *(student.heads[name] for name in self._heads)]):
             yield own, *self._as_tensors([each[number] for each in known], own)
+        for head in self._relation_heads:  # one path: the teacher's relations, over the pairs that the student has
+            relations, chances = zip(*(self._relations[_key(sentence)] for sentence in batch.sentences), strict=True)
+            own, targets = student.heads[head.name], head.targets(batch.sentences, student.pairs(head), relations)
+            rows = [{tuple(head.tagset.encode(each)): chance} for each, chance in zip(targets, chances, strict=True)]
+            yield own, *self._as_tensors(rows, own)
 
     def _as_tensors(self, rows: Sequence[ScoredPaths], like: TagDistribution) -> tuple[Tensor, Tensor]:
         paths = torch.zeros(len(rows), self.k, like.mask.shape[1], dtype=torch.long)
@@ -86,6 +95,10 @@ class Teacher:
         return paths.to(like.mask.device), probabilities.log().to(like.mask.device)
 
     def _learn(self, sentences: Sequence[Sentence]) -> None:
+        for sentence, reading in (
+            zip(sentences, read_in_torch(self.model, sentences), strict=True) if self._relation_heads else ()
+        ):
+            self._relations[_key(sentence)] = list(reading.relations), reading.heads_probability
         for places, distribution, heads in self.model.predict_with_heads(sentences):
             outputs = zip([distribution, *(heads[name] for name in self._heads)], self._tagsets, strict=True)
             found = [self._best_paths(output, *tagsets) for output, tagsets in outputs]

@@ -11,14 +11,18 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from seqvat.data.sentence import Sentence
-from seqvat.data.spans import Span
+from seqvat.data.spans import Relation, Span
 from seqvat.data.text import Offsets, place_words
 from seqvat.evaluation.matching import Match, OverlappingSpans
+from seqvat.evaluation.metrics import scored_relations
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.reports.pages import Mark, marked
+from seqvat.inference.readings import Reading
+from seqvat.reports.pages import Arrow, Mark, marked
 
 LETTERS = "AB"
 """What two models are called."""
+
+NONE = "(none)"
 
 _ANOTHER_ERROR = "part of another error"
 NOT_COUNTED = {"correct", _ANOTHER_ERROR}
@@ -36,14 +40,15 @@ class DrawnLine(NamedTuple):
 
 @dataclass(frozen=True)
 class ErrorCase:
-    """A gold span or sentence label that some model gets wrong, or a span where there is no gold one."""
+    """A gold span, relation or sentence label that some model gets wrong, or a span where there is no gold one."""
 
     heading: str
     where: str
     lines: Sequence[DrawnLine]
     kinds: Sequence[str] = ()
     """What kind of error each model makes here, or "correct"."""
-    types: Sequence[str] = ()
+    gold: str = NONE
+    predicted: Sequence[str] = ()
     probability: float = 0.0
 
     @property
@@ -97,6 +102,7 @@ def list_cases(models: Sequence[Evaluation]) -> Iterator[ErrorCase]:
     for model, by_record in zip(models, matches, strict=True):
         for match in model.matches:
             by_record[match.sentence].append(match)
+    shows_relations = have_relations(models)
     for number, record in enumerate(models[0].sentences):
         if record:
             text = DrawnText.of(record)
@@ -106,6 +112,8 @@ def list_cases(models: Sequence[Evaluation]) -> Iterator[ErrorCase]:
                 for model, by_record in zip(models, matches, strict=True)
             ]
             yield from _span_cases(text, own, _CONTEXT_WORDS if models[0].has_spans else _CONTEXT_WORDS // 3)
+            if shows_relations:
+                yield from _relation_cases(text, models, number)
 
 
 def _in_characters(matches: Sequence[Match], text: DrawnText) -> list[Match]:
@@ -136,9 +144,17 @@ def _span_cases(text: DrawnText, matches: Sequence[Sequence[Match]], context: in
             marks = _marks(predicted[number].within(start, end), found[number], chances[number])
             caption = _caption(number, len(matches), error.probability if error and error.predicted else None)
             lines.append(DrawnLine(caption, text.drawn(start, end, marks), is_right=kinds[number] == "correct"))
-        types = sorted({span.label for span in {place}.union(*found)})
+        answers = sorted({match.predicted.label if match.predicted else NONE for own in errors for match in own})
         probability = max(error.probability for error in surest if error)
-        yield ErrorCase(_heading(kinds), text.where(place.start), lines, kinds, types, probability)
+        yield ErrorCase(
+            _heading(kinds),
+            text.where(place.start),
+            lines,
+            kinds,
+            place.label if place in gold_spans else NONE,
+            answers,
+            probability,
+        )
 
 
 def _errors_by_place(matches: Sequence[Sequence[Match]]) -> dict[Span, list[list[Match]]]:
@@ -172,7 +188,61 @@ def _label_cases(text: DrawnText, models: Sequence[Evaluation], number: int) -> 
             lines.append(DrawnLine(_caption(place, len(models), chance), marked(answer, []), is_right=answer == gold))
         kinds = ["correct" if answer == gold else f"wrong {name}" for answer in answers]
         probability = max(chance for answer, chance in zip(answers, chances, strict=True) if answer != gold)
-        yield ErrorCase(_heading(kinds), text.where(), lines, kinds, sorted({gold, *answers}), probability)
+        yield ErrorCase(_heading(kinds), text.where(), lines, kinds, gold, sorted(set(answers) - {gold}), probability)
+
+
+def have_relations(models: Sequence[Evaluation]) -> bool:
+    return all(any(record.source.relations is not None for record in model.sentences) for model in models)
+
+
+def relation_answers(record: Sentence, reading: Reading) -> dict[tuple[Span, Span], tuple[str | None, str | None]]:
+    """The gold and the predicted label of each pair of spans that has either."""
+    wanted, found = scored_relations(record, reading)
+    gold = {each[:2]: each.label for each in (*sorted(wanted), *(wanted & found))}
+    predicted = {each[:2]: each.label for each in found}
+    return {pair: (gold.get(pair), predicted.get(pair)) for pair in gold | predicted}
+
+
+def _relation_cases(text: DrawnText, models: Sequence[Evaluation], number: int) -> Iterator[ErrorCase]:
+    gold: dict[tuple[Span, ...], str | None] = {}
+    answers = defaultdict[tuple[Span, ...], list[Arrow | None]](lambda: [None] * len(models))
+    spans = []
+    for place, model in enumerate(models):
+        record, reading = model.sentences[number], model.readings[number]
+        own = DrawnText.of(record, text.text)
+        spans.append(set(map(own.in_characters, reading.spans.keys() & model.pairs[number][0])))
+        for pair, (wanted, found) in relation_answers(record, reading).items():
+            gold[ends := tuple(map(own.in_characters, pair))] = wanted
+            answers[ends][place] = Arrow(found, "", reading.relations[Relation(*pair, found)]) if found else None
+
+    def drawn(head: Span, tail: Span, arrow: Arrow | None) -> str:
+        arrows = [arrow._replace(tail=text.text[tail.start : tail.end])] if arrow else []
+        return text.drawn(
+            *text.around([head, tail]),
+            [Mark(*head, is_faint=not arrow, relations=arrows), Mark(*tail, is_faint=not arrow)],
+        )
+
+    for (head, tail), wanted in sorted(gold.items()):
+        kinds = [
+            _relation_kind(wanted, arrow and arrow.label, has_both_spans={head, tail} <= right)
+            for arrow, right in zip(answers[head, tail], spans, strict=True)
+        ]
+        if wrong := [arrow for arrow, kind in zip(answers[head, tail], kinds, strict=True) if kind != "correct"]:
+            lines = [DrawnLine("gold", drawn(head, tail, Arrow(wanted, "") if wanted else None))]
+            for place, (arrow, kind) in enumerate(zip(answers[head, tail], kinds, strict=True)):
+                caption = _caption(place, len(models), arrow and arrow.probability)
+                lines.append(DrawnLine(caption, drawn(head, tail, arrow), is_right=kind == "correct"))
+            labels = sorted({arrow.label if arrow else NONE for arrow in wrong})
+            surest = max((arrow and arrow.probability) or 0.0 for arrow in wrong)
+            yield ErrorCase(_heading(kinds), text.where(head.start), lines, kinds, wanted or NONE, labels, surest)
+
+
+def _relation_kind(wanted: str | None, found: str | None, *, has_both_spans: bool) -> str:
+    if wanted == found:
+        return "correct"
+    if not has_both_spans:
+        return "relation lost with its span" if wanted else "relation of a wrong span"
+    return "wrong relation" if wanted and found else "missed relation" if wanted else "spurious relation"
 
 
 def shared_labels(models: Sequence[Evaluation]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqvat.common.theme import MARKS
 from seqvat.data.features import fold
 from seqvat.data.spans import Span
 from seqvat.evaluation.comparison import compare, estimate, metric_name, totals
@@ -15,9 +16,18 @@ from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import bootstrap_f1, f1_of
 from seqvat.inference.readings import calibration_bins, expected_calibration_error
 from seqvat.reports.charts import data_uri, figure, to_svg
-from seqvat.reports.error_cases import LETTERS, NOT_COUNTED, ErrorCase, list_cases, shared_labels
+from seqvat.reports.error_cases import (
+    LETTERS,
+    NONE,
+    NOT_COUNTED,
+    ErrorCase,
+    have_relations,
+    list_cases,
+    relation_answers,
+    shared_labels,
+)
 from seqvat.reports.markups import Table
-from seqvat.reports.pages import STYLE, Script, render_page
+from seqvat.reports.pages import Script, render_page
 
 _CONFUSIONS = 50
 _UNSEEN = "A span is unseen if any of its words is outside the vocabulary, which comes from labelled and raw text."
@@ -33,6 +43,7 @@ class Panel(NamedTuple):
     heading: str
     table: Table
     note: str = ""
+    opens_cases: bool = False
 
 
 def render_error_report(title: str, model: Evaluation, words: Iterable[str]) -> str:
@@ -64,7 +75,7 @@ def report_content(models: Sequence[Evaluation], units: Sequence[int]) -> dict[s
     else:
         by_type = Panel("F1 by type", _scores_of_two(models, units))
     return {
-        "style": STYLE,
+        "style": MARKS,
         "script": Script.named("errors"),
         "models": [],
         "verdicts": [],
@@ -76,9 +87,10 @@ def report_content(models: Sequence[Evaluation], units: Sequence[int]) -> dict[s
         ],
         "calibration": _calibration(models),
         "cases": cases,
-        "types": sorted(Counter(name for case in cases for name in case.types).items()),
-        "kinds": Counter(kind for case in cases for kind in sorted(set(case.kinds) - NOT_COUNTED)).most_common(),
-        "outcomes": sorted(outcomes.items()),
+        "golds": sorted({case.gold for case in cases}),
+        "predictions": sorted({name for case in cases for name in case.predicted}),
+        "kinds": sorted({kind for case in cases for kind in case.kinds} - NOT_COUNTED),
+        "outcomes": sorted(outcomes),
     }
 
 
@@ -154,7 +166,7 @@ def _confusions(models: Sequence[Evaluation]) -> Iterator[Panel]:
     def table(answers: Sequence[Iterator[tuple[str | None, str | None]]]) -> Table:
         counts = [Counter(pair for pair in own if pair[0] != pair[1]) for own in answers]
         rows = [
-            [*(name or "(none)" for name in pair), *(f"{own[pair]:,}" for own in counts)]
+            [*(name or NONE for name in pair), *(f"{own[pair]:,}" for own in counts)]
             for pair, _ in sum(counts, Counter()).most_common(_CONFUSIONS)
         ]
         return Table(["gold", "predicted", *_count_columns(models)], rows)
@@ -162,13 +174,19 @@ def _confusions(models: Sequence[Evaluation]) -> Iterator[Panel]:
     def types(model: Evaluation) -> Iterator[tuple[str | None, str | None]]:
         return ((match.gold and match.gold.label, match.predicted and match.predicted.label) for match in model.matches)
 
+    def relations(model: Evaluation) -> Iterator[tuple[str | None, str | None]]:
+        for record, reading in zip(model.sentences, model.readings, strict=True):
+            yield from relation_answers(record, reading).values()
+
     def labels(model: Evaluation, name: str) -> Iterator[tuple[str | None, str | None]]:
         pairs = zip(model.sentences, model.readings, strict=True)
         return ((record.labels[name], reading.best_label(name)) for record, reading in pairs if name in record.labels)
 
-    yield Panel("Confusions between types", table(list(map(types, models))))
+    yield Panel("Confusions between types", table(list(map(types, models))), opens_cases=True)
+    if have_relations(models):
+        yield Panel("Confusions between relations", table(list(map(relations, models))), opens_cases=True)
     for name in shared_labels(models):
-        yield Panel(f"Confusions between {name}s", table([labels(model, name) for model in models]))
+        yield Panel(f"Confusions between {name}s", table([labels(model, name) for model in models]), opens_cases=True)
 
 
 def _calibration(models: Sequence[Evaluation]) -> list[tuple[str, str]]:

@@ -55,7 +55,11 @@ def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -
         for metric, (value, _, _) in own["overall"].items()
     ]
     sizes = [[_SIZES[key], f"{size:,}"] for key, size in summary.get("sizes", {}).items() if key in _SIZES]
-    labels = {"Spans" if tagset.has_spans else "Tags of words": predictor.span_labels, **predictor.labels}
+    labels = {
+        "Spans" if tagset.has_spans else "Tags of words": predictor.span_labels,
+        "Relations": predictor.relation_labels,
+        **predictor.labels,
+    }
     metadata = ModelCardData(
         library_name="seqvat",
         pipeline_tag=_TASK,
@@ -74,6 +78,7 @@ def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -
         labels=Table(["Of", "Labels"], [[kind, ", ".join(own)] for kind, own in labels.items() if own]).markdown(),
         sizes=sizes and Table(["", "Count"], sizes).markdown(),
         keeps_text=bool(archive.example or archive.config["vocabulary"].get("verbatim", True)),
+        keeps_mentions=bool(predictor.glossary.mentions),
         is_extended=summary.get("extended", False),
         scores={split: _score_tables(own) for split, own in scores.items()},
     )

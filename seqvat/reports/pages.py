@@ -2,26 +2,16 @@
 
 import base64
 import hashlib
-import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from seqvat.common.errors import shorten
+from seqvat.common.theme import THEME, hue_of
 from seqvat.data.prediction import Prediction, labelled_parts
-
-STYLE = """
-.seqvat-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.9; unicode-bidi: plaintext; }
-.seqvat-text mark { color: #1c2430; background: hsl(var(--hue) 85% 86%); padding: .1em .25em; border-radius: .25em; }
-.seqvat-text mark mark { padding-block: 0; outline: 1px solid hsl(var(--hue, 0) 45% 45%); outline-offset: -1px; }
-.seqvat-text mark.faint { color: #4a5568; background: #eef1f5; outline-color: #b8c0cc; }
-.seqvat-text mark::after { content: attr(data-label); margin-inline-start: .4em; font-size: .7em; font-weight: 700; }
-.seqvat-text .badge { margin-inline-start: .8em; padding: .1em .6em; border: 1px solid; border-radius: 1em; }
-.seqvat-text .badge::after { content: attr(data-label); font-size: .8em; font-weight: 700; }
-"""
-"""Labels are drawn by the style, so that copying or searching the page meets only the original text."""
 
 
 class Script(NamedTuple):
@@ -46,7 +36,13 @@ def render_page(template: str, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(f"{template}.html").render(content)
+    return environment.get_template(f"{template}.html").render(content, theme=THEME)
+
+
+class Arrow(NamedTuple):
+    label: str
+    tail: str
+    probability: float | None = None
 
 
 class Mark(NamedTuple):
@@ -57,12 +53,21 @@ class Mark(NamedTuple):
     label: str
     probability: float | None = None
     is_faint: bool = False
+    kb_id: str | None = None
+    relations: Sequence[Arrow] = ()
+    """Those that it is the head of."""
 
 
 def highlight(prediction: Prediction) -> str:
-    """One element, for a page that includes `STYLE`. A label has the same colour on every page."""
+    """One element, for a page that includes the theme's `MARKS`."""
+    arrows = defaultdict[int, list[Arrow]](list)
+    for each in prediction.get("relations", ()):
+        arrows[each["head"]].append(
+            Arrow(each["label"], prediction["spans"][each["tail"]]["text"], each["probability"])
+        )
     marks = (
-        Mark(span["start"], span["end"], span["label"], span["probability"]) for span in labelled_parts(prediction)
+        Mark(span["start"], span["end"], span["label"], span["probability"], False, span.get("kb_id"), arrows[number])
+        for number, span in enumerate(labelled_parts(prediction))
     )
     badges = (
         _badge(f"{name}: {answer['label'] or '(none)'}", answer["probability"])
@@ -72,7 +77,7 @@ def highlight(prediction: Prediction) -> str:
 
 
 def _badge(label: str, probability: float) -> str:
-    return f'<span class="badge" data-label="{escape(label)}" title="{probability:.2f}"></span>'
+    return f'<span class="badge" {_attributes(label, probability)}></span>'
 
 
 def marked(text: str, marks: Iterable[Mark]) -> str:
@@ -86,14 +91,28 @@ def marked(text: str, marks: Iterable[Mark]) -> str:
         parts += [*map(_opening_tag, starting[start]), escape(text[start:end])]
         opened += starting[start]
         depth = next((depth for depth, mark in enumerate(opened) if mark.end == end), len(opened))
-        parts.append("</mark>" * (len(opened) - depth))
+        for mark in reversed(opened[depth:]):
+            parts += ["</mark>", *map(_arrow, mark.relations if mark.end == end else ())]
         starting[end] = [mark for mark in opened[depth:] if mark.end > end] + starting[end]
         del opened[depth:]
     return "".join(parts)
 
 
 def _opening_tag(mark: Mark) -> str:
-    label, hue = escape(mark.label), zlib.crc32(mark.label.encode(errors="replace")) % 360
-    look = 'class="faint"' if mark.is_faint else f'style="--hue: {hue}"'
-    title = "" if mark.probability is None else f' title="{label} {mark.probability:.2f}"'
-    return f'<mark {look} data-label="{label}"{title}>'
+    look = 'class="faint"' if mark.is_faint else f'style="--hue: {hue_of(mark.label)}"'
+    kb_id = f' data-id="{escape(mark.kb_id)}"' if mark.kb_id else ""
+    return f"<mark {look} {_attributes(mark.label, mark.probability)}{kb_id}>"
+
+
+def _arrow(arrow: Arrow) -> str:
+    look, tail = f'class="relation" style="--hue: {hue_of(arrow.label)}"', escape(shorten(" ".join(arrow.tail.split())))
+    return f'<span {look} {_attributes(arrow.label, arrow.probability)} data-tail="{tail}"></span>'
+
+
+def _attributes(label: str, probability: float | None) -> str:
+    shown = (
+        ""
+        if probability is None
+        else f' data-probability="{probability:.2f}" title="{escape(label)} {probability:.2f}"'
+    )
+    return f'data-label="{escape(label)}"{shown}'

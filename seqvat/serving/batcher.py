@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from typing import Any
 
 from seqvat.common.errors import DataError
-from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import Sentence
 from seqvat.inference.consistency import passages
 from seqvat.inference.predictor import BasePredictor, Prepared, Query
 from seqvat.inference.readings import Reading, confidence_of, join_readings
+from seqvat.inference.redaction import ReadText, Redactor
 
 SMALL_BYTES = 4_000
 """The size of the largest small request, and of all that share a batch."""
@@ -36,6 +37,8 @@ class Job:
     """The bytes of the request, which stand for its cost until it is split."""
     with_uncertainty: bool = False
     """Whether each prediction gets an `uncertainty`, as `select` ranks by. That needs a `top_k`."""
+    redactor: Redactor | None = None
+    """With one, the answers are masked texts."""
 
 
 class Batcher:
@@ -49,7 +52,7 @@ class Batcher:
         self.max_queue = max_queue
         self._small, self._large = _Lane(predictor), _Lane(predictor)
 
-    async def predict(self, job: Job) -> list[Prediction]:
+    async def predict(self, job: Job) -> list[Any]:
         """Cancelling this drops whatever is left of the job."""
         lane = self._small if job.size <= SMALL_BYTES else self._large
         if len(lane.waiting) >= self.max_queue:
@@ -63,8 +66,8 @@ class _Work:
     def __init__(self, job: Job, predictor: BasePredictor) -> None:
         self.job = job
         self.due = time.monotonic() + job.size / _BYTES_A_SECOND
-        self.answer: asyncio.Future[list[Prediction]] = asyncio.get_running_loop().create_future()
-        self.predictions: list[Prediction] = []
+        self.answer: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        self.predictions: list[Any] = []
         self.error: Exception | None = None
         self._predictor = predictor
         self._texts = enumerate(job.texts)
@@ -87,6 +90,9 @@ class _Work:
         while self._queries and len(self._queries[0].sentences) <= len(self._readings):
             query = self._queries.popleft()
             own = [self._readings.popleft() for _ in query.sentences]
+            if self.job.redactor:
+                self.predictions += self.job.redactor.masked([ReadText(query, own)])
+                continue
             prediction = self._predictor.describe(query, join_readings(own, top_k), top_k=top_k, min_probability=least)
             if self.job.with_uncertainty:
                 prediction["uncertainty"] = 1 - confidence_of(own)
@@ -115,7 +121,7 @@ class _Lane:
         self._thread = ThreadPoolExecutor(1, "seqvat")
         self._draining: asyncio.Task[None] | None = None
 
-    async def finish(self, work: _Work) -> list[Prediction]:
+    async def finish(self, work: _Work) -> list[Any]:
         self._enqueue(work)
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())

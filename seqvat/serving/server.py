@@ -12,9 +12,12 @@ from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
+from seqvat.common.errors import DataError
+from seqvat.common.theme import MARKS, THEME, hue_of
 from seqvat.common.version import VERSION
 from seqvat.data.sentence import INTENT, MAX_WORDS
 from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.redaction import Redactor, Style
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.rasa import ParseRequest, ParseResult, parse_result, payload_result
@@ -50,6 +53,15 @@ class SpanBody(BaseModel):
     token_start: int
     token_end: int
     probability: float
+    kb_id: str | None = None
+    kb_similarity: float | None = None
+
+
+class RelationBody(BaseModel):
+    label: str
+    head: int
+    tail: int
+    probability: float
 
 
 class AlternativeBody(BaseModel):
@@ -74,6 +86,7 @@ class PredictionBody(BaseModel):
     words: list[str]
     tags: list[str]
     spans: list[SpanBody]
+    relations: list[RelationBody] | None = None
     labels: dict[str, SentenceLabelBody] | None = None
     tag_probabilities: list[float] | None = None
     alternatives: list[AlternativeBody] | None = None
@@ -81,6 +94,19 @@ class PredictionBody(BaseModel):
 
 class PredictResponse(BaseModel):
     predictions: list[PredictionBody]
+
+
+class RedactRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    texts: list[str] = Field(max_length=MAX_TEXTS, description="Each is a document of its own.")
+    recall: float = Field(0.98, gt=0, lt=1, description="The share of spans to cover, on average.")
+    types: list[str] | None = Field(None, min_length=1, description="The types to mask. The default is all of them.")
+    style: Style = "label"
+
+
+class RedactResponse(BaseModel):
+    texts: list[str]
 
 
 def create_app(
@@ -95,7 +121,7 @@ def create_app(
     # FastAPI's own documentation pages load their scripts from elsewhere, so only /openapi.json is served.
     app = FastAPI(title="seqvat", version=VERSION, docs_url=None, redoc_url=None, max_body_size=max_body_bytes)
     batcher = Batcher(predictor, max_queue=max_queue)
-    page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    page = Path(__file__).with_name("page.html").read_text(encoding="utf-8").replace("/* theme */", THEME + MARKS)
 
     bearer = HTTPBearer(auto_error=False)  # its own refusal is a 403 in older releases of FastAPI
 
@@ -109,6 +135,12 @@ def create_app(
         """Tag each text."""
         body = await read_body(request)
         return Response(await unless_abandoned(request, _answer(body, batcher)), media_type="application/json")
+
+    @app.post("/redact", dependencies=guarded, response_model=RedactResponse, **_documented(RedactRequest))
+    async def redact(request: Request) -> Response:
+        """Mask each text."""
+        body = await read_body(request)
+        return Response(await unless_abandoned(request, _redacted(body, batcher)), media_type="application/json")
 
     @app.post("/model/parse", response_model=ParseResult, **_documented(ParseRequest))
     async def parse_for_rasa(request: Request) -> Response:
@@ -133,6 +165,8 @@ def create_app(
             "labels": predictor.span_labels,
             "has_spans": predictor.tagset.has_spans,
             "sentence_labels": predictor.labels,
+            "relations": predictor.relation_labels,
+            "hues": {label: hue_of(label) for label in (*predictor.span_labels, *predictor.relation_labels)},
             "nested": predictor.nests,
             "tokenizer": predictor.tokenizer.style,
             "columns": list(predictor.columns),
@@ -180,6 +214,16 @@ async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:
         (prediction,) = await predict_or_refuse(batcher, Job([text], min(len(intents), MAX_SERVED_TOP_K), 0.0, size))
         result = parse_result(prediction, batcher.predictor.glossary, intents, threshold)
     return json.dumps(result).encode()
+
+
+async def _redacted(body: bytes, batcher: Batcher) -> bytes:
+    asked = await parse(body, RedactRequest)
+    try:
+        redactor = Redactor(batcher.predictor, recall=asked.recall, types=asked.types, style=asked.style)
+    except DataError as error:
+        raise HTTPException(422, str(error)) from None
+    texts = await predict_or_refuse(batcher, Job(list(asked.texts), 0, 0.0, len(body), redactor=redactor))
+    return json.dumps({"texts": texts}).encode()
 
 
 async def _answer(body: bytes, batcher: Batcher) -> bytes:

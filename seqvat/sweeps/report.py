@@ -114,7 +114,8 @@ def learning_curves(summaries: Sequence[Summary]) -> Iterator[tuple[str, Figure]
         for summary in group:
             by_step: dict[float, list[float]] = {}
             for record in (record for outcome in summary.outcomes for record in outcome.history):
-                by_step.setdefault(record["step"], []).append(main_score(record, "validation") or 0.0)
+                if (score := main_score(record, "validation")) is not None:  # a fold has no dev set
+                    by_step.setdefault(record["step"], []).append(score)
             if by_step:
                 label = f"{summary.row.method} {show_setting(summary.row.own)}"
                 lines[label] = [_Point(step, mean_and_sd(scores)[0]) for step, scores in sorted(by_step.items())]

@@ -9,9 +9,10 @@ from seqvat.common.digests import digest
 from seqvat.common.errors import ConfigError
 from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import INTENT
-from seqvat.data.spans import OUTSIDE, split_tag, to_spans
+from seqvat.data.spans import split_tag, to_spans
 from seqvat.data.text import over_characters
 from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.word_rule import is_mark
 from seqvat.teaching.annotator import Annotation, Annotator
 from seqvat.teaching.schema import Schema, named
 
@@ -72,11 +73,15 @@ class TokenClassifier(Annotator):
             offsets = _WORDS.offsets(text)
             pieces = [encoded.char_to_token(row, start) for start, _ in offsets]  # None beyond the limit
             tags = [None if piece is None else self._tags[best[row][piece]] for piece in pieces]
-            for word, (earlier, piece) in enumerate(pairwise(pieces), start=1):
-                if piece == earlier and (tag := tags[word]) and tag != OUTSIDE:  # one piece for two words
+            for word, ((_, end), (start, _)) in enumerate(pairwise(offsets), start=1):
+                # Many models repeat a word's B on all its pieces, as on the "." of "M. Smith".
+                if end == start and (tag := tags[word] or "").startswith("B") and text[start].isascii():
                     tags[word] = "I" + tag[1:]
             unread = [place for place, tag in zip(offsets, tags, strict=True) if tag is None]
-            yield text, Annotation(over_characters(to_spans(tags), offsets), unknown=unread)
+            spans = [
+                span for span in over_characters(to_spans(tags), offsets) if not is_mark(text[span.start : span.end])
+            ]
+            yield text, Annotation(spans, unknown=unread)
 
 
 def _compare(schema: Schema, known: Collection[str], model: str) -> None:

@@ -14,12 +14,11 @@ from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.pool import Pool
 from seqvat.data.retokenizing import recut, warn_if_split_otherwise
 from seqvat.data.seen_texts import Split, cautions, text_key
-from seqvat.data.sentence import Sentence, Source
+from seqvat.data.sentence import Sentence, Source, relations_of
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers.markup import LISTS_UNUSED
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw
-from seqvat.formats.targets import keep_targets
 from seqvat.models.archive import Archive
 from seqvat.training.dev_split import (
     Halves,
@@ -99,11 +98,11 @@ class _Records(NamedTuple):
 
 
 def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Records:
-    labels, has_gold = experiment.label_names, bool(experiment.train_data_path)
+    has_gold = bool(experiment.train_data_path)
     # Without gold labels, the weak ones settle the tokenizer and the kind of tags.
     data = read_training_file(experiment, tokenizer) if has_gold else read_weak(experiment, tokenizer)
     records, fold = take_fold(data.sentences, experiment.sampling)
-    records = keep_targets(records, labels=labels, nested=experiment.inner_depth > 0)
+    records = experiment.with_its_targets(records)
     if not any(_teaches_something(record, has_spans=data.has_spans) for record in records):
         path = experiment.train_data_path or experiment.weak_data_path or ""
         raise DataError(path, "nothing is labelled: every tag is O or unknown")
@@ -115,7 +114,7 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
     def read_scored(path: str | None, own_reader: Any) -> list[Sentence]:
         reader = (own_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
         found = read_labelled(reader, path, has_spans=data.has_spans).sentences if path else []
-        return in_words(keep_targets(found, labels=labels, nested=True))  # scores count every span
+        return in_words(experiment.with_its_targets(found, nested=True))  # scores count every span
 
     records, fold = in_words(records), in_words(fold)
     warn_if_split_otherwise(records, tokenizer)
@@ -136,6 +135,7 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
     if gold and not dev and experiment.sampling.hold_out != "nothing":
         gold, dev = _hold_out(gold, experiment, earlier)
     gold, train = _sample_and_cut(gold, experiment)
+    _warn_of_cut_relations(gold, train)
     if weak:
         weak = apart_from(weak, [*gold, *dev, *test], earlier.dev, held_out, experiment)
     split = earlier.extended(chain(gold, train, weak), dev)
@@ -154,7 +154,7 @@ def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = Non
     if experiment.lexicon_path or experiment.rules_path:  # then Rasa's lists need no advice
         reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
     data = read_labelled(reader, experiment.train_data_path)
-    records = keep_targets(data.sentences, labels=experiment.label_names, nested=True)
+    records = experiment.with_its_targets(data.sentences, nested=True)
     return replace(data, sentences=list(filter(None, records)))
 
 
@@ -229,6 +229,16 @@ def _sample_and_cut(records: list[Sentence], experiment: Experiment) -> tuple[li
     return [record for record, _ in cut], [sentence for _, sentences in cut for sentence in sentences]
 
 
+def _warn_of_cut_relations(records: Sequence[Sentence], sentences: Sequence[Sentence]) -> None:
+    given, kept = (sum(len(each.source.relations or ()) for each in part) for part in (records, sentences))
+    if kept < given:
+        logger.warning(
+            "%s of the %s training relations join two sentences, and are not learned. For short records, "
+            "segmenter: 'whole' keeps them.",
+            *(f"{given - kept:,}", f"{given:,}"),
+        )
+
+
 def _warn_if_misleading(corpus: Corpus, experiment: Experiment) -> None:
     if not (corpus.train or corpus.dev):
         logger.warning("Weak labels never serve as dev, so the last weights are kept, unscored. Add gold dev data.")
@@ -274,6 +284,8 @@ def _fingerprint(sentences: Sequence[Sentence]) -> dict[str, Any]:
         fingerprint["targets_sha256"] = digest_of_json(
             [(sentence.labels, sentence.inner_tags) for sentence in sentences]
         )
+    if any(sentence.source.relations for sentence in sentences):
+        fingerprint["relations_sha256"] = digest_of_json(list(map(relations_of, sentences)))
     documents = [sentence.source.document for sentence in sentences]
     if any(documents):  # where documents start settles every sentence's neighbours
         fingerprint["context_sha256"] = digest_of_json([this != following for this, following in pairwise(documents)])

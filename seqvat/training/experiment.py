@@ -23,12 +23,14 @@ from seqvat.common.schema import Count, Lazy, PositiveInt, Probability, check, d
 from seqvat.data.augmentations import Augmentation
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.segmenters import Segmenter, Sentences
+from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.vocabulary import Vocabulary, VocabularySettings
 from seqvat.formats.lexicons import read_lexicon
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.readers.auto import Auto
+from seqvat.formats.targets import keep_targets
 from seqvat.models.tagger import Tagger
 from seqvat.regularizers import Regularizer
 from seqvat.training.lists import with_lexicon_embedder
@@ -143,10 +145,17 @@ class Experiment:
                 raise ConfigError(f"with this model.decoder it must be {choices}", key=f"regularizers.{name}.opponent")
         return built
 
+    def with_its_targets(self, records: Sequence[Sentence], *, nested: bool = False) -> list[Sentence]:
+        """Without what the model has no head for. With `nested`, inner spans stay all the same."""
+        relations = any(head.cls.links_spans for head in self.model.arguments["heads"].values())
+        return keep_targets(
+            records, labels=self.label_names, nested=nested or self.inner_depth > 0, relations=relations
+        )
+
     @property
     def label_names(self) -> list[str]:
         """The sentence labels, such as "intent", that the model has a head for."""
-        return [name for name, head in self.model.arguments["heads"].items() if not head.cls.marks_spans]
+        return [name for name, head in self.model.arguments["heads"].items() if head.cls.labels_sentences()]
 
     @property
     def inner_depth(self) -> int:

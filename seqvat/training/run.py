@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
+from seqvat.evaluation.held_out import remembered
 from seqvat.evaluation.metrics import Metrics
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
+from seqvat.inference.predictor import BasePredictor
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.models.tagger import Tagger
@@ -179,6 +182,9 @@ class Run:
         if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
             config = apply_overrides(config, {"vocabulary.verbatim": True})
         archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
+        tagger.vocabulary.memory |= remembered(
+            BasePredictor(replace(archive.description, profile={}), archive.read), corpus.dev
+        )
         if not corpus.dev:
             return archive
         dev = trainer.evaluate(corpus.dev)
@@ -199,7 +205,7 @@ def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:
         "The model has %d tags, %s words and %s parameters. Text is split by %s (the `tokenizer` key).",
         *(len(tagset), f"{len(tagger.vocabulary.words):,}", f"{parameters:,}", corpus.tokenizer.description),
     )
-    labels = {name: head.tagset.names for name, head in tagger.heads.items() if not head.marks_spans}
+    labels = {name: head.tagset.names for name, head in tagger.heads.items() if head.labels_sentences()}
     for sentences in (corpus.dev, corpus.test):
         warn_of_unseen_tags(sentences, tagset)
         warn_of_unseen_labels(sentences, labels)
@@ -270,6 +276,9 @@ def _warn_of_absent_heads(experiment: Experiment, corpus: Corpus, tagger: Tagger
     for name in experiment.label_names:
         if name not in tagger.heads:
             logger.warning("No record of %s has the label %r, so the model will not predict it.", path, name)
+    for name, head in experiment.model.arguments["heads"].items():
+        if head.cls.links_spans and name not in tagger.heads:
+            logger.warning("No record of %s has a relation, so the model will predict none.", path)
     if experiment.inner_depth and not any(head.marks_spans for head in tagger.heads.values()):
         logger.warning("No span of %s overlaps another, so the model will predict one layer only.", path)
     if deep := next((each for each in corpus.train if len(each.inner_tags) > experiment.inner_depth), None):

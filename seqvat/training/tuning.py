@@ -5,16 +5,19 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Span, Tags, to_spans, to_units
 from seqvat.data.tagset import TagSet
 from seqvat.evaluation.metrics import main_metric
 from seqvat.inference.consistency import passages
 from seqvat.inference.readings import expected_calibration_error
-from seqvat.models.tagger import Tagger
+from seqvat.models.tagger import Tagger, best_tags
 from seqvat.models.torch_engine import read_distribution
 from seqvat.modules.decoders.base import gold_log_prob
 from seqvat.modules.heads.base import target_batch
+from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import LinearChain, TagDistribution
 from seqvat.training.trainer import Trainer
 
@@ -49,7 +52,9 @@ def calibrate(tagger: Tagger, judges: Iterable[Judge]) -> None:
     tagger.temperature.fill_(_fit(tags, expected_calibration_error, _MIN_SPANS))
     for name, head in tagger.heads.items():
         own = heads.get(name, [])
-        head.temperature.fill_(_fit_layer(own) if head.marks_spans else _fit(own, _smoothed_log_loss, _MIN_OF_A_HEAD))
+        head.temperature.fill_(
+            _fit(own, _smoothed_log_loss, _MIN_OF_A_HEAD) if head.labels_sentences() else _fit_layer(own)
+        )
 
 
 def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Group]]]:
@@ -61,9 +66,24 @@ def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Gro
             sentences = [dev[place] for place in places]
             tags.append(_Group(distribution, tagger.vocabulary.tags, list(map(tags_of, sentences))))
             for name, head in tagger.heads.items():
-                group = _Group(distributions[name], head.tagset, list(map(head.gold, sentences)))
-                heads.setdefault(name, []).append(group)
+                gold: Sequence[Tags] = (
+                    _gold_of_pairs(head, sentences, best_tags(distribution, tagger.vocabulary.tags))
+                    if isinstance(head, Relations)
+                    else list(map(head.gold, sentences))
+                )
+                heads.setdefault(name, []).append(_Group(distributions[name], head.tagset, gold))
     return tags, heads
+
+
+def _gold_of_pairs(head: Relations, sentences: Sequence[Sentence], predicted: Sequence[Tags]) -> Sequence[Tags]:
+    """Unknown for a pair with a wrong span, since a span's own probability answers for that."""
+    pairs = head.pairs(sentences, list(map(to_spans, predicted)))
+    targets, right = head.targets(sentences, pairs), [set(to_spans(tags_of(each))) for each in sentences]
+    positions = np.arange(len(pairs.sentence)) - np.searchsorted(pairs.sentence, pairs.sentence)
+    for row, position, *ends in zip(pairs.sentence, positions, pairs.head, pairs.tail, strict=True):
+        if not right[row].issuperset(pairs.spans[end] for end in ends):
+            targets[row][position] = None
+    return targets
 
 
 def _fit(groups: Sequence[_Group], error: Callable[[list[float], list[bool]], float], min_answers: int) -> float:
@@ -92,7 +112,8 @@ def _fit_layer(groups: Sequence[_Group]) -> float:
             total -= float(gold_log_prob(distribution.sharpen(1 / temperature), batch).sum())
         return total
 
-    return _search(loss) if sum(len(to_spans(tags)) for each in groups for tags in each.gold) >= _MIN_OF_A_HEAD else 1.0
+    answers = (to_units(tags, has_spans=each.tagset.has_spans) for each in groups for tags in each.gold)
+    return _search(loss) if sum(map(len, answers)) >= _MIN_OF_A_HEAD else 1.0
 
 
 def _search(error_at: Callable[[float], float]) -> float:

@@ -15,7 +15,6 @@ from seqvat.data.spans import OUTSIDE, from_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw, read_sentences
-from seqvat.formats.targets import keep_targets
 from seqvat.training.dev_split import Halves, HeldOutText
 from seqvat.training.experiment import Experiment
 from seqvat.training.rehearsal import types_in, with_more_spans
@@ -36,7 +35,7 @@ def read_weak(experiment: Experiment, tokenizer: Tokenizer | None, gold: Labelle
     weak = read_labelled(reader, path, has_spans=gold.has_spans if gold else None)
     if gold:
         _compare_types(_types(weak), _types(gold), path)
-    records = keep_targets(weak.sentences, labels=experiment.label_names, nested=experiment.inner_depth > 0)
+    records = experiment.with_its_targets(weak.sentences)
     return replace(weak, sentences=records)
 
 

@@ -15,6 +15,7 @@ _ROLES = {
     "phrase": "phrase pattern term text entry surface_form string mention word keyword name value entity",
     "label": "label entity_type type tag category class slot entity",
     "rule": "rule is_rule",
+    "id": "kb_id id",
 }
 _YES, _NO = "true yes y 1 1.0 x rule".split(), ["", *"false no n 0 0.0 none".split()]
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
@@ -26,6 +27,7 @@ class Entry(NamedTuple):
     label: str
     is_regex: bool = False
     is_rule: bool = False
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class ListFile:
 
 
 def roles_of(names: Iterable[str]) -> dict[str, str]:
-    """Which of a header's or a record's names holds the "phrase", "regex", "label" and "rule", as far as any does."""
+    """Which of a header's or a record's names holds each of the roles, as far as any does."""
     written = {re.sub(r"\W+", "_", name.strip().lower()): name for name in names}
     roles: dict[str, str] = {}
     for role, choices in _ROLES.items():
@@ -68,4 +70,4 @@ def entry_of(where: Location, record: Mapping[str, Any], roles: Mapping[str, str
     label = cells.get("label", default_label)
     if regex and "label" not in roles and roles.get("phrase", "").lower() in ("name", "entity"):
         label = phrase
-    return Entry(where, regex or phrase, label, is_regex=bool(regex), is_rule=rule in _YES)
+    return Entry(where, regex or phrase, label, is_regex=bool(regex), is_rule=rule in _YES, id=cells.get("id", ""))

@@ -64,6 +64,7 @@ def _describe(lists: Sequence[Entries]) -> str:
     counts = {
         "phrases": sum(len(entries.phrases) for entries in lists),
         "regular expressions": sum(len(entries.patterns) for entries in lists),
+        "catalogue ids": sum(len(set(filter(None, entries.ids))) for entries in lists),
         "rules among them": sum(len(entries.phrases) + len(entries.patterns) for entries in lists if entries.are_rules),
     }
     sizes = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
@@ -91,7 +92,7 @@ def _read_file(file: ListFile) -> Iterator[Entry]:
 
 def _collect(entries: Iterable[Entry], types: Collection[str], findings: Findings, *, are_rules: bool) -> list[Entries]:
     spelling = {name.casefold(): name for name in types}
-    groups: dict[tuple[str, bool], tuple[dict[str, None], dict[str, None]]] = defaultdict(lambda: ({}, {}))
+    groups: dict[tuple[str, bool], tuple[dict[str, str], dict[str, None]]] = defaultdict(lambda: ({}, {}))
     for entry in entries:
         if not (text := composed(entry.text.strip())):
             continue
@@ -104,11 +105,13 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
             raise DataError(entry.where, f"there are over {MAX_LABELS:,} labels, such as {shorten(label)!r}")
         if pattern := _as_pattern(text, entry):
             patterns[pattern] = None
+            if entry.id:
+                findings.add("id passed over, as only a phrase has one", entry.where, shorten(text))
         elif len(text) > MAX_PHRASE_LENGTH:
             raise DataError(entry.where, f"a phrase is longer than the limit of {MAX_PHRASE_LENGTH:,} characters")
         else:
-            phrases[text] = None
-    return [Entries(*key, list(phrases), list(patterns)) for key, (phrases, patterns) in groups.items()]
+            phrases[text] = phrases.get(text) or entry.id
+    return [Entries(*key, patterns=list(patterns)).with_phrases(phrases) for key, (phrases, patterns) in groups.items()]
 
 
 def _as_pattern(text: str, entry: Entry) -> str | None:

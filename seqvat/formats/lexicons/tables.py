@@ -39,7 +39,7 @@ def _is_table(grid: Grid, types: Collection[str]) -> bool:
     wide = [row for row in rows if len(_filled(row)) > 1]
     if 2 * len(wide) <= len(rows):
         return False
-    if not grid.splits_at_punctuation or len(roles_of(wide[0])) > 1:
+    if grid.delimiter == "\t" or len(roles_of(wide[0])) > 1:
         return True
     return any(_known_share(column, types) > 0.5 for column in zip(*wide, strict=False))
 
@@ -70,7 +70,7 @@ def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
         if name not in ("", *roles.values()) and any(
             _filled(row[number : number + 1]) for row in grid.sample[rows_above + 1 :]
         ):
-            file.findings.add("column passed over", file.path, f"{name!r} is no phrase, regex, label or rule")
+            file.findings.add("column passed over", file.path, f"{name!r} is no phrase, regex, label, rule or id")
     for location, row in unless_error(grid.named_rows(names, rows_above, file.findings, has_header=has_header)):
         if not (is_filler(row) or _is_comment(row[names[0]])):
             yield entry_of(location, row, roles, label)
@@ -86,7 +86,7 @@ def _find_header(grid: Grid, labels: Collection[str]) -> tuple[int, dict[str, st
     names, *below = [[cell.strip() for cell in _filled(row)] for row in grid.sample[first:]] or [[]]
     roles = roles_of(names)
     others = [name for name in names if name not in roles.values()]
-    if len(others) == 1 and ("label" in roles or (len(names) == 1 and _known_share(names, labels))):
+    if len(others) == 1 and (roles.keys() & {"label", "id"} or (len(names) == 1 and _known_share(names, labels))):
         roles["phrase"] = others[0]  # "product,category", or "city" above a column of cities
     # "Ann,name" is an entry, as the label's coming again shows.
     is_header = roles.keys() & {"phrase", "regex"} and set(names).isdisjoint(chain.from_iterable(below))

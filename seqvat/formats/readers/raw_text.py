@@ -8,8 +8,9 @@ from pathlib import Path
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.data.tokenizers import Tokenizer, default_tokenizer
-from seqvat.formats.files import display_name, documents, lines_or_errors, read_text
-from seqvat.formats.findings import Findings
+from seqvat.formats.documents import is_rich, read_document
+from seqvat.formats.files import display_name, documents, lines_or_errors
+from seqvat.formats.findings import Finding, Findings
 from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader, FileSample, surest_reader
 
 _SAMPLED_FILES = 20
@@ -57,10 +58,21 @@ def split_text(text: str, tokenizer: Tokenizer | None, location: Location, *, id
 
 @DatasetReader.register("documents")
 class Documents(FileReader):
-    """Raw text, one document a file, for the segmenter to cut. Of a folder, the `.txt` files at any depth are read."""
+    """Raw text, one document a file, for the segmenter to cut. Of a folder, those at any depth are read.
+
+    A document is a `.txt` file, a PDF, a Word file, a web page or an e-mail.
+    """
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
+        if sample.is_raw and is_rich(sample.path):
+            return 0.96
+        if sample.is_raw and any(
+            is_rich(file) for id, file in sample.files[:: len(sample.files) // _SAMPLED_FILES + 1]
+        ):
+            return 0.5
+        if not sample.files and is_rich(sample.path) and sample.first_bytes.startswith((b"%PDF", b"PK")):
+            return 0.96  # whose error then says that it holds no labels
         texts = [(id, file) for id, file in sample.files if _is_txt(id)]
         if not texts or 2 * len(texts) < len(sample.files):
             return 0
@@ -79,16 +91,17 @@ class Documents(FileReader):
     def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
         findings.format, findings.holds = "raw text, one document a file", "prose"
         files = documents(path)
-        has_txt = any(_is_txt(id) for id, _ in files)
+        readable = {id for id, file in files if _is_txt(id) or is_rich(file)}
         for id, file in files:
-            if has_txt and not _is_txt(id):
-                findings.add("not a .txt file", file, "it is passed over")
+            if readable and id not in readable:
+                findings.add("not a document", file, "it is passed over")
                 continue
             try:
-                text = read_text(file, encoding=self.encoding)
+                text, _, unread = read_document(file, encoding=self.encoding)
             except DataError as error:
                 self.meet_bad_record(error, findings)
                 continue
+            findings += (Finding("not read", file, part) for part in unread)
             if text.strip():
                 yield split_text(text, self.tokenizer, Location(display_name(file), 1), id=id)
 

@@ -8,6 +8,7 @@ from seqvat.data.spans import OUTSIDE, Span, to_spans
 from seqvat.data.text import over_words
 from seqvat.formats.files import open_bytes
 from seqvat.formats.findings import Findings
+from seqvat.formats.links import linked
 from seqvat.formats.offsets.to_tags import inner_layers
 from seqvat.formats.readers.base import DatasetReader, FileSample
 from seqvat.formats.readers.records.intent_fields import label_name
@@ -63,6 +64,8 @@ class SpacyDocs(SpanReader):
             if is_nested:
                 spans = over_words(_spans(doc, SPAN_GROUP), offsets)
                 sentence = replace(sentence, inner_tags=inner_layers(spans, to_spans(sentence.tags or ()), len(tokens)))
+            ids = {Span(each.start_char, each.end_char, each.label_): each.kb_id_ for each in doc.ents if each.kb_id_}
+            sentence = linked(sentence, None, ids, findings)
             intent = label_name(doc.cats)
             yield replace(sentence, labels={INTENT: intent}) if intent else sentence
 

@@ -1,15 +1,16 @@
 """What the formats share in which spans are marked over a text's characters."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from seqvat.data.sentence import Entity, Location, Sentence
-from seqvat.data.spans import OUTSIDE, Span
+from seqvat.data.spans import OUTSIDE, Relation, Span
 from seqvat.data.text import Offsets
 from seqvat.data.tokenizers import Style, Tokenizer, default_tokenizer
 from seqvat.formats.findings import Findings
+from seqvat.formats.links import linked
 from seqvat.formats.offsets.to_tags import Misaligned, Overlaps, tag_words
 from seqvat.formats.readers.base import FileReader
 
@@ -24,6 +25,8 @@ class MarkedText(NamedTuple):
     document: str | None = None
     is_partial: bool = False
     """Whether the words outside `spans` have unknown tags."""
+    relations: Sequence[Relation] | None = None
+    kb_ids: Mapping[Span, str] = {}
 
 
 class SpanReader(FileReader):
@@ -62,10 +65,12 @@ class SpanReader(FileReader):
         self, texts: Sequence[MarkedText], findings: Findings, style: Style = "spacy"
     ) -> Iterator[Sentence]:
         tokenizer = self.tokenizer_for((marked.text for marked in texts), style)
-        for text, spans, location, id, offsets, document, is_partial in texts:
+        labels_relations = any(marked.relations for marked in texts)  # or else it does not say that there are none
+        for text, spans, location, id, offsets, document, is_partial, relations, kb_ids in texts:
             made = self.from_spans(text, spans, location, findings, offsets=offsets or tokenizer.offsets(text), id=id)
             tags = [None if is_partial and tag == OUTSIDE else tag for tag in made.tags or ()]
-            yield replace(made, tags=tags, source=replace(made.source, document=document))
+            made = replace(made, tags=tags, source=replace(made.source, document=document))
+            yield linked(made, relations if labels_relations else None, kb_ids, findings)
 
     def tokenizer_for(self, texts: Iterable[str], style: Style = "spacy") -> Tokenizer:
         """All the texts of a file are split in one way."""

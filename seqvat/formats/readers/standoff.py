@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
-from seqvat.data.spans import Span
+from seqvat.data.spans import Relation, Span
 from seqvat.data.text import Offsets
 from seqvat.formats.files import display_name, documents, read_text
 from seqvat.formats.findings import Findings
+from seqvat.formats.links import UNNAMED_RELATION, pass_over
 from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan, is_quote, near_its_quote
 from seqvat.formats.offsets.guessing import counting_by_quotes
 from seqvat.formats.readers.base import DatasetReader, FileSample
@@ -19,14 +20,14 @@ from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _RANGE = r"\d{1,12} \d{1,12}"
 _BRAT_MENTION = re.compile(
-    rf"T\S*+\s++(?P<label>[^\t]{{1,200}}?) (?P<ranges>{_RANGE}(?:; ?{_RANGE})*+)(?:\s(?P<quote>.*))?"
+    rf"(?P<id>T\S*+)\s++(?P<label>[^\t]{{1,200}}?) (?P<ranges>{_RANGE}(?:; ?{_RANGE})*+)(?:\s(?P<quote>.*))?"
 )
-_OTHER_KIND = re.compile(r"(?:[REAMN#]\S*+\t|[REAMN#]\d++ |\*\s)")  # relations, events, attributes, links, notes
+_OTHER_KIND = re.compile(r"(?:[REAMN#]\S*+\t|[REAMN#]\d++ |\*\s)")  # relations, events, attributes, ids, notes
 _MENTION_ID = re.compile(r"T\d+\s")
 
 
 _PASSAGE = re.compile(r"([^\s|]+)\|([ta])\|(.*)")
-_PUBTATOR_MENTION = re.compile(r"\S+\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t *+([^\t]*[^\t ])")
+_PUBTATOR_MENTION = re.compile(r"\S+\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t *+([^\t]*[^\t ]) *+\t?([^\t]*)")
 _RELATION = re.compile(r"\S+\t[^\d\t][^\t]*\t")
 
 _Lines = list[tuple[Location, str]]
@@ -42,11 +43,16 @@ class Mention(NamedTuple):
     label: str
     quote: str
     location: Location
+    id: str = ""
+    """brat's name for it, or PubTator's catalogue id."""
 
 
 @DatasetReader.register("brat")
 class Brat(MarkedTextReader):
-    """brat's standoff format: a folder of `.txt` files, each with an `.ann` beside it, or either file of a pair."""
+    """brat's standoff format: a folder of `.txt` files, each with an `.ann` beside it, or either file of a pair.
+
+    An argument of an event is a relation from its trigger. A normalisation is a catalogue id.
+    """
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
@@ -73,27 +79,60 @@ class Brat(MarkedTextReader):
                 findings.add("no .ann file", file, "this text is passed over")
                 continue
             text = read_text(_beside(file, ".txt"), encoding=self.encoding)
-            (spans,) = place_mentions([(text, self._mentions(labels, text, findings))], findings)
-            if not spans:
+            mentions, others = self._mentions(labels, text, findings)
+            (parts,) = place_mentions([(text, mentions)], findings)
+            if not parts:
                 findings.add("no spans", labels, "all its text counts as O; if it was never labelled, remove the file")
-            yield MarkedText(text, spans, Location(labels, 1), id)
+            relations, ids = _links(
+                others, {each.id: own[0] for each, own in zip(mentions, parts, strict=True)}, findings
+            )
+            yield MarkedText(text, list(chain(*parts)), Location(labels, 1), id, relations=relations, kb_ids=ids)
 
-    def _mentions(self, path: str, text: str, findings: Findings) -> list[Mention]:
-        mentions: list[Mention] = []
+    def _mentions(self, path: str, text: str, findings: Findings) -> tuple[list[Mention], _Lines]:
+        """And the lines of other kinds."""
+        mentions, others = list[Mention](), _Lines()
         for number, line in self.lines(path):
             if match := _BRAT_MENTION.fullmatch(line):
                 edges = list(map(int, re.findall(r"\d+", match["ranges"])))
                 fragments = list(zip(edges[::2], edges[1::2], strict=True))
-                mentions.append(Mention(fragments, match["label"], match["quote"] or "", Location(path, number)))
+                mentions.append(
+                    Mention(fragments, match["label"], match["quote"] or "", Location(path, number), match["id"])
+                )
             elif _OTHER_KIND.match(line):
-                findings.format = "brat, without its relations, events, attributes and notes"
+                others.append((Location(path, number), line))
             elif mentions and not _MENTION_ID.match(line) and "\n" in text[slice(*mentions[-1].fragments[-1])]:
                 mentions[-1] = mentions[-1]._replace(quote=f"{mentions[-1].quote} {line}")  # as scripts write it
             elif line.strip():
                 raise DataError(
                     f"{path}:{number}", f"expected a line like 'T1<tab>PER 0 4<tab>Anna': {shorten(line)!r}"
                 )
-        return mentions
+        return mentions, others
+
+
+def _links(lines: _Lines, spans: dict[str, Span], findings: Findings) -> tuple[list[Relation], dict[Span, str]]:
+    """`R1 works_for Arg1:T1 Arg2:T2`, `E1 Boil:T1 Site2:T3` and `N1 Reference T1 MeSH:D003693`."""
+    rows = [(location, line.split()) for location, line in lines if len(line.split()) > 1]
+    triggers = {id: kind.rpartition(":")[2] for _, (id, kind, *_) in rows if id[0] == "E"}
+    spans = spans | {id: spans[trigger] for id, trigger in triggers.items() if trigger in spans}
+    relations, ids = [], {}
+    for location, (id, kind, *rest) in rows:
+        arguments = [each.rpartition(":")[::2] for each in rest]
+        links = []
+        if id[0] == "E":
+            links = [(id, target, role.rstrip("0123456789")) for role, target in arguments]
+        elif id[0] == "R" and len(arguments) >= 2:
+            (_, head), (_, tail) = sorted(arguments[:2]) if arguments[0][0] == "Arg2" else arguments[:2]
+            links = [(head, tail, kind)]
+        elif id[0] == "N" and len(rest) >= 2 and rest[0] in spans:
+            ids[spans[rest[0]]] = rest[1].partition(":")[2] or rest[1]
+        else:
+            findings.format = "brat, without its attributes and notes"
+        for head, tail, label in links:
+            if head in spans and tail in spans:
+                relations.append(Relation(spans[head], spans[tail], label or UNNAMED_RELATION))
+            else:
+                pass_over(label, location, findings)
+    return relations, ids
 
 
 def _beside(file: str, suffix: str) -> str:
@@ -102,7 +141,7 @@ def _beside(file: str, suffix: str) -> str:
 
 @DatasetReader.register("pubtator")
 class PubTator(MarkedTextReader):
-    """`ID|t|title` and `ID|a|abstract`, then a line for each mention. Relations and concept ids are passed over."""
+    """`ID|t|title` and `ID|a|abstract`, then a line for each mention, with its catalogue id. Relations are not read."""
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
@@ -119,8 +158,9 @@ class PubTator(MarkedTextReader):
                 groups[-1].append((Location(display_name(path), number), line))
         articles = [self._article(group, findings) for group in groups]
         placed = place_mentions([(article.text, mentions) for article, mentions in articles], findings)
-        for (article, _), spans in zip(articles, placed, strict=True):
-            yield article._replace(spans=spans)
+        for (article, mentions), parts in zip(articles, placed, strict=True):
+            ids = {own[0]: each.id for each, own in zip(mentions, parts, strict=True) if each.id not in ("", "-", "-1")}
+            yield article._replace(spans=list(chain(*parts)), kb_ids=ids)
 
     def _article(self, lines: _Lines, findings: Findings) -> tuple[MarkedText, list[Mention]]:
         id = lines[0][1].partition("|")[0]
@@ -131,7 +171,9 @@ class PubTator(MarkedTextReader):
             if passage := _PASSAGE.match(line):
                 passages.append(passage[3])
             elif mention := _PUBTATOR_MENTION.match(line):
-                mentions.append(Mention([(int(mention[1]), int(mention[2]))], mention[4], mention[3], location))
+                mentions.append(
+                    Mention([(int(mention[1]), int(mention[2]))], mention[4], mention[3], location, mention[5].strip())
+                )
             elif _RELATION.match(line):
                 findings.format = "PubTator, without its relations"
             else:
@@ -142,8 +184,8 @@ class PubTator(MarkedTextReader):
         return MarkedText(text, [], lines[0][0], id), mentions
 
 
-def place_mentions(texts: Sequence[tuple[str, Sequence[Mention]]], findings: Findings) -> list[list[Span]]:
-    """The spans of each text of one file. Their quotes settle what the offsets count."""
+def place_mentions(texts: Sequence[tuple[str, Sequence[Mention]]], findings: Findings) -> list[list[list[Span]]]:
+    """The spans of each mention of each text of one file. Their quotes settle what the offsets count."""
     every = [mention for _, mentions in texts for mention in mentions]
     counting = counting_by_quotes([_evidence(text, mentions) for text, mentions in texts if mentions]) or Counting()
     if counting != Counting():
@@ -164,11 +206,11 @@ def _evidence(text: str, mentions: Sequence[Mention]) -> SpanRecord:
 
 def _place(
     text: str, mentions: Sequence[Mention], counting: Counting, findings: Findings, misfits: Findings
-) -> list[Span]:
+) -> list[list[Span]]:
     written = [WrittenSpan(*edges, mention.label) for mention in mentions for edges in mention.fragments]
     places = iter(counting.places(SpanRecord(text, written, mentions[0].location)) if mentions else ())
     spans = []
-    for fragments, label, quote, location in mentions:
+    for fragments, label, quote, location, _ in mentions:
         parts = list(islice(places, len(fragments)))
         first = WrittenSpan(*fragments[0], label, quote)
         if len(parts) == 1 and (moved := near_its_quote(parts[0], first, text, _FARTHEST_MOVE)):
@@ -184,7 +226,7 @@ def _place(
             misfits.add("span text differs", location, detail)
         if len(placed := _joined(placed, text)) > 1:
             findings.add("discontinuous span", location, f"each part of {shorten(quote)!r} becomes a span")
-        spans += placed
+        spans.append(placed)
     return spans
 
 

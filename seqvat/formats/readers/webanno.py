@@ -1,20 +1,24 @@
 """WebAnno TSV 3, which INCEpTION exports: one word a line, and a column for each feature of each layer."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, did_you_mean, shorten
 from seqvat.data.sentence import Location
-from seqvat.data.spans import Span
+from seqvat.data.spans import Relation, Span
 from seqvat.data.text import Offsets, find_words, join_words
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
+from seqvat.formats.links import pass_over
 from seqvat.formats.readers.base import DatasetReader, FileSample
 from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]+)\|?(.*)")
+_SOURCE = re.compile(r"([\d.-]+)(?:\[(\d+)_(\d+)\])?")
 _TOKEN = re.compile(r"\d+-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")
 _STACKED = re.compile(r"(?:[^|\\]|\\.?)++")
 _ID = re.compile(r"(?<!\\)\[(\d+)\]$")
@@ -40,6 +44,7 @@ class _Row(NamedTuple):
     end: int
     word: str
     cells: list[str]
+    number: str
 
 
 @dataclass
@@ -64,16 +69,25 @@ class WebAnno(MarkedTextReader):
 
     def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
         name, lines = display_name(path), list(self.lines(path))
-        features, width = _features(line for _, line in lines)
+        features, relations, width = _features(line for _, line in lines)
         blocks = list(_blocks(lines, width, name))
         feature = self._choose(features, [row for block in blocks for row in block.rows], name, findings)
         findings.format = f"WebAnno TSV, {feature or 'with no layer of spans'}"
         if not feature:
             findings.add("no spans", name, "all its text counts as O; if it was never labelled, remove the file")
+        identifier = next((each for each in features if feature and each[:2] == (feature.layer, "identifier")), None)
         for block in blocks:
             text, offsets = _text(block)
-            spans = _spans(block.rows, text, offsets, feature) if feature else []
-            yield MarkedText(text, spans, block.location, block.id, offsets, name)
+            spans = _spans(block.rows, text, offsets, feature) if feature else {}
+            layers = relations.get(feature.layer, ()) if feature else ()
+            links = [each for layer in layers for each in _relations(block, spans, *layer, findings)]
+            ids = {
+                span: value
+                for row in (block.rows if identifier and identifier != feature else ())
+                for value, id in _annotations(row, identifier)  # type: ignore[arg-type]
+                if value and (span := spans.get(id or row.number))
+            }
+            yield MarkedText(text, [*spans.values()], block.location, block.id, offsets, name, False, links, ids)
 
     def _choose(self, features: list[_Feature], rows: list[_Row], name: str, findings: Findings) -> _Feature | None:
         values = {f: {value for row in rows for value, _ in _annotations(row, f)} for f in features}
@@ -97,16 +111,33 @@ class WebAnno(MarkedTextReader):
         return chosen
 
 
-def _features(lines: Iterable[str]) -> tuple[list[_Feature], int]:
-    """The features of the span layers, and the number of columns that all layers take."""
-    features, width = [], 0
-    for kind, layer, names in (match.groups() for line in lines if (match := _LAYER.match(line.rstrip()))):
-        for name in names.split("|"):
-            is_link = name.startswith("ROLE_") or "." in name  # a slot's role, then its target
-            if kind == "SP" and not is_link:
-                features.append(_Feature(layer.rpartition(".")[2], name, width))
-            width += 1
-    return features, width
+def _features(lines: Iterable[str]) -> tuple[list[_Feature], dict[str, list[tuple[_Feature, int]]], int]:
+    """The span layers' features; by span layer, the label and the head column of its relations; and the width."""
+    features, relations, width = [], defaultdict(list), 0
+    for kind, path, written in (match.groups() for line in lines if (match := _LAYER.match(line.rstrip()))):
+        layer, names = path.rpartition(".")[2], written.split("|")
+        own = [_Feature(layer, name, width + place) for place, name in enumerate(names)]
+        if kind == "SP":  # a slot has a role, then a target
+            features += [each for each in own if not (each.name.startswith("ROLE_") or "." in each.name)]
+        elif kind == "RL":
+            label = next((each for each in own[:-1] if _LABEL_NAME.search(each.name)), own[0])
+            relations[names[-1].removeprefix("BT_").rpartition(".")[2]].append((label, own[-1].column))
+        width += len(names)
+    return features, relations, width
+
+
+def _relations(
+    block: _Block, spans: Mapping[str, Span], label: _Feature, column: int, findings: Findings
+) -> Iterator[Relation]:
+    """A relation stands on its tail's row. It names its head's row, and in brackets the ids that the two have."""
+    for row in block.rows:
+        names = [value for value, _ in _annotations(row, label)] if label.column != column else []
+        for (number, head_id, tail_id), name in zip(_SOURCE.findall(row.cells[column]), chain(names, repeat(""))):  # noqa: B905
+            head, tail = spans.get(head_id.lstrip("0") or number), spans.get(tail_id.lstrip("0") or row.number)
+            if head and tail:
+                yield Relation(head, tail, name or label.layer)
+            else:
+                pass_over(name or label.layer, block.location, findings)
 
 
 def _blocks(lines: list[tuple[int, str]], width: int, name: str) -> Iterator[_Block]:
@@ -130,7 +161,9 @@ def _blocks(lines: list[tuple[int, str]], width: int, name: str) -> Iterator[_Bl
             cells = token[5].rstrip("\t ").split("\t")
             if width and len(cells) != width:
                 raise DataError(f"{name}:{number}", f"the header names {width} columns, and this word has {len(cells)}")
-            block.rows.append(_Row(bool(token[1]), int(token[2]), int(token[3]), token[4], cells))
+            block.rows.append(
+                _Row(bool(token[1]), int(token[2]), int(token[3]), token[4], cells, line.partition("\t")[0])
+            )
 
 
 def _text(block: _Block) -> tuple[str, Offsets]:
@@ -141,9 +174,9 @@ def _text(block: _Block) -> tuple[str, Offsets]:
     return (text, offsets) if offsets else join_words(words)
 
 
-def _spans(rows: list[_Row], text: str, offsets: Offsets, feature: _Feature) -> list[Span]:
-    """Rows that share an id in brackets make one span. Where a sub-token has that id, it gives the edge."""
-    pieces: dict[object, dict[int, Span]] = {}  # by annotation, then by word
+def _spans(rows: list[_Row], text: str, offsets: Offsets, feature: _Feature) -> dict[str, Span]:
+    """By id, or by row. Rows that share an id in brackets make one span. A sub-token with that id gives the edge."""
+    pieces: dict[str, dict[int, Span]] = {}  # by annotation, then by word
     position, word_row = -1, rows[0]
     for row in rows:
         if not row.is_part:
@@ -152,9 +185,9 @@ def _spans(rows: list[_Row], text: str, offsets: Offsets, feature: _Feature) -> 
         if row.is_part:
             word = text[start:end]
             start, end = (start + _characters_in(word, edge - word_row.start) for edge in (row.start, row.end))
-        for value, id in _annotations(row, feature):
-            pieces.setdefault(id or object(), {})[position] = Span(start, end, value or feature.layer)
-    return [min(by_word.values())._replace(end=max(by_word.values()).end) for by_word in pieces.values()]
+        for depth, (value, id) in enumerate(_annotations(row, feature)):
+            pieces.setdefault(id or row.number + "'" * depth, {})[position] = Span(start, end, value or feature.layer)
+    return {key: min(by_word.values())._replace(end=max(by_word.values()).end) for key, by_word in pieces.items()}
 
 
 def _annotations(row: _Row, feature: _Feature) -> Iterator[tuple[str, str | None]]:

@@ -1,6 +1,6 @@
 """Further outputs beside the tags: labels of whole sentences, and inner layers of spans."""
 
-from seqvat.modules.heads import inner_spans, sentence_label
+from seqvat.modules.heads import inner_spans, relations, sentence_label
 from seqvat.modules.heads.base import Head
 
 __all__ = ["Head"]

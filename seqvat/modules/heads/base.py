@@ -32,6 +32,7 @@ class Head(nn.Module, Registrable, ABC):
 
     supplied = ("name", "input_dim", "vocabulary", "labelled")
     marks_spans: ClassVar[bool] = False
+    links_spans: ClassVar[bool] = False
 
     features: Callable[[Sequence[Sentence]], Arrays] | None = None
     """Makes the `inputs` of `forward`, for a head that reads more than the states."""
@@ -49,6 +50,10 @@ class Head(nn.Module, Registrable, ABC):
         if not self.tagset.labels or self.tagset.has_spans != self.marks_spans:
             raise NothingToLearn
         self.register_buffer("temperature", torch.ones(()))
+
+    @classmethod
+    def labels_sentences(cls) -> bool:
+        return not (cls.marks_spans or cls.links_spans)
 
     @abstractmethod
     def forward(self, states: Tensor, mask: Tensor, inputs: Inputs) -> TagDistribution:

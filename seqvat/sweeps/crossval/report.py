@@ -9,7 +9,7 @@ import numpy as np
 
 from seqvat.common.atomic import replacing
 from seqvat.data.seen_texts import size_caution
-from seqvat.data.spans import Span
+from seqvat.data.spans import Span, from_layers
 from seqvat.evaluation.comparison import estimate, metric_name, totals
 from seqvat.evaluation.matching import count_spans, numbered
 from seqvat.evaluation.metrics import F1, on_new_text
@@ -108,8 +108,12 @@ def as_case(suspect: Suspect) -> ErrorCase:
     text = DrawnText.of(suspect.sentence)
     spans = [span and text.in_characters(span) for span in (suspect.given, suspect.suggested)]
     start, end = text.around(list(filter(None, spans)))
+    labelled = map(text.in_characters, from_layers([suspect.sentence.tags or (), *suspect.sentence.inner_tags]))
+    others = [
+        Mark(*span, is_faint=True) for span in labelled if span not in spans and span.start < end and start < span.end
+    ]
     lines = [
-        DrawnLine(caption, text.drawn(start, end, [Mark(*span)] if span else []))
+        DrawnLine(caption, text.drawn(start, end, [*others, Mark(*span)] if span else others))
         for caption, span in zip(("file", f"model {suspect.held_out.suggested:.2f}"), spans, strict=True)
     ]
     return ErrorCase(suspect.problem, text.where(text.in_characters(suspect.span).start), lines)

@@ -28,6 +28,7 @@ from seqvat.formats.readers.records.fields import (
     words_in,
 )
 from seqvat.formats.readers.records.intent_fields import take_labels, with_labels
+from seqvat.formats.readers.records.link_fields import has_links, with_links
 from seqvat.formats.readers.records.span_fields import OtherFields, Records, SpanSettings
 from seqvat.formats.readers.records.tool_exports import ONLY_SPANS_KNOWN, Record
 from seqvat.formats.readers.span_reader import SpanReader
@@ -112,6 +113,7 @@ class RecordReader(SpanReader):
         sentences = others.review(sentences, Findings() if is_chosen else findings)
         if any(labels):
             sentences = with_labels(sentences, labels, records, fields, findings)
+        sentences = self._with_links(sentences, records, fields, findings)
         if fields.spans and self.without_spans:
             sentences = _as_chosen(sentences, self.without_spans)
         elif fields.spans and _seem_unfinished(sentences):
@@ -167,6 +169,17 @@ class RecordReader(SpanReader):
             for (_, record), each in zip(records, texts, strict=True)
         ]
         return self.from_marked_texts(marked, findings)
+
+    def _with_links(
+        self, sentences: list[Sentence], records: Records, fields: Fields, findings: Findings
+    ) -> list[Sentence]:
+        listed = fields.spans or next(
+            (name for name in ("spans", "entities") if any(name in each for _, each in records)), None
+        )
+        if not (fields.tags or fields.spans) or not has_links(records, listed):
+            return sentences
+        texts = self.span_settings.place(records, replace(fields, spans=listed), Findings())[0] if listed else None
+        return list(with_links(sentences, records, listed, texts, self.tag_names, findings))
 
     def _from_text(self, records: Records, fields: Fields, findings: Findings) -> Iterable[Sentence]:
         """Marked-up text, or else text with no labels."""

@@ -56,8 +56,7 @@ class SpanParser:
             case {"entities": inner}:
                 yield from self.entries(inner)
             case {**columns} if _are_columns(columns):  # as a data set stores a list of objects
-                rows = zip(*columns.values(), strict=True)
-                yield from self.entries([dict(zip(columns, row, strict=True)) for row in rows])
+                yield from self.entries(as_rows(columns))
             case {**by_label}:
                 for label, members in by_label.items():
                     yield from self._of_label(str(label), members)
@@ -151,6 +150,13 @@ class SpanParser:
     def _refuse(self, entry: Any) -> NoReturn:
         problem = f"expected a span with a start, an end and a label's name, got {shorten(repr(entry))}"
         raise DataError(self.location, problem)
+
+
+def as_rows(value: Any) -> list[Any]:
+    """The items of a list, which a data set may store by column. Anything else has none."""
+    if isinstance(value, dict) and all(isinstance(column, list) for column in value.values()):
+        return [dict(zip(value, row, strict=False)) for row in zip(*value.values(), strict=False)]
+    return value if isinstance(value, list) else []
 
 
 def _is_list_of_lists(value: Any) -> bool:

@@ -58,7 +58,8 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
                 "tags": [None if tag == "-" else tag for tag in tags],
             }
         case {"sentences": [[str(), *_], *_] as words, "ner": [*spans]} if _all_are(list, [*words, *spans]):  # DyGIE
-            yield {"id": value.get("doc_key"), "tokenized_text": list(chain(*words)), "ner": list(chain(*spans))}
+            joined = {"id": value.get("doc_key"), "tokenized_text": list(chain(*words)), "ner": list(chain(*spans))}
+            yield joined | ({"relations": _dygie_relations(value["relations"])} if "relations" in value else {})
         case {"rasa_nlu_data": {**data}}:
             if unread := _unread_parts_of_rasa(data):
                 advice = "to keep them, turn the file into YAML with `rasa data convert nlu`"
@@ -75,6 +76,12 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
             yield record
         case _:
             raise DataError(location, f"expected an object for each sentence, got {shorten(repr(value))}")
+
+
+def _dygie_relations(by_sentence: Any) -> list[Any]:
+    """Each is the two edges of its head, those of its tail, and its label."""
+    listed = chain.from_iterable(by_sentence) if isinstance(by_sentence, list) and _all_are(list, by_sentence) else ()
+    return [[each[:2], each[2:4], *each[4:5]] if isinstance(each, list) else each for each in listed]
 
 
 def _inner_records(record: Record) -> list[Any]:
@@ -143,8 +150,11 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
         values = [(each.get("from_name"), each.get("value", {})) for each in results]
         spans: dict[str | None, list[Mapping[str, Any]]] = {}
         for each in filter(lambda each: "start" in each.get("value", {}), results):
-            spans.setdefault(_marked_field(each, task["data"]), []).extend(_labelled(each["value"]))
+            spans.setdefault(_marked_field(each, task["data"]), []).extend(
+                _labelled(each["value"] | {"id": each.get("id")})
+            )
         choices = {name: value["choices"] for name, value in values if "choices" in value and "start" not in value}
+        relations = [each for each in results if each.get("type") == "relation"]
     except (LookupError, TypeError, AttributeError):
         raise DataError(location, "expected Label Studio's annotations, each with a `result` list") from None
     if not done:
@@ -154,7 +164,7 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
         findings.add("not reviewed", location, "the task has only a model's predictions, which are read as labels")
     if len(done) > 1:
         findings.add("several annotations", location, "the last is used")
-    record = _label_studio_text(task) | ({CHOICES: choices} if choices else {})
+    record = _label_studio_text(task) | {"relations": relations} | ({CHOICES: choices} if choices else {})
     is_named = None not in spans and spans.keys() & {result.get("to_name") for result in results}
     yield record | {"spans": list(chain(*spans.values())), _SPANS_BY_TEXT: spans if is_named or not spans else None}
 

@@ -1,0 +1,240 @@
+"""The text of a document: a PDF, a Word file, a web page, an e-mail or plain text. Nothing is fetched or run."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seqvat.common.errors import DataError, SeqvatError, needs_extra
+from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, open_bytes, read_bytes
+from seqvat.formats.workbooks import unpacked_names
+
+MAX_PAGES = 10_000
+_MAX_DEPTH = 5  # of attachments within attachments
+
+_SUFFIXES = {".pdf": "PDF", ".docx": "Word", ".html": "HTML", ".htm": "HTML", ".xhtml": "HTML", ".eml": "e-mail"}
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<(?:!doctype html|html)\b", re.IGNORECASE)
+_MAIL = re.compile(
+    rb"(?:From .*\n)?(?:[\w-]++:.*\n(?:[ \t].*\n)*+)*?(?:MIME-Version|Message-ID|Received):", re.IGNORECASE
+)
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or a locked Office file, or an Outlook message; save it as .docx, .xlsx or .eml",
+    b"PK\x03\x04": "a zip archive, or a document of a kind that is not read; unpack it, or save it as .docx or PDF",
+    b"{\\rtf": "RTF, which is not read; save it as .docx",
+    **dict.fromkeys((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"), "a picture, which needs OCR first"),
+}
+_CHARSET = re.compile(rb"<meta[^>]*?charset=[\"']?([\w-]+)", re.IGNORECASE)
+_WORD_MARKERS = re.compile(
+    r"----(?:footnote-?\d+|endnote-?\d+|\S+\.\w{3,4})----|^(?:foot|end)note\d+\)\s|^\t*--\t|<a href=\"[^\"]*\">|</a>"
+    r"|----Image alt text---->[^<]*<"
+)
+_BROKEN_WORD = re.compile(r"(\w*)[\ufffe\x02](\w*)")
+_ENDS_SENTENCE = re.compile(r"[.!?:][\"”’)]?$")
+_NARROWEST_COLUMN = 30  # characters
+_HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+
+
+class Document(NamedTuple):
+    text: str
+    pages: tuple[int, ...] = ()
+    """In a PDF, where each starts."""
+    unread: Sequence[str] = ()
+    """The parts that gave no text, and why."""
+
+
+def is_rich(path: str) -> bool:
+    """Whether this is a file of one of the kinds that are not plain text."""
+    with suppress(DataError):
+        if Path(path).is_file():
+            with open_bytes(path) as stream:
+                head = stream.read(4096)
+            return bool(_kind_of(read_bytes(path) if head.startswith(b"PK\x03\x04") else head, path))
+    return False
+
+
+def has_pdf(path: str) -> bool:
+    with suppress(DataError):
+        return any(_SUFFIXES.get(_suffix(file)) == "PDF" for _, file in documents(path))
+    return False
+
+
+def read_document(path: str, *, encoding: str | None = None) -> Document:
+    return _read(read_bytes(path), display_name(path), encoding)
+
+
+def refuse_if_unreadable(head: bytes, name: str) -> None:
+    for start, what in _UNREAD.items():
+        if head.startswith(start):
+            raise DataError(name, f"this is {what}")
+
+
+def _read(content: bytes, name: str, encoding: str | None, depth: int = 0) -> Document:
+    readers: dict[str, Callable[[], Document]] = {
+        "PDF": lambda: _pdf(content, name),
+        "Word": lambda: _word(content, name),
+        "HTML": lambda: Document(_html(as_text(content, name, encoding or _declared_charset(content)))),
+        "e-mail": lambda: _mail(content, name, depth),
+    }
+    if not (kind := _kind_of(content, name)):
+        refuse_if_unreadable(content, name)
+        return Document(as_text(content, name, encoding))
+    try:
+        with needs_extra("documents"):
+            document = readers[kind]()
+    except SeqvatError:
+        raise
+    except Exception as error:  # each library has its own
+        is_locked = "password" in str(error).lower()
+        raise DataError(name, "it is locked by a password" if is_locked else f"this {kind} file is damaged") from None
+    if len(document.text) > MAX_TEXT_BYTES:
+        raise DataError(name, f"its text is larger than the limit of {MAX_TEXT_BYTES:,} characters")
+    if not document.text.strip():
+        raise DataError(name, "it holds no text" + ("" if kind == "HTML" else ". If it is a scan, it needs OCR first"))
+    return document
+
+
+def _kind_of(content: bytes, name: str) -> str | None:
+    """A `.txt` file is text, whatever markup it holds."""
+    if content.startswith(b"%PDF-"):
+        return "PDF"
+    if content.startswith(b"PK\x03\x04"):
+        return "Word" if b"word/document" in content else None
+    if _suffix(name) == ".txt" or content.startswith(tuple(_UNREAD)):
+        return None
+    head = content[:4096]
+    return "HTML" if _WEB_PAGE.match(head) else "e-mail" if _MAIL.match(head) else _SUFFIXES.get(_suffix(name))
+
+
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
+
+
+def _pdf(content: bytes, name: str) -> Document:
+    import pypdfium2
+
+    texts, scans, size = [], [], 0
+    with closing(pypdfium2.PdfDocument(content)) as pdf:
+        if len(pdf) > MAX_PAGES:
+            raise DataError(name, f"it has more than the limit of {MAX_PAGES:,} pages")
+        pdf.init_forms()
+        for number in range(len(pdf)):
+            with closing(pdf[number]) as page:  # what is typed into a form then becomes part of the page
+                pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY)
+            with closing(pdf[number]) as page:
+                texts.append(page.get_textpage().get_text_range().replace("\r\n", "\n").strip() + "\n")
+                scans += [str(number + 1)] if not texts[-1].strip() and any(page.get_objects()) else []
+            if (size := size + len(texts[-1])) > MAX_TEXT_BYTES:
+                break
+    hyphenated = set(re.findall(r"\w+-\w+", "".join(texts).lower()))
+
+    def mended(broken: re.Match[str]) -> str:
+        """A hyphen at a line's end stays, unless it only broke a word."""
+        kept = f"{broken[1]}-{broken[2]}"
+        return broken[1] + broken[2] if broken[2].islower() and kept.lower() not in hyphenated else kept
+
+    texts = [_BROKEN_WORD.sub(mended, text) if "\ufffe" in text or "\x02" in text else text for text in texts]
+    unread = [f"no text on page {', '.join(scans)}, which may be a scan"] if scans else []
+    return Document(_unwrapped("".join(texts)), tuple(accumulate(map(len, texts[:-1]), initial=0)), unread)
+
+
+def _unwrapped(text: str) -> str:
+    """A PDF has no paragraphs. A line that had no room for the next word goes on, with a space for its break."""
+    lines = text.split("\n")
+    lengths = sorted(map(len, filter(None, lines))) or [0]
+    width = max(lengths[len(lengths) * 9 // 10], _NARROWEST_COLUMN)
+
+    def goes_on(line: str, following: str) -> bool:
+        is_full = len(line) + 1 + len(following.partition(" ")[0]) >= 0.85 * width
+        return bool(following) and is_full and not (_ENDS_SENTENCE.search(line) and not following[0].islower())
+
+    return "".join(line + (" " if goes_on(line, following) else "\n") for line, following in pairwise(lines))
+
+
+def _word(content: bytes, name: str) -> Document:
+    from docx2python import docx2python
+    from docx2python.iterators import iter_paragraphs
+
+    parts = unpacked_names(content, name)
+    with docx2python(io.BytesIO(content), duplicate_merged_cells=False) as document:
+        paragraphs = [*iter_paragraphs(document.document), *(comment[-1] for comment in document.comments)]
+    text = "\n\n".join(filter(None, (_WORD_MARKERS.sub("", each).strip() for each in paragraphs)))
+    return Document(text, unread=[f"{part} is an embedded file" for part in parts if "/embeddings/" in part])
+
+
+def _html(markup: str) -> str:
+    """A table's cells become paragraphs: side by side, their lines would run into each other."""
+    from inscriptis import get_text
+    from inscriptis.css_profiles import CSS_PROFILES
+    from inscriptis.model.config import ParserConfig
+
+    title = re.search(r"<title[^>]*>([^<]*)", markup, re.IGNORECASE)
+    blocks = re.sub(r"(?i)<(/?)(?:table|tr|td|th|caption)(?=[\s>])", r"<\1p", markup)
+    settings = ParserConfig(css=CSS_PROFILES["strict"])
+    text = "\n\n".join(get_text(part, settings) for part in (title[1] if title else "", blocks))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.strip, text.split("\n")))).strip()
+
+
+def _declared_charset(content: bytes) -> str | None:
+    found = _CHARSET.search(content[:4096])
+    return _worth_naming(found[1].decode()) if found else None
+
+
+def _worth_naming(charset: str) -> str | None:
+    """Much that says it is Latin-1 is UTF-8 or Windows-1252, and those are recognised anyway."""
+    with suppress(LookupError):
+        return (
+            None
+            if codecs.lookup(charset).name.startswith(("utf", "ascii")) or codecs.lookup(charset).name == "iso8859-1"
+            else charset
+        )
+    return None
+
+
+def _mail(content: bytes, name: str, depth: int) -> Document:
+    import email.policy
+
+    if depth > _MAX_DEPTH:
+        raise DataError(name, f"attachments lie more than {_MAX_DEPTH} deep")
+    texts, unread = list[str](), list[str]()
+    for part in _mail_parts(email.message_from_bytes(content, policy=email.policy.default)):
+        if isinstance(part, str):
+            texts.append(part)
+            continue
+        file = part.get_filename() or {"text/html": "body.html", "text/plain": "body.txt"}.get(part.get_content_type())
+        try:
+            inner = _read(
+                part.get_payload(decode=True) or b"",
+                file or "",
+                _worth_naming(part.get_content_charset("utf-8")),
+                depth + 1,
+            )
+        except DataError as error:
+            if file and not part.get_filename():
+                raise DataError(name, error.problem) from None
+            inner = Document("", unread=[error.problem])
+        texts.append(inner.text.replace("\r\n", "\n").strip())
+        unread += (f"the attachment {file or part.get_content_type()}: {problem}" for problem in inner.unread)
+    return Document("\n\n".join(filter(None, texts)), unread=unread)
+
+
+def _mail_parts(message: Any) -> Iterator[Any]:
+    """The headers that a person reads, as text, and the parts that hold something. Of alternatives, one."""
+    yield from (f"{header}: {_shown(value)}" for header in _HEADERS for value in message.get_all(header, ()))
+    if not message.is_multipart():
+        yield message
+        return
+    parts = message.get_payload()
+    if message.get_content_subtype() == "alternative":
+        parts = [
+            each for each in parts if each.get_content_type() == "text/plain" and each.get_payload().strip()
+        ] or parts[-1:]
+    for part in parts:
+        yield from _mail_parts(part)
+
+
+def _shown(header: object) -> str:
+    return str(header).encode(errors="surrogateescape").decode(errors="replace")

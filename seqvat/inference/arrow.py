@@ -1,0 +1,94 @@
+"""Predictions as Arrow columns, whose types depend on the model and never on the rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from seqvat.common.errors import DataError, did_you_mean
+from seqvat.data.prediction import Prediction, labelled_parts
+from seqvat.inference.predictor import BasePredictor, Prepared
+
+SPAN_FIELDS = {
+    "label": pa.string(),
+    "text": pa.string(),
+    "start": pa.int64(),
+    "end": pa.int64(),
+    "probability": pa.float64(),
+    "kb_id": pa.string(),
+    "kb_similarity": pa.float64(),
+    "page": pa.int64(),
+}
+_LABEL = pa.struct({"label": pa.string(), "probability": pa.float64()})
+_RELATION = pa.struct({"label": pa.string(), "head": pa.int64(), "tail": pa.int64(), "probability": pa.float64()})
+
+
+def schema_of(predictor: BasePredictor) -> pa.Schema:
+    fields = {"spans": pa.list_(pa.struct(SPAN_FIELDS)), "error": pa.string()}
+    fields |= {"labels": pa.struct(dict.fromkeys(predictor.labels, _LABEL))} if predictor.labels else {}
+    return pa.schema(fields | ({"relations": pa.list_(_RELATION)} if predictor.relation_labels else {}))
+
+
+def as_row(prediction: Prediction | DataError) -> Mapping[str, Any]:
+    """With plain tags, each word is a span."""
+    if isinstance(prediction, DataError):
+        return {"error": str(prediction)}
+    kept = {key: value for key, value in prediction.items() if key in ("text", "labels", "relations")}
+    return kept | {"spans": list(labelled_parts(prediction))}
+
+
+def as_batch(rows: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.RecordBatch:
+    try:
+        return pa.RecordBatch.from_pylist(rows, schema)
+    except UnicodeEncodeError:  # half of a surrogate pair, which JSON and Python allow and Arrow does not
+        return pa.RecordBatch.from_pylist(_encodable(rows), schema)
+
+
+def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
+    is_arrow = isinstance(table, pa.Table | pa.RecordBatch)
+    if not (is_arrow or hasattr(table, "iloc") or hasattr(table, "with_columns")):
+        raise TypeError(f"tag_table takes an Arrow table or batch, or a DataFrame, not a {type(table).__name__}")
+    if hasattr(table, "with_columns"):  # Polars
+        return type(table)(tag_table(predictor, table.to_arrow(), text_column))
+    names = list(table.schema.names if is_arrow else table.columns)
+    if text_column not in names:
+        raise DataError("", f"the table has no column {text_column!r}. {did_you_mean(text_column, map(str, names))}")
+    column = table[text_column]
+    texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
+    added = as_batch(list(map(as_row, _predict(predictor, texts))), schema_of(predictor))
+    if not is_arrow:
+        import pandas
+
+        return table.assign(
+            **{name: pandas.Series(added[name].to_pylist(), table.index, object) for name in added.schema.names}
+        )
+    table = table.drop_columns([name for name in added.schema.names if name in names])
+    for field, values in zip(added.schema, added.columns, strict=True):
+        table = table.append_column(field, values)
+    return table
+
+
+def _predict(predictor: BasePredictor, texts: Sequence[Any]) -> Iterable[Prediction | DataError]:
+    """A null is an empty text. A row that cannot be read has its error, and spoils no other."""
+
+    def prepared(text: Any) -> Prepared | DataError:
+        try:
+            return predictor.prepare_to_stream("" if text is None else text)
+        except DataError as error:
+            return error
+
+    errors: dict[int, DataError] = {}
+    queries = (
+        errors.setdefault(row, each) if isinstance(each := prepared(text), DataError) else each
+        for row, text in enumerate(texts)
+    )
+    predictions = iter(list(predictor.stream(query for query in queries if isinstance(query, Prepared))))
+    return (errors.get(row) or next(predictions) for row in range(len(texts)))
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _encodable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_encodable, value))
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
