@@ -6,6 +6,7 @@ from hypothesis import settings
 import seqvat
 from seqvat.cli import main
 from seqvat.testing import tiny_config
+from tests import workplaces
 from tests.transformers_on_disk import save_tiny_transformer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -70,3 +71,9 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def relation_model(tmp_path_factory):
+    """The run of a model of people, firms with catalogue ids, and the relations between them."""
+    return workplaces.trained(tmp_path_factory.mktemp("workplaces"))

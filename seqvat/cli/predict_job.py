@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from seqvat.cli.input_flags import prepare_record
 from seqvat.cli.prediction_formats import OutputFormat
 from seqvat.common.errors import DataError, SeqvatError
+from seqvat.data.prediction import Prediction
 from seqvat.formats.texts_to_tag import InputRecord
 from seqvat.inference.predictor import BasePredictor
 

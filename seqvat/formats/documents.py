@@ -28,11 +28,12 @@ _UNREAD = {
     **dict.fromkeys((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"), "a picture, which needs OCR first"),
 }
 _CHARSET = re.compile(rb"<meta[^>]*?charset=[\"']?([\w-]+)", re.IGNORECASE)
-_WORD_MARKERS = re.compile(
-    r"----(?:footnote-?\d+|endnote-?\d+|\S+\.\w{3,4})----|^(?:foot|end)note\d+\)\s|^\t*--\t|<a href=\"[^\"]*\">|</a>"
-    r"|----Image alt text---->[^<]*<"
-)
-_BROKEN_WORD = re.compile(r"(\w*)[\ufffe\x02](\w*)")
+_WORD_PARTS = ("header", "document", "footnotes", "endnotes", "comments", "footer")
+_WORD_CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_WORD_UNSEEN = ("pPr", "Fallback", "moveFrom")  # a paragraph's tab stops, a text box again, and text that has moved
+_WORD_EMBEDDED = re.compile(r"/embeddings/.|(?i:afchunk)")
+_LINE_END_HYPHEN = "\ufffe"  # as PDFium writes one, in the place of the line break too
+_BROKEN_WORD = re.compile(rf"\b(\w++){_LINE_END_HYPHEN}(\w++)")
 _ENDS_SENTENCE = re.compile(r"[.!?:][\"”’)]?$")
 _NARROWEST_COLUMN = 30  # characters
 _HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
@@ -129,40 +130,48 @@ def _pdf(content: bytes, name: str) -> Document:
                 scans += [str(number + 1)] if not texts[-1].strip() and any(page.get_objects()) else []
             if (size := size + len(texts[-1])) > MAX_TEXT_BYTES:
                 break
-    hyphenated = set(re.findall(r"\w+-\w+", "".join(texts).lower()))
+    texts = _as_paragraphs(texts)
+    unread = [f"no text on page {', '.join(scans)}, which may be a scan"] if scans else []
+    return Document("".join(texts), tuple(accumulate(map(len, texts[:-1]), initial=0)), unread)
+
+
+def _as_paragraphs(pages: Sequence[str]) -> list[str]:
+    """A PDF has only lines. One with no room for the next word goes on, and a hyphen that only broke a word goes."""
+    text = "".join(pages).replace("\x02", _LINE_END_HYPHEN)
+    lengths = sorted(map(len, filter(None, re.split(f"[\n{_LINE_END_HYPHEN}]", text)))) or [0]
+    width, hyphenated = (
+        max(lengths[len(lengths) * 9 // 10], _NARROWEST_COLUMN),
+        set(re.findall(r"\b\w++-\w++", text.lower())),
+    )
+
+    def end_of(line: str, following: str) -> str:
+        is_full = len(line.rpartition(_LINE_END_HYPHEN)[2]) + 1 + len(following.partition(" ")[0]) >= 0.85 * width
+        ends_paragraph = not following or (_ENDS_SENTENCE.search(line) and not following[0].islower())
+        return " " if is_full and not ends_paragraph else "\n"
 
     def mended(broken: re.Match[str]) -> str:
-        """A hyphen at a line's end stays, unless it only broke a word."""
         kept = f"{broken[1]}-{broken[2]}"
         return broken[1] + broken[2] if broken[2].islower() and kept.lower() not in hyphenated else kept
 
-    texts = [_BROKEN_WORD.sub(mended, text) if "\ufffe" in text or "\x02" in text else text for text in texts]
-    unread = [f"no text on page {', '.join(scans)}, which may be a scan"] if scans else []
-    return Document(_unwrapped("".join(texts)), tuple(accumulate(map(len, texts[:-1]), initial=0)), unread)
-
-
-def _unwrapped(text: str) -> str:
-    """A PDF has no paragraphs. A line that had no room for the next word goes on, with a space for its break."""
-    lines = text.split("\n")
-    lengths = sorted(map(len, filter(None, lines))) or [0]
-    width = max(lengths[len(lengths) * 9 // 10], _NARROWEST_COLUMN)
-
-    def goes_on(line: str, following: str) -> bool:
-        is_full = len(line) + 1 + len(following.partition(" ")[0]) >= 0.85 * width
-        return bool(following) and is_full and not (_ENDS_SENTENCE.search(line) and not following[0].islower())
-
-    return "".join(line + (" " if goes_on(line, following) else "\n") for line, following in pairwise(lines))
+    text = "".join(line + end_of(line, following) for line, following in pairwise(text.split("\n")))
+    edges = pairwise(accumulate(map(len, pages), initial=0))
+    return [_BROKEN_WORD.sub(mended, text[start:end]).replace(_LINE_END_HYPHEN, "-") for start, end in edges]
 
 
 def _word(content: bytes, name: str) -> Document:
-    from docx2python import docx2python
-    from docx2python.iterators import iter_paragraphs
+    """The XML is read directly: libraries leave out headers or footnotes, or put marks of their own in the text."""
+    from xml.etree import ElementTree
+    from zipfile import ZipFile
 
-    parts = unpacked_names(content, name)
-    with docx2python(io.BytesIO(content), duplicate_merged_cells=False) as document:
-        paragraphs = [*iter_paragraphs(document.document), *(comment[-1] for comment in document.comments)]
-    text = "\n\n".join(filter(None, (_WORD_MARKERS.sub("", each).strip() for each in paragraphs)))
-    return Document(text, unread=[f"{part} is an embedded file" for part in parts if "/embeddings/" in part])
+    def text_of(element: ElementTree.Element) -> str:
+        tag = element.tag.rpartition("}")[2]
+        inside = (element.text or "") if tag == "t" else "" if tag in _WORD_UNSEEN else "".join(map(text_of, element))
+        return f"\n\n{inside}\n\n" if tag == "p" else inside + _WORD_CHARACTERS.get(tag, "")
+
+    parts, file = unpacked_names(content, name), ZipFile(io.BytesIO(content))
+    ordered = (part for kind in _WORD_PARTS for part in sorted(parts) if re.fullmatch(rf"word/{kind}\d*\.xml", part))
+    text = _tidied("".join(dict.fromkeys(text_of(ElementTree.fromstring(file.read(part))) for part in ordered)))
+    return Document(text, unread=[f"{part} is an embedded file" for part in parts if _WORD_EMBEDDED.search(part)])
 
 
 def _html(markup: str) -> str:
@@ -174,7 +183,10 @@ def _html(markup: str) -> str:
     title = re.search(r"<title[^>]*>([^<]*)", markup, re.IGNORECASE)
     blocks = re.sub(r"(?i)<(/?)(?:table|tr|td|th|caption)(?=[\s>])", r"<\1p", markup)
     settings = ParserConfig(css=CSS_PROFILES["strict"])
-    text = "\n\n".join(get_text(part, settings) for part in (title[1] if title else "", blocks))
+    return _tidied("\n\n".join(get_text(part, settings) for part in (title[1] if title else "", blocks)))
+
+
+def _tidied(text: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.strip, text.split("\n")))).strip()
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -52,11 +52,13 @@ def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> f
     )
     if (k := math.floor((len(scores) + 1) * (1 - recall) + 1e-9)) < 1:
         most = math.floor(1000 * len(scores) / (len(scores) + 1)) / 1000
-        lower = f"Ask for {flag_or_argument(f'--recall {most}', f'recall={most}')}, or give" if scores else "Give"
+        asked = flag_or_argument(f"--recall {most}", f"recall={most}")
+        needed, dev = math.ceil(recall / (1 - recall) - 1e-9), flag_or_argument("--dev", "calibrated_on")
+        advice = f"Ask for {asked}, or give" if scores else "Give"
         raise DataError(
             "",
-            f"{len(scores):,} held-out spans of these types can promise a recall of at most {most}. {lower} labelled "
-            f"text with {math.ceil(recall / (1 - recall) - 1e-9):,} spans or more to {flag_or_argument('--dev', 'calibrated_on')}.",
+            f"{len(scores):,} held-out spans of these types can promise a recall of at most {most}. "
+            f"{advice} labelled text with {needed:,} spans or more to {dev}.",
         )
     return min(scores[k - 1], _SURE)
 
@@ -177,8 +179,12 @@ class Redactor:
         owners: list[_Masked | str | None] = [None] * len(words)
         for claim in claims:
             owners[claim.start : claim.end] = [owner or claim for owner in owners[claim.start : claim.end]]
-        for (word, _, label), _ in filter(lambda each: not each[1], found):
-            owners[word] = owners[word] or label
+        for (place, _, label), _ in filter(lambda each: not each[1], found):
+            owners[place] = owners[place] or label
+        for order in (range(len(words)), range(len(words))[::-1]):  # a doubtful word joins a span of its type beside it
+            for beside, place in pairwise(order):
+                if isinstance(span := owners[beside], _Masked) and owners[place] == span.label:
+                    owners[place] = span
         start = 0
         for owner, run in groupby(owners):
             end = start + len(list(run))

@@ -36,7 +36,7 @@ class MoreLists:
 
         old = archive.tagger.vocabulary
         lexicon = self._lexicon(old.lexicon, old.memory.get(MatchFeatures.LABELS_KEY, []), old.tags)
-        memory = old.memory | ({HELD_OUT: []} if self.replaces else {})  # without its lists it may find less
+        memory = {**old.memory, HELD_OUT: []} if self.replaces else old.memory  # without its lists it may find less
         vocabulary = replace(old, lexicon=lexicon, memory=memory, is_archived=True)
         tagger = check(archive.config["model"], Lazy[Tagger]).build(vocabulary=vocabulary)
         tagger.load_state_dict(archive.tagger.state_dict())

@@ -33,7 +33,7 @@ _MOST_WITHOUT_GOLD = 0.8  # at 1 a weak tag says nothing, and only gold labels c
 _STEEPNESS = 4  # a habit is tied to its contexts, and there it is far commoner than its overall share
 _FREQUENT = 4  # rarer words are compared by their shape
 _LONGEST_PHRASE = 4
-_WORTH_TELLING = 0.2
+_STRONG = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,9 @@ def habits(weak: Sequence[Sentence], gold: Sequence[Sentence], types: list[str],
         pairs += np.outer(said[word] / said[word].sum(), true[word])
     excess = np.maximum(0, pairs - pairs.T - np.sqrt(pairs + pairs.T))
     excess[pairs.sum(0) == 0] = 0  # a type that the gold labels lack is new, and no invention
-    return excess / np.maximum(1, np.minimum.outer(pairs.sum(1), pairs.sum(0)))
+    rarer = np.maximum(1, np.minimum.outer(pairs.sum(1), pairs.sum(0)))
+    is_hidden = (excess / rarer).T >= _STRONG  # a strong habit one way cancels any the other way
+    return np.where(is_hidden, np.maximum(0, pairs - np.sqrt(pairs)), excess) / rarer
 
 
 def lapses(weak: Sequence[Sentence], types: list[str], tagset: TagSet) -> Matrix:
@@ -149,5 +151,5 @@ def _shape(word: str) -> tuple[str, ...]:
 
 
 def _tell(shares: Matrix, types: Sequence[str]) -> None:
-    if found := [f"{types[a] or OUTSIDE} for {types[b] or OUTSIDE}" for a, b in np.argwhere(shares >= _WORTH_TELLING)]:
+    if found := [f"{types[a] or OUTSIDE} for {types[b] or OUTSIDE}" for a, b in np.argwhere(shares >= _STRONG)]:
         logger.info("The weak labels often have %s, so they count for little there.", ", ".join(found))

@@ -27,6 +27,7 @@ def settle_counting(
     usual: Counting = Counting(),  # noqa: B008
     unit: Unit | None = None,
     inclusive: bool | None = None,
+    knows_the_tool: bool = False,
 ) -> Counting:
     """`usual` holds unless the spans show otherwise. `unit` and `inclusive` are what the user has fixed."""
     usual = Counting(unit or usual.unit, usual.inclusive if inclusive is None else inclusive)
@@ -47,6 +48,8 @@ def settle_counting(
         return usual
     fits = {choice: _fit_words(records, choice, is_usual=choice == usual) for choice in choices}
     counting = _most_fitting(fits, usual, is_quoted=False)
+    if knows_the_tool and counting == usual:
+        return usual
     if counting.unit == "words":
         _refuse_doubtful_positions(records, fits, counting, usual)
     elif unit is None:

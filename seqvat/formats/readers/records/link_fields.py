@@ -23,7 +23,7 @@ _ENDS = (
     ("source", "target"),
     ("subject", "object"),
 )
-_LABEL_KEYS = ("label", "type", "labels", "relation", "relationLabel", "predicate")
+_LABEL_KEYS = ("label", "labels", "relation", "relationLabel", "predicate", "type")
 
 
 class _Listed(NamedTuple):

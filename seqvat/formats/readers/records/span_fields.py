@@ -67,7 +67,10 @@ class SpanSettings:
             strings.append([entry for entry in entries if isinstance(entry, EntityString)])
         unit = "characters" if self.unit == "none" else self.unit
         usual = _usual_counting(records[0][1], fields)
-        counting = settle_counting(written, findings, usual=usual, unit=unit, inclusive=self.inclusive)
+        is_spert = usual.unit == "words" and records[0][1].keys() >= {"tokens", "entities", "relations"}
+        counting = settle_counting(
+            written, findings, usual=usual, unit=unit, inclusive=self.inclusive, knows_the_tool=is_spert
+        )
 
         texts = []
         strings = as_meant(strings, [each.text for each in written])

@@ -195,7 +195,7 @@ def _guess_shape(grid: Grid, given: Collection[str] = ()) -> _Shape | None:
         return None
     first, *rest = grid.sample[titles:]
     regular = [row for row in (first, *rest) if len(row) == len(first) and not is_blank(row)]
-    if names := not grid.has_names and _names_by_content(regular, grid.splits_at_punctuation):
+    if names := not grid.has_names and _names_by_content(regular, (grid.delimiter != "\t")):
         return _Shape(names, False, titles, regular)
     names, uses = [], Counter[str]()
     for name in map(str.strip, first):

@@ -154,7 +154,7 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
                 _labelled(each["value"] | {"id": each.get("id")})
             )
         choices = {name: value["choices"] for name, value in values if "choices" in value and "start" not in value}
-        relations = [each for each in results if each.get("type") == "relation"]
+        relations = [each | {"type": None} for each in results if each.get("type") == "relation"]
     except (LookupError, TypeError, AttributeError):
         raise DataError(location, "expected Label Studio's annotations, each with a `result` list") from None
     if not done:

@@ -1,0 +1,101 @@
+import csv
+import gzip
+import io
+import json
+from email.message import EmailMessage
+
+import pytest
+
+from seqvat import DataError
+from seqvat.formats.documents import read_document
+from seqvat.formats.reading import build_reader, read_raw
+from tests.documents_on_disk import docx, paragraph, pdf
+
+PNG = b"\x89PNG\r\n\x1a\n\0\0"
+LOCK = f"/ID[(a)(a)]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>"
+
+
+def mail(body="Zoë asks how to boil eggs."):
+    message = EmailMessage()
+    message["From"], message["Subject"] = "Zoë Ng <zoe@example.org>", "Café"
+    message.set_content(body, cte="base64", charset="latin-1")
+    return message
+
+
+def test_a_pdfs_lines_are_joined_where_they_only_wrapped(write):
+    page = "Name: Ann\nThis line runs to the edge of the page, past Port\n"
+    page += "Elwick, and this one is broken at an inter-\nnational Anglo-\nSaxon word.\nThe end."
+    text, pages, unread = read_document(write(pdf(page, None, "Last page."), "a.pdf"))
+    assert text.startswith("Name: Ann\nThis line runs to the edge of the page, past Port Elwick, ")
+    assert "an international Anglo-Saxon word.\nThe end." in text
+    assert (text[pages[2] :], unread) == ("Last page.\n", ["no text on page 2, which may be a scan"])
+
+
+def test_word_gives_its_tables_headers_and_footnotes_without_markers(write):
+    note = '<w:p><w:r><w:t>See</w:t></w:r><w:r><w:footnoteReference w:id="2"/></w:r></w:p>'
+    table = f"<w:tbl><w:tr><w:tc>{paragraph('Ann')}</w:tc><w:tc>{paragraph('A & <B>')}</w:tc></w:tr></w:tbl>"
+    content = docx(
+        note + table, header=paragraph("Top"), footnotes=f'<w:footnote w:id="2">{paragraph("Below")}</w:footnote>'
+    )
+    assert read_document(write(content, "no suffix")).text == "Top\n\nSee\n\nAnn\n\nA & <B>\n\nBelow"
+
+
+def test_a_web_page_gives_what_a_reader_sees_in_its_own_encoding(write):
+    head = '<meta charset="windows-1251"><title>Иван &amp; Co</title><style>p {}</style><script>var Bob</script>'
+    page = f"<html><head>{head}</head><p>Ann <b>L</b>ee\nleft<table><tr><td>Oslo<br>Norway<td>Lima<br>Peru</table>"
+    text = read_document(write(page.encode("cp1251"), "a.html")).text
+    assert text == "Иван & Co\n\nAnn Lee left\n\nOslo\nNorway\n\nLima\nPeru"
+    assert read_document(write("<html>Ann", "a.txt")).text == "<html>Ann"
+
+
+def test_an_email_gives_its_sender_subject_body_and_attachments(write):
+    message = mail()
+    message.add_alternative("<p>The same again</p>", subtype="html")
+    message.add_attachment(pdf("In a PDF."), "application", "pdf", filename="a.pdf")
+    message.add_attachment(PNG, "image", "png", filename="scan.png")
+    message.add_attachment(mail("Forwarded."))
+    text, _, unread = read_document(write(bytes(message), "a.eml"))
+    headers = "From: Zoë Ng <zoe@example.org>\n\nSubject: Café"
+    assert text == f"{headers}\n\nZoë asks how to boil eggs.\n\nIn a PDF.\n\n{headers}\n\nForwarded."
+    assert unread == ["the attachment scan.png: this is a picture, which needs OCR first"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.pdf", pdf(None), "holds no text. If it is a scan"),
+        ("a.pdf", pdf("Secret", trailer=LOCK), "locked by a password"),
+        ("a.pdf", b"%PDF-1.4 cut", "PDF file is damaged"),
+        ("a.docx", b"\xd0\xcf\x11\xe0\0\0", "an old or a locked Office file"),
+        ("a.docx", docx(paragraph(" " * 60_000_000)), "unpacks to more than the limit"),
+        ("a.rtf", b"{\\rtf1 Ann}", "RTF"),
+        ("a", PNG, "a picture"),
+        ("a.bin", b"\1\2\0\3\4\5\6", "binary data"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_named_and_never_tagged_as_empty(cli, model, write, name, content, message):
+    path = write(content, name)
+    with pytest.raises(DataError, match=message):
+        read_document(path)
+    result = cli("predict", model, path, fails=True)
+    assert path in result.stderr and message in result.stderr and not result.stdout
+
+
+def test_a_mixed_folder_is_tagged_and_serves_as_raw_text(cli, model, write, tmp_path):
+    text = "how long do I boil eggs"
+    files = {
+        "a.pdf": pdf("ok.", text),
+        "b.docx": docx(paragraph(text)),
+        "c.html.gz": gzip.compress(f"<p>{text}".encode()),
+    }
+    for name, content in (files | {"d.eml": bytes(mail(text)), "e.txt": text}).items():
+        write(content, f"in/{name}")
+    predictions = list(map(json.loads, cli("predict", model, tmp_path / "in").stdout.splitlines()))
+    eggs = [span for each in predictions for span in each["spans"] if span["text"] == "eggs"]
+    assert [span.get("page") for span in eggs] == [2, None, None, None, None]
+    rows = csv.DictReader(io.StringIO(cli("predict", model, tmp_path / "in/a.pdf", "--output-format", "csv").stdout))
+    assert [(row["id"], row["page"]) for row in rows if row["text"] == "eggs"] == [("a.pdf", "2")]
+    raw = [record.source.text for record in read_raw(build_reader(None), str(tmp_path / "in"))]
+    assert raw == [each["text"] for each in predictions]
+    assert [each.source.text for each in read_raw(build_reader(None), str(tmp_path / "in/b.docx"))] == [text]
