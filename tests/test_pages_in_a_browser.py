@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from fastapi.testclient import TestClient
@@ -115,9 +115,11 @@ def test_the_served_page(page, relation_model, model):
         return route.fulfill(status=reply.status_code, headers=dict(reply.headers), body=reply.content)
 
     page.route("**/*", answer)
-    page.goto("http://localhost/")
-    page.locator("#text").fill(TEXT)
-    expect(page.locator("#best .relation")).to_have_attribute("data-tail", "Quill Mills")
+    page.goto("http://localhost/#text=" + quote("🍳 <img src=x>\n\n" + TEXT))
+    expect(page.locator("#readings tr")).to_have_count(5)
+    assert page.locator("#best").text_content() == "🍳 <img src=x>\n\n" + TEXT
+    expect(page.locator("#best [data-label=ORG]").last).to_have_text("Quill Mills")
+    expect(page.locator("#best .relation").last).to_have_attribute("data-tail", "Quill Mills")
     state.client = None
     page.locator("#text").fill("mine")
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +120,13 @@ class Predictor(BasePredictor):
             more.in_export(self.stored) if isinstance(self.stored, OnnxEngine) else more.in_archive(self.archive)
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As what is stored, and not what was built from it, so that a pickle is small. An export goes by its path."""
+        stored = self.stored
+        if isinstance(stored, OnnxEngine):
+            return _unpickled, (pickle.dumps((stored.folder.absolute(), stored.stored)), os.getpid())
+        return _unpickled, (pickle.dumps(stored.file if isinstance(stored, NumpyEngine) else stored), os.getpid())
+
     def __repr__(self) -> str:
         return f"<seqvat model of {', '.join([*self.span_labels, *self.labels])}>"
 
@@ -143,6 +152,27 @@ def load(
     from seqvat.models.archive import Archive
 
     return Predictor(Archive.from_file(file, overrides, device))
+
+
+def _unpickled(content: bytes, process: int) -> Predictor:
+    return _from_pickle(content) if process == os.getpid() else _in_a_worker(content)
+
+
+@lru_cache(maxsize=2)
+def _in_a_worker(content: bytes) -> Predictor:
+    """A cluster sends the model with every task, and has a worker for each core."""
+    from threadpoolctl import threadpool_limits
+
+    predictor = _from_pickle(content)
+    threadpool_limits(1)
+    return predictor
+
+
+def _from_pickle(content: bytes) -> Predictor:
+    stored = pickle.loads(content)
+    if isinstance(stored, tuple):
+        return Predictor(OnnxEngine(*stored))
+    return Predictor(NumpyEngine(stored, "cpu") if isinstance(stored, ArchiveFile) else stored)
 
 
 def as_list(paths: Paths) -> list[str]:

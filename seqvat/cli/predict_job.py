@@ -1,5 +1,6 @@
 """The work of `predict`, in pieces that are spread over the machine's cores, in order and in bounded memory."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -114,6 +115,7 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     threadpool_limits(1)
+    logging.disable(logging.WARNING)  # the first process has given them
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

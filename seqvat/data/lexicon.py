@@ -61,6 +61,9 @@ class Lexicon:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def __reduce__(self) -> tuple[type, tuple[list[Entries]]]:
+        return Lexicon, (self.lists,)
+
     @cached_property
     def labels(self) -> list[str]:
         return list(dict.fromkeys(entries.label for entries in self.lists))

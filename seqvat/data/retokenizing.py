@@ -5,29 +5,32 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
+from typing import Any
 
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.sentence import Location, Sentence, Source, has_its_text
 from seqvat.data.spans import OUTSIDE, Tags, from_layers
 from seqvat.data.text import CHARACTER, Offsets, composed, over_characters, over_words, split_at_edges
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.data.word_rule import LINE_BREAK, NEW_LINE, plain
+from seqvat.data.word_rule import LINE_BREAK, NEW_LINE, is_plain, plain
 
 logger = logging.getLogger(__name__)
 
 _SAMPLE = 2_000  # sentences
+_SHORT_TEXT = 10_000  # characters; a longer one may be the whole document of these few words
 _TOLERANCE = 0.05  # the share of labelled words that the tokenizer may cut otherwise
 
 
-def cut_live_text(source: Source, tokenizer: Tokenizer, rules: Lexicon, location: Location | None = None) -> Sentence:
-    """The whole of the source's text. A word is also cut where the match of a rule starts or ends inside it."""
-    text = source.text or ""
+def cut_live_text(
+    text: str, tokenizer: Tokenizer, rules: Lexicon, location: Location | None = None, **of_source: Any
+) -> Sentence:
+    """A word is also cut where the match of a rule starts or ends inside it."""
     offsets = tokenizer.offsets(text)
-    ruled = rules.spans_in_text(text, offsets) if rules and not source.came_split else None
-    offsets = _with_line_breaks(text, split_at_edges(offsets, ruled or ()), tokenizer)
+    ruled = rules.spans_in_text(text, offsets) if rules.lists and not of_source.get("came_split") else None
+    offsets = _with_line_breaks(text, split_at_edges(offsets, ruled) if ruled else offsets, tokenizer)
     if ruled:
         ruled = [span for span in over_words(ruled, offsets) if span.start < span.end]
-    source = replace(source, offsets=offsets, ruled=ruled)
+    source = Source(text=text, offsets=offsets, ruled=ruled, **of_source)
     return Sentence(_words_at(text, offsets, tokenizer), location=location, source=source)
 
 
@@ -139,11 +142,9 @@ def _with_line_breaks(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offs
 
 def _words_at(text: str, offsets: Offsets, tokenizer: Tokenizer) -> list[str]:
     words = [text[start:end] for start, end in offsets]
-    if tokenizer.recuts:
-        words = list(map(plain, words))
-    elif not text.isascii():
-        words = list(map(composed, words))
-    return [word.lower() for word in words] if tokenizer.lowers else words
+    if len(text) > _SHORT_TEXT or not is_plain(text):
+        words = list(map(plain if tokenizer.recuts else composed, words))
+    return list(map(str.lower, words)) if tokenizer.lowers else words
 
 
 def _spread_spans(tags: Tags, owners: Sequence[int], pieces: Sequence[str]) -> Tags:

@@ -44,15 +44,22 @@ class Segmenter(Registrable, ABC):
             if document is not None:
                 yield from _with_neighbours([self._split(record) for record in run], document)
                 continue
-            for sentences in map(self._split, run):
-                is_alone = len(sentences) == 1
-                yield from [sentences] if is_alone else _with_neighbours([sentences], f"record {next(_record_numbers)}")
+            yield from map(self.cut_alone, run)
+
+    def cut_alone(self, record: Sentence) -> list[Sentence]:
+        """The sentences of a record that is part of no document."""
+        sentences = self._split(record)
+        return (
+            sentences if len(sentences) == 1 else next(_with_neighbours([sentences], f"record {next(_record_numbers)}"))
+        )
 
     def _split(self, record: Sentence) -> list[Sentence]:
+        if not (proposed := list(self.starts(record))):
+            return [record]
         in_rules = {word for start, end, _ in record.source.ruled or () for word in range(start + 1, end)}
         starts = [
             start
-            for start in self.starts(record)
+            for start in proposed
             if 0 < start < len(record) and start not in in_rules and not _is_in_span(record, start)
         ]
         return [record.part(start, end) for start, end in pairwise([0, *starts, len(record)])] if starts else [record]

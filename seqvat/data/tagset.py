@@ -52,7 +52,7 @@ class TagSet:
         return [self.index[tag] if tag else 0 for tag in tags]
 
     def decode(self, numbers: Iterable[int]) -> list[str]:
-        return [self._outward_names[number] for number in numbers]
+        return list(map(self._outward_names.__getitem__, numbers))
 
     def compatible(self, tags: Tags) -> NDArray[np.bool_]:
         """(T, L) Which of the model's tags each word may have, when some tags are unknown."""
@@ -78,6 +78,14 @@ class TagSet:
     def continuation(self, label: str) -> list[int]:
         """The tags that would make a span of this type longer."""
         return [self.index[f"{prefix}-{label}"] for prefix in "IE" if prefix in _PREFIXES[self.scheme]]
+
+    @cached_property
+    def span_tables(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """(L,) Each tag's place in `labels`, which is -1 for O; and whether it continues a span."""
+        if not self.has_spans:
+            return np.arange(len(self)), np.full(len(self), False)
+        places = np.arange(len(self.labels)).repeat(len(_PREFIXES[self.scheme]))
+        return np.append(-1, places), np.array([name[0] in "IE" for name in self.names])
 
     @cached_property
     def _outward_names(self) -> list[str]:

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
+from operator import sub
 from typing import Any, Literal
 
 import regex
@@ -25,7 +26,7 @@ _UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{NO_BREAK_SPACES}]\S+)*")
 _TRIMMED_CHUNK = regex.compile(
     rf"\[|[^\s\[{INVISIBLE}](?:[^\s\[{INVISIBLE}]|[^\P{{Cf}}\u200b]++(?=[\p{{L}}\p{{So}}]))*"
 )
-_MAX_SPACY_WORDS = _MAX_SEEN_CHUNKS = 50_000
+_MAX_SPACY_WORDS, _MAX_SEEN_CHUNKS = 50_000, 100_000
 _MAX_PARTS_KEPT = 8
 
 
@@ -70,35 +71,58 @@ class Tokenizer:
         return [text[start:end] for start, end in self.offsets(text)]
 
     def offsets(self, text: str) -> Offsets:
+        """No loop in Python meets a chunk that has come before: its steps are looked up, and summed."""
+        if self.style == "whitespace" and (not self.marks or looks_tokenised(text)):
+            return self._chunks_in(text)
+        if not (chunks := self._spaced_chunk_pattern.findall(text.rstrip())):
+            return []
+        known = self._known_steps
+        steps = list(map(known.get, chunks))
+        if self.style == "whitespace":  # the one style to which the end of the text matters
+            steps[-1] = self._steps(chunks[-1], is_last=True)
+        if None in steps:
+            if len(known) >= _MAX_SEEN_CHUNKS:
+                known.clear()
+            for place in [place for place, own in enumerate(steps) if own is None]:
+                steps[place] = own = self._steps(chunks[place], is_last=False)
+                if len(chunks[place]) <= LONGEST_CHUNK:
+                    known[chunks[place]] = own
+        edges = accumulate(chain.from_iterable(steps))  # type: ignore[arg-type]
+        offsets = list(zip(edges, edges, strict=True))
+        return offsets if text.isascii() and text.isprintable() else [each for each in offsets if each[0] < each[1]]
+
+    def is_stray_mark(self, word: str) -> bool:
+        return self.edge_marks is not None and is_mark(word) and plain(word) not in self.edge_marks
+
+    def _steps(self, spaced: str, *, is_last: bool) -> tuple[int, ...]:
+        """How far it is to each word's start and then to its end. An empty word covers an invisible end."""
+        chunk = spaced.lstrip()
+        if self.style == "standard" and chunk.isalpha() and chunk.isascii() and not (self.prefixes or self.suffixes):
+            return len(spaced) - len(chunk), len(chunk)
+        parts, edges = self._chunks_in(spaced), [0]
+        for start, end in parts:
+            edges += (
+                start + edge
+                for word in self._split_chunk(spaced[start:end], is_last and end == parts[-1][1])
+                for edge in word
+            )
+        edges += [len(spaced)] * 2 * (edges[-1] < len(spaced))
+        return tuple(map(sub, edges[1:], edges))
+
+    def _chunks_in(self, text: str) -> Offsets:
         chunks = [match.span() for match in self._chunk_pattern.finditer(text)]
         if self.trims and ("[" in text or not text.isascii()):
             chunks = [piece.span() for chunk in chunks for piece in _TRIMMED_CHUNK.finditer(text, *chunk)]
         if self.unspaced and self.style != "standard":
             chunks = [piece.span() for chunk in chunks for piece in PIECE.finditer(text, *chunk)]
-        if self.style == "whitespace" and (not self.marks or looks_tokenised(text)):
-            return chunks
-        offsets, seen = [], self._seen_chunks
-        for start, end in chunks:
-            key = text[start:end], end == chunks[-1][1]
-            for first, last in seen.get(key) or self._split_new_chunk(*key):
-                offsets.append((start + first, start + last))
-        return offsets
+        return chunks
 
-    def is_stray_mark(self, word: str) -> bool:
-        return self.edge_marks is not None and is_mark(word) and plain(word) not in self.edge_marks
-
-    def _split_new_chunk(self, chunk: str, is_last: bool) -> Offsets:
+    def _split_chunk(self, chunk: str, is_last: bool) -> Offsets:
         if self.style == "standard":
-            offsets = self._by_the_rule(chunk)
-        elif self.unspaced and CHARACTER.match(chunk):
-            offsets = [(0, len(chunk))]
-        else:
-            offsets = list(pairwise(accumulate(self._lengths_as_if_composed(chunk, is_last=is_last), initial=0)))
-        if len(self._seen_chunks) >= _MAX_SEEN_CHUNKS:
-            self._seen_chunks.clear()
-        if len(chunk) <= LONGEST_CHUNK:
-            self._seen_chunks[chunk, is_last] = offsets
-        return offsets
+            return self._by_the_rule(chunk)
+        if self.unspaced and CHARACTER.match(chunk):
+            return [(0, len(chunk))]
+        return list(pairwise(accumulate(self._lengths_as_if_composed(chunk, is_last=is_last), initial=0)))
 
     def _by_the_rule(self, text: str) -> Offsets:
         offsets = [match.span() for match in word_pattern(tuple(self.joins), unspaced=self.unspaced).finditer(text)]
@@ -165,12 +189,16 @@ class Tokenizer:
         return spacy_lengths(self.language, chunk)
 
     @cached_property
-    def _seen_chunks(self) -> dict[tuple[str, bool], Offsets]:
+    def _known_steps(self) -> dict[str, tuple[int, ...]]:
         return {}
 
     @cached_property
     def _kept(self) -> frozenset[str]:
         return frozenset(self.keep)
+
+    @cached_property
+    def _spaced_chunk_pattern(self) -> re.Pattern[str]:
+        return re.compile(rf"\s*+{self._chunk_pattern.pattern}")
 
     @cached_property
     def _chunk_pattern(self) -> re.Pattern[str]:

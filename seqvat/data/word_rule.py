@@ -96,6 +96,11 @@ def plain(word: str) -> str:
     return '"' if typed == _TYPEWRITTEN_QUOTE else typed
 
 
+def is_plain(text: str) -> bool:
+    """A quick test that `plain` would change none of its words."""
+    return text.isascii() and text.isprintable() and "`" not in text and _TYPEWRITTEN_QUOTE not in text
+
+
 def is_mark(word: str) -> bool:
     """Punctuation, an emoji, a line break or a possessive ending: it stands beside names, and seldom in one."""
     return not word[:1].isalnum() and bool(_MARK.fullmatch(word))

@@ -13,6 +13,8 @@ from seqvat.data.tokenizers import Tokenizer
 from seqvat.inference.predictor import BasePredictor, read_records
 from seqvat.inference.readings import Reading, with_spans_moved, without_stray_marks
 
+_KEPT = ("id", "spans", "document", "before", "after", "came_split")
+
 
 def read_gold_records(predictor: BasePredictor, records: Sequence[Sentence]) -> tuple[list[Sentence], list[Reading]]:
     """The records, and what the model makes of each without its labels, over the same words.
@@ -41,7 +43,9 @@ def _as_live_text(record: Sentence, tokenizer: Tokenizer, rules: Lexicon) -> Sen
     is_typed = source.spans is not None or (tokenizer.recuts and not source.came_split and _is_all_of_its_text(record))
     if not is_typed or source.text is None or not source.offsets or record.columns:
         return record.without_targets()
-    return cut_live_text(source, tokenizer, rules, record.location)
+    return cut_live_text(
+        source.text, tokenizer, rules, record.location, **{name: getattr(source, name) for name in _KEPT}
+    )
 
 
 def _is_all_of_its_text(record: Sentence) -> bool:

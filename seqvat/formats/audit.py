@@ -13,6 +13,9 @@ from seqvat.data.sentence import Sentence
 from seqvat.data.spans import OUTSIDE, from_layers, split_tag
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers import DatasetReader
+from seqvat.formats.readers.auto import Auto
+from seqvat.formats.readers.base import FileSample, surest_reader
+from seqvat.formats.readers.raw_text import Documents, TextReader
 from seqvat.formats.reading import normalise_tags, read_as_written, read_raw, read_sentences, unread_labels
 from seqvat.formats.targets import overlapping_spans, unread_roles
 
@@ -69,6 +72,9 @@ class FileAudit:
 
 def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
     """None if the file is raw text."""
+    kinds = {surest_reader(FileSample(path, is_raw)) for is_raw in (False, True)} if isinstance(reader, Auto) else ()
+    if Documents in kinds and kinds <= {Documents, TextReader, None}:
+        return None
     reader.report_findings = lambda findings: None  # the first sentence is read again below
     first = next(read_sentences(reader, path), None)
     if first is not None and first.tags is None and not first.labels:

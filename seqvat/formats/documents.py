@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, SeqvatError, needs_extra
 from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, open_bytes, read_bytes
-from seqvat.formats.workbooks import unpacked_names
+from seqvat.formats.workbooks import is_word_file, unpacked_names
 
 MAX_PAGES = 10_000
 _MAX_DEPTH = 5  # of attachments within attachments
@@ -103,7 +103,7 @@ def _kind_of(content: bytes, name: str) -> str | None:
     if content.startswith(b"%PDF-"):
         return "PDF"
     if content.startswith(b"PK\x03\x04"):
-        return "Word" if b"word/document" in content else None
+        return "Word" if is_word_file(content) else None
     if _suffix(name) == ".txt" or content.startswith(tuple(_UNREAD)):
         return None
     head = content[:4096]

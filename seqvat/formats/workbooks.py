@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from seqvat.common.errors import DataError, SeqvatError, did_you_mean
-from seqvat.formats.files import open_bytes
+from seqvat.formats.files import open_bytes, read_bytes
 from seqvat.formats.findings import Findings
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -20,17 +20,23 @@ MAX_GROWTH = 100
 MAX_ROWS = 1_048_576  # Excel's own
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_LISTING_BYTES = 2**18  # a zip archive lists its parts at its end
 _COVER_SHEET = re.compile(r"read ?me|about|cover|info|instructions|guidelines", re.IGNORECASE)
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _TWO_WORDS = re.compile(r"""^[^"']*[^\W\d] [^\W\d]""")
 
 
 def is_workbook(path: str | Path) -> bool:
-    """By its first bytes, which any zip archive shares."""
+    """By its first bytes, which any zip archive but a Word file shares."""
     if not Path(path).is_file():
         return False
     with open_bytes(path) as stream:
-        return stream.read(4) in (_ZIP, _OLD_EXCEL)
+        head = stream.read(4)
+    return head == _OLD_EXCEL or (head == _ZIP and not is_word_file(read_bytes(path)))
+
+
+def is_word_file(content: bytes) -> bool:
+    return content.startswith(_ZIP) and b"word/document" in content[-_LISTING_BYTES:]
 
 
 def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -> Iterator[tuple[int, list[str]]]:

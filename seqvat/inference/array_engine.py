@@ -13,7 +13,7 @@ from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
 from seqvat.inference.chains import Chains, k_best
 from seqvat.inference.consistency import consistency_by_group
 from seqvat.inference.pairs import PairScorer
-from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, span_probabilities
+from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, readings_of
 
 Network = Callable[[Sequence[Sentence]], list[Array]]
 """The scores of the tags and then of each head: a row a word, or for a sentence label a row a sentence.
@@ -29,6 +29,7 @@ class ChainDecoder:
     tagset: TagSet
     table: Array
     temperature: float
+    kind: type[Chains] = Chains
 
     def chains(self, scores: Array, lengths: Array, *, calibrated: bool = True) -> Chains:
         """`scores` (W, L) are the network's, for sentences of `lengths` end to end."""
@@ -40,24 +41,16 @@ class ChainDecoder:
             table *= self.temperature
         scores[ends - lengths] += table[-2]
         scores[ends - 1] += table[-1]
-        return Chains(scores, lengths, table[:-2])
+        return self.kind(scores, lengths, table[:-2])
 
     def read(self, scores: Array, lengths: Array, top_k: int = 0) -> list[Reading]:
         chains, tagset = self.chains(scores, lengths), self.tagset
         path, conditionals = chains.best()
-        tags, marginals = path.tolist(), chains.marginals
         sentences = list(map(slice, chains.starts.tolist(), lengths.cumsum().tolist()))
-        readings = [
-            Reading(
-                tagset.decode(tags[own]),
-                span_probabilities(tags[own], marginals[own], conditionals[own], tagset),
-                marginals=marginals[own],
-            )
-            for own in sentences
-        ]
+        readings = readings_of(path, chains.marginals, conditionals, lengths, tagset)
         if not top_k:
             return readings
-        ranked: Iterable[list[tuple[list[int], float]]] = ([(tags[own], 0.0)] for own in sentences)
+        ranked: Iterable[list[tuple[list[int], float]]] = ([(path[own].tolist(), 0.0)] for own in sentences)
         if top_k > 1:
             prefixes, pointers = chains.best_prefixes()
             ranked = (k_best(prefixes[own], pointers[own], chains.transitions, top_k) for own in sentences)

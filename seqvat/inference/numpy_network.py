@@ -5,19 +5,21 @@ Each kind of word vector mirrors its class in `modules/embedders/`.
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, count
+from itertools import accumulate, count, islice, repeat
 from typing import Any
 
 import numpy as np
 
+from seqvat.common.cached_property import cached_property
 from seqvat.data.features import UNKNOWN, CharacterFeatures, WordFeatures, fold, words_of
 from seqvat.data.lexicon import MatchFeatures
 from seqvat.data.pieces import PieceBagFeatures
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.inference.batches import Array, Packing
+from seqvat.inference.numpy_heads import Output
 
-_CACHE_BYTES = 2**26
+_CACHE_BYTES = 2**27
 
 
 Embedder = Callable[[list[str]], Array]
@@ -28,16 +30,19 @@ Weights = Mapping[str, Array]
 
 
 class LstmNetwork:
-    """Sentences in, and scores (W, L) out. `encoder` and `projection` are weights under torch's names."""
+    """Sentences in, and out what each of the `outputs` makes of their states. Weights have torch's names."""
+
+    kernels: Any = None
+    """The module `compiled`, once a job is large. It is not imported here, since an export has no Numba."""
 
     def __init__(
-        self, embedders: Sequence[Embedder], encoder: Weights, projection: Weights, settings: Settings
+        self, embedders: Sequence[Embedder], encoder: Weights, outputs: Sequence[Output], settings: Settings
     ) -> None:
         self._embedders = embedders
         self._layers = [_Layer(encoder, number) for number in range(settings["num_layers"])]
         if self._layers[0].size != settings["hidden_size"] or len(encoder) != 8 * len(self._layers):
             raise ValueError("the weights do not fit the encoder")
-        self._projection, self._bias = projection["weight"].T, projection["bias"]
+        self._outputs = outputs
         self._cache = _WordCache(self._layers[0].width)
         columns = accumulate((embed(["a"]).shape[1] for embed in embedders), initial=0)
         self._lists = [
@@ -52,23 +57,27 @@ class LstmNetwork:
         for vectors, column in self._lists:  # the gates are linear in the inputs, so matches add to the cached rows
             projected = projected[rows] + first.project_part(vectors.in_sentences(sentences), column)
             rows = np.arange(len(rows))
-        states = first.run(projected, rows, packing)
+        states = first.run(projected, rows, packing, self.kernels)
         for layer in others:
-            states = layer.run(layer.project(states), np.arange(len(states)), packing)
-        return [states @ self._projection + self._bias]
+            states = layer.run(layer.project(states), np.arange(len(states)), packing, self.kernels)
+        return [output(states, sentences) for output in self._outputs]
 
     def _rows_of(self, words: list[str]) -> Array:
         """All up to the first layer's gates depends on the word alone, and is two thirds of the arithmetic."""
-        cache, distinct = self._cache, dict.fromkeys(words)
-        new = [word for word in distinct if word not in cache.rows]
-        if len(cache.rows) + len(new) > len(cache.table):
-            cache.start_again(len(distinct))
-            new = list(distinct)
-        if new:
-            vectors, used = np.hstack([embed(new) for embed in self._embedders]), len(cache.rows)
-            cache.table[used : used + len(new)] = self._layers[0].project(vectors)
+        cache = self._cache
+        rows = np.fromiter(map(cache.rows.get, words, repeat(-1)), np.int64, len(words))
+        if missing := np.flatnonzero(rows < 0).tolist():
+            new, used = list(dict.fromkeys(map(words.__getitem__, missing))), len(cache.rows)
+            if used + len(new) > len(cache.table):
+                cache.make_room(len(words))
+                return self._rows_of(words)
+            vectors = [
+                each(new, self.kernels) if isinstance(each, _CharacterCnn) else each(new) for each in self._embedders
+            ]
+            self._layers[0].project(np.hstack(vectors), out=cache.table[used : used + len(new)])
             cache.rows.update(zip(new, count(used)))
-        return np.fromiter(map(cache.rows.__getitem__, words), np.int64, len(words))
+            rows[missing] = [cache.rows[words[place]] for place in missing]
+        return rows
 
 
 class _WordCache(threading.local):
@@ -78,13 +87,11 @@ class _WordCache(threading.local):
         self.table = np.empty((_CACHE_BYTES // (4 * width), width), np.float32)  # takes memory only as it fills
         self.rows: dict[str, int] = {}
 
-    def start_again(self, size: int) -> None:
-        self.rows.clear()
+    def make_room(self, size: int) -> None:
+        """The words that came first stay, since they are mostly the common ones."""
         if size > len(self.table):
             self.table = np.empty((size, self.table.shape[1]), np.float32)
-
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return type(self), (self.table.shape[1],)
+        self.rows = dict(islice(self.rows.items(), min(len(self.table) - size, len(self.table) // 2)))
 
 
 class _Layer:
@@ -103,14 +110,13 @@ class _Layer:
         factors = np.repeat(np.array([-1, -1, -2, -1], np.float32), self.size)  # input, forget, cell, output
         self._inputs = (both("weight_ih") * factors[:, None]).reshape(self.width, -1).T.copy()
         self._bias = ((both("bias_ih") + both("bias_hh")) * factors).ravel()
-        recurrent = (both("weight_hh").mT * factors).reshape(2, self.size, 4, self.size)
-        self._recurrent = recurrent.transpose(
-            2, 0, 1, 3
-        ).copy()  # (4, 2, H, H): NumPy is fastest on a gate in one block
+        self._recurrent = np.ascontiguousarray(both("weight_hh").mT * factors)  # (2, H, 4H)
+        # (4, 2, H, H): NumPy is fastest on a gate in one block
+        self._by_gate = self._recurrent.reshape(2, self.size, 4, self.size).transpose(2, 0, 1, 3).copy()
 
-    def project(self, inputs: Array) -> Array:
+    def project(self, inputs: Array, out: Array | None = None) -> Array:
         """(N, D) -> (N, 2 * 4H) What the inputs add to the gates."""
-        projected = inputs @ self._inputs
+        projected = np.matmul(inputs, self._inputs, out=out)
         projected += self._bias
         return projected
 
@@ -118,8 +124,10 @@ class _Layer:
         """What some of the inputs' columns add."""
         return inputs @ self._inputs[first_column : first_column + inputs.shape[1]]
 
-    def run(self, projected: Array, rows: Array, packing: Packing) -> Array:
+    def run(self, projected: Array, rows: Array, packing: Packing, kernels: Any) -> Array:
         """(W, 2H) The states. `rows` (W,) is each word's row of `projected`."""
+        if kernels:
+            return kernels.lstm(self._recurrent, projected, rows, packing)
         parts = projected.reshape(-1, self.size)  # eight a word: the four gates of one direction, then of the other
         places = 8 * rows[packing.words] + np.arange(8).reshape(2, 4).T[..., None]  # (4, 2, W)
         states = np.empty((2, len(rows), self.size), np.float32)
@@ -127,7 +135,7 @@ class _Layer:
         with np.errstate(over="ignore"):  # an infinite exp gives a gate of 0, as it should
             for step in packing.steps:
                 count = step.stop - step.start
-                gates = hidden[:, :count] @ self._recurrent
+                gates = hidden[:, :count] @ self._by_gate
                 gates += parts.take(places[..., step], axis=0)
                 np.exp(gates, out=gates)
                 gates += 1  # 1 / σ, so a gate divides
@@ -159,9 +167,14 @@ class _CharacterCnn:
             if number
         }
 
-    def __call__(self, words: list[str]) -> Array:
+    def __call__(self, words: list[str], kernels: Any = None) -> Array:
         inputs = self._features([Sentence(words)])
         characters, ends = inputs["characters"], inputs["lengths"].cumsum()
+        if kernels:
+            peaks = [
+                kernels.pool_characters(each, characters, inputs["lengths"]) + bias for each, bias in self._responses
+            ]
+            return np.maximum(np.hstack(peaks), 0)
         places = np.arange(len(characters))[:, None] + np.arange(self._features.min_length)
         windows = self._table.take(characters.take(places, mode="wrap"), axis=0).reshape(len(characters), -1)
         pooled = []
@@ -171,6 +184,14 @@ class _CharacterCnn:
             edges = np.stack([ends - inputs["lengths"], ends - width + 1], axis=1).ravel()
             pooled.append(np.maximum.reduceat(responses, edges[edges < len(characters)], axis=1)[:, ::2].T + bias)
         return np.maximum(np.hstack(pooled), 0)
+
+    @cached_property
+    def _responses(self) -> list[tuple[Array, Array]]:
+        """For each width, what each character adds at each place of a window (width, characters, filters)."""
+        return [
+            (np.ascontiguousarray(self._table @ kernel.T.reshape(width, -1, len(kernel))), bias)
+            for width, (kernel, bias) in self._convolutions.items()
+        ]
 
 
 class _StaticVectors:

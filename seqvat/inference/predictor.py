@@ -20,7 +20,7 @@ from seqvat.data.spans import Span, from_spans, layered
 from seqvat.data.tagset import TagSet
 from seqvat.data.text import Offsets, decomposed, find_words, join_words, over_words
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.data.word_rule import LINE_BREAK
+from seqvat.data.word_rule import LINE_BREAK, is_plain
 from seqvat.inference.consistency import passages
 from seqvat.inference.long_texts import PART_LENGTH, predict_in_parts
 from seqvat.inference.profile import ENOUGH_WORDS, Watch
@@ -96,7 +96,7 @@ class BasePredictor:
 
     def __init__(self, description: Description, engine: Engine) -> None:
         self.description = description
-        self._engine = engine
+        self._engine, self._cutting_rules = engine, description.cutting_rules
         self.tokenizer, self.segmenter, self.tagset = description.tokenizer, description.segmenter, description.tagset
         self.columns, self.glossary, self.example = description.columns, description.glossary, description.example
         self.catalogue, self.watch = description.catalogue, Watch(description.profile, description.words)
@@ -174,9 +174,11 @@ class BasePredictor:
 
     def prepare_to_stream(self, query: Query, location: Location | None = None) -> Prepared:
         """As `prepare`, but a very long text is left for `stream` to cut, a part at a time."""
+        if isinstance(query, str) and len(query) <= PART_LENGTH and not self.columns:
+            return self._cut(query, location)
         record = _as_record(query)
-        text, is_plain = record.get("text"), record.get("words") is None and not (self.columns or self.labels)
-        if not (is_plain and isinstance(text, str) and len(text) > 2 * PART_LENGTH):
+        text, is_bare = record.get("text"), record.get("words") is None and not (self.columns or self.labels)
+        if not (is_bare and isinstance(text, str) and len(text) > 2 * PART_LENGTH):
             return self.prepare(query, location)
         return self.prepare({"id": record.get("id"), "text": ""}, location)._replace(
             text=text, is_uncut=True, pages=_pages(record)
@@ -196,12 +198,7 @@ class BasePredictor:
         record = _as_record(query)
         text, words = record.get("text", record.get("sentence")), record.get("words")
         if words is None and isinstance(text, str) and not self.columns:
-            live = cut_live_text(
-                Source(id=record.get("id"), text=text), self.tokenizer, self.description.cutting_rules, location
-            )
-            return Prepared(
-                text, shown_offsets(live), live, next(self.segmenter.cut_each([live])), pages=_pages(record)
-            )
+            return self._cut(text, location, record.get("id"), _pages(record))
         if words is None and isinstance(text, str):
             offsets = self.tokenizer.offsets(text)
             words = [text[start:end] for start, end in offsets]
@@ -232,8 +229,9 @@ class BasePredictor:
         text, offsets, record_id = query.text, query.offsets, query.sentence.source.id
         if not query.has_given_words:
             reading = without_stray_marks(reading, query.sentences or [query.sentence], self.tokenizer)
-        pieces = [piece for sentence in query.sentences for piece in sentence.source.offsets]
-        if query.sentences and query.sentences[0].source.text is not None and pieces != offsets:
+        is_whole = len(query.sentences) == 1 and query.sentences[0].source.offsets is offsets
+        pieces = offsets if is_whole else [piece for sentence in query.sentences for piece in sentence.source.offsets]
+        if not is_whole and query.sentences and query.sentences[0].source.text is not None and pieces != offsets:
             marked = reading.spans if self.tokenizer.recuts else ()
             reading = by_pieces(reading, _deciding_pieces(offsets, pieces, marked), has_spans=self.tagset.has_spans)
         tags, kept = _at_least(min_probability, reading) if self.tagset.has_spans else (list(reading.tags), {})
@@ -252,7 +250,8 @@ class BasePredictor:
                 }
             )
         self._add_to_spans(query, spans)
-        words = [text[start:end] for start, end in offsets]
+        is_as_read = is_whole and not self.tokenizer.lowers and is_plain(text)
+        words = list(query.sentences[0].words) if is_as_read else [text[start:end] for start, end in offsets]
         prediction: Prediction = {"text": text, "words": words, "tags": tags, "spans": spans}
         if record_id is not None:
             prediction = {"id": record_id, **prediction}
@@ -275,6 +274,11 @@ class BasePredictor:
             alternatives = reading.alternatives[:top_k] or [([], 1.0)]  # an empty text has one reading
             prediction["alternatives"] = [{"tags": tags, "probability": chance} for tags, chance in alternatives]
         return prediction
+
+    def _cut(self, text: str, location: Location | None, id: Any = None, pages: Sequence[int] = ()) -> Prepared:
+        live = cut_live_text(text, self.tokenizer, self._cutting_rules, location, id=id)
+        offsets = shown_offsets(live) if self.tokenizer.sees_lines else live.source.offsets
+        return Prepared(text, offsets, live, self.segmenter.cut_alone(live), False, False, pages)
 
     def _warn_if_strange(self, new_words: int) -> None:
         """Texts that come a few at a time are judged only when there are many, or one of the tries would go wrong."""
@@ -345,7 +349,7 @@ def _is_strings(values: object) -> TypeGuard[Sequence[str]]:
 
 
 def _as_record(query: Query) -> Mapping[str, Any]:
-    if isinstance(query, Mapping):
+    if isinstance(query, dict | Mapping):
         return query
     if not isinstance(query, str | list | tuple):
         raise DataError("", f"expected a string, a list of words or a dict with `text`, got {type(query).__name__}")

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from seqvat.data.sentence import Sentence
 from seqvat.data.spans import Relation, Span, from_spans, to_spans, to_units
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
+from seqvat.inference.batches import Array
 from seqvat.inference.pairs import Pairing, Pairs
 
 _BINS = 10
@@ -110,6 +112,10 @@ def without_stray_marks(reading: Reading, sentences: Sequence[Sentence], tokeniz
     """A model may take a mark that it hardly knows for part of a name. A rule's span stays as it is."""
     if tokenizer.edge_marks is None or not (reading.spans or reading.alternatives):
         return reading
+    if len(sentences) == 1 and not (reading.alternatives or reading.inner_spans):
+        own = sentences[0].words
+        if all(own[start][:1].isalnum() and own[end - 1][:1].isalnum() for start, end, _ in reading.spans):
+            return reading
     words, ruled = list[str](), set[Span]()
     for sentence in sentences:
         ruled.update(
@@ -192,6 +198,37 @@ def _best_combinations(readings: Sequence[Reading], k: int) -> list[tuple[list[s
         return [tag for part in reversed(parts) for tag in part]
 
     return [(tags_of(rank), math.exp(log_prob)) for rank, log_prob in enumerate(log_probs)]
+
+
+def readings_of(path: Array, marginals: Array, conditionals: Array, lengths: Array, tagset: TagSet) -> list[Reading]:
+    """Of sentences that lie end to end: `path` is (W,), and the others (W, L). See `span_probabilities`."""
+    ends, words = lengths.cumsum(), np.arange(len(path))
+    starts = ends - lengths
+    label_of, goes_on = tagset.span_tables
+    labels, continues = label_of[path], goes_on[path]
+    continues[starts] = False
+    continues[1:] &= labels[1:] == labels[:-1]
+    edges = np.flatnonzero(~continues)
+    chances = np.multiply.reduceat(
+        np.where(continues, conditionals[words, path], marginals[words, path]), edges, dtype=np.float64
+    )
+    is_span = labels[edges] >= 0
+    firsts, afters, chances = edges[is_span], np.append(edges[1:], len(path))[is_span], chances[is_span]
+    sentence = np.searchsorted(ends, firsts, side="right")
+    followed = afters < ends[sentence]
+    longer = goes_on & (label_of == labels[firsts[followed], None])  # (spans, L)
+    chances[followed] *= 1 - (conditionals[afters[followed]] * longer).sum(1)
+    shifts, names = starts[sentence], map(tagset.labels.__getitem__, labels[firsts].tolist())
+    spans = zip(
+        map(Span, (firsts - shifts).tolist(), (afters - shifts).tolist(), names),
+        chances.clip(0, 1).tolist(),
+        strict=True,
+    )
+    tags, counts = tagset.decode(path.tolist()), np.bincount(sentence, minlength=len(lengths)).tolist()
+    return [
+        Reading(tags[start:end], dict(islice(spans, count)), marginals=marginals[start:end])
+        for start, end, count in zip(starts.tolist(), ends.tolist(), counts, strict=True)
+    ]
 
 
 def span_probabilities(

@@ -25,7 +25,7 @@ HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]]]]
 """Gold spans that did not train the model: each one's type, and for each of its words the likeliest types."""
 
 _SURE = 0.5  # a word that is more likely in a span than not is masked, whatever the recall
-_SHORT_NAME = 3  # letters, up to which case counts: US is not "us"
+_SHORT_NAME = 3  # capitals, up to which case counts: US is not "us"
 
 
 class ReadText(NamedTuple):
@@ -39,7 +39,7 @@ class _Masked(NamedTuple):
     end: int
     label: str
     name: tuple[str, ...]
-    """Its words in lower case, or those of the name that it repeats."""
+    """Its words in lower case, or those of the name that it repeats. None for a word that is only doubtful."""
 
 
 def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> float:
@@ -157,7 +157,7 @@ class Redactor:
                 if word[0].isupper() and len(word) > 2 and word.lower() not in self.predictor.watch.lower_case_words
             ]
             for key in [whole] * (is_sure and any(map(str.isalnum, "".join(whole)))) + uncommon:
-                names[key[0].lower()].setdefault(key, _Masked(0, len(key), label, whole))
+                names[key[0].lower()].setdefault(key, _Masked(0, len(key), label, whole if is_sure else ()))
         return names
 
     def _merged(
@@ -171,14 +171,16 @@ class Redactor:
         for (start, end, label), _ in filter(lambda each: each[1], found):
             key = _key(words[start:end])
             known = names.get(key[0].lower(), {}).get(key) if key else None
-            claims.append(_Masked(start, end, known.label if known else label, known.name if known else key))
+            claims.append(_Masked(start, end, known.label if known else label, (known and known.name) or key))
         for start, word in enumerate(words):
             for key, name in names.get(word.lower(), {}).items():
-                if _key(words[start : start + len(key)]) == key:
+                if key in (_key(held := words[start : start + len(key)]), tuple(map(str.lower, held))):
                     claims.append(name._replace(start=start, end=start + len(key)))
         owners: list[_Masked | str | None] = [None] * len(words)
-        for claim in claims:
-            owners[claim.start : claim.end] = [owner or claim for owner in owners[claim.start : claim.end]]
+        for claim in sorted(claims, key=lambda claim: not claim.name):
+            owners[claim.start : claim.end] = [
+                owner or (claim if claim.name else claim.label) for owner in owners[claim.start : claim.end]
+            ]
         for (place, _, label), _ in filter(lambda each: not each[1], found):
             owners[place] = owners[place] or label
         for order in (range(len(words)), range(len(words))[::-1]):  # a doubtful word joins a span of its type beside it
@@ -210,4 +212,5 @@ def read_texts(predictor: "BasePredictor", texts: Sequence[str]) -> list[ReadTex
 
 def _key(words: Sequence[str]) -> tuple[str, ...]:
     words = [word for word in words if word != LINE_BREAK]
-    return tuple(words if len("".join(words)) <= _SHORT_NAME else map(str.lower, words))
+    is_acronym = len(words) == 1 and words[0].isupper() and len(words[0]) <= _SHORT_NAME
+    return tuple(words if is_acronym else map(str.lower, words))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from bisect import insort
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from seqvat.common.errors import DataError
 from seqvat.data.sentence import Sentence
 from seqvat.inference.consistency import passages
 from seqvat.inference.predictor import BasePredictor, Prepared, Query
+from seqvat.inference.profile import Profile
 from seqvat.inference.readings import Reading, confidence_of, join_readings
 from seqvat.inference.redaction import ReadText, Redactor
 
@@ -50,11 +51,11 @@ class Batcher:
     def __init__(self, predictor: BasePredictor, *, max_queue: int) -> None:
         self.predictor = predictor
         self.max_queue = max_queue
-        self._small, self._large = _Lane(predictor), _Lane(predictor)
+        self.lanes = {"small": _Lane(predictor), "large": _Lane(predictor)}
 
     async def predict(self, job: Job) -> list[Any]:
         """Cancelling this drops whatever is left of the job."""
-        lane = self._small if job.size <= SMALL_BYTES else self._large
+        lane = self.lanes["small" if job.size <= SMALL_BYTES else "large"]
         if len(lane.waiting) >= self.max_queue:
             raise QueueFull
         return await lane.finish(_Work(job, self.predictor))
@@ -117,6 +118,7 @@ class _Lane:
 
     def __init__(self, predictor: BasePredictor) -> None:
         self.waiting: list[_Work] = []
+        self.profile, self.spans = Profile(), Counter[str]()
         self._predictor = predictor
         self._thread = ThreadPoolExecutor(1, "seqvat")
         self._draining: asyncio.Task[None] | None = None
@@ -156,6 +158,10 @@ class _Lane:
     def _advance(self, batch: list[_Work]) -> None:
         slices = [work.next_slice() for work in batch]
         sentences = [sentence for each in slices for sentence in each]
-        readings = iter(self._predictor.read(sentences, max(work.job.top_k for work in batch)))
+        found = self._predictor.read(sentences, max(work.job.top_k for work in batch))
+        labels = [span.label for reading in found for span in (*reading.spans, *reading.inner_spans)]
+        self.spans.update(labels)
+        self._predictor.watch.count(self.profile, sentences, len(labels))
+        readings = iter(found)
         for work, each in zip(batch, slices, strict=True):
             work.take(islice(readings, len(each)))

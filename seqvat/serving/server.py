@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic import BaseModel, ConfigDict, Field
 
 from seqvat.common.errors import DataError
@@ -20,6 +21,7 @@ from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.redaction import Redactor, Style
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
+from seqvat.serving.metrics import ModelFigures, Timing
 from seqvat.serving.rasa import ParseRequest, ParseResult, parse_result, payload_result
 from seqvat.serving.steps import encode_in_pieces, parse, predict_or_refuse, read_body, unless_abandoned
 
@@ -157,6 +159,14 @@ def create_app(
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
+
+    registry = CollectorRegistry()
+    registry.register(ModelFigures(batcher))
+    app.add_middleware(Timing, registry=registry)
+
+    @app.get("/metrics", dependencies=guarded, include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/model", dependencies=guarded)
     async def model() -> dict[str, Any]:

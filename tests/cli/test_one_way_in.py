@@ -135,8 +135,8 @@ def test_a_list_that_is_named_for_a_type_has_that_label(name, first):
 
 
 def test_a_column_of_a_list_that_is_not_read_is_named(write, caplog):
-    read_lexicon([write("phrase,label,id\nOslo,LOC,Q585\n", "a.csv")])
-    assert "column passed over: 'id'" in caplog.text
+    read_lexicon([write("phrase,label,note\nOslo,LOC,cold\n", "a.csv")])
+    assert "column passed over: 'note'" in caplog.text
 
 
 def test_each_text_of_a_task_keeps_its_own_spans():

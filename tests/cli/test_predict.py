@@ -146,9 +146,9 @@ def test_the_span_table_has_the_spans_with_ids_or_line_numbers(cli, model, write
     assert (tmp_path / "o.csv").read_bytes() == b"\xef\xbb\xbf" + printed
 
 
-def test_no_cell_of_the_span_table_is_a_formula():
+def test_no_cell_of_the_span_table_is_a_formula(model):
     span = {"label": "@a", "text": "=1+1\r2", "start": 0, "end": 6, "probability": 0.5}
-    written = output_format_of("csv", title="", is_file=True).record("-x", {"spans": [span]})
+    written = output_format_of("csv", seqvat.load(model), is_file=True).record("-x", {"spans": [span]})
     assert list(csv.reader(io.StringIO(written, newline=""))) == [["'-x", "'@a", "'=1+1\r2", "0", "6", "0.5"]]
 
 

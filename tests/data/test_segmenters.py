@@ -55,7 +55,7 @@ def test_neighbours_come_from_the_same_document_alone():
 
 
 def cut_text(text, rules=Lexicon(), **options):  # noqa: B008
-    record = cut_live_text(Source(text=text), Tokenizer("standard"), rules)
+    record = cut_live_text(text, Tokenizer("standard"), rules)
     return [" ".join(each.words) for each in Sentences(**options).cut([record])]
 
 

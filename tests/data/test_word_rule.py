@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 from hypothesis import given, strategies as st
 
-from seqvat import Sentence, Source, Tokenizer
+from seqvat import Sentence, Tokenizer
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.retokenizing import cut_live_text, recut
 from seqvat.data.sentence import Location
@@ -31,7 +31,7 @@ def fit(*texts):
 
 
 def read(text, tokenizer):
-    return list(cut_live_text(Source(text=text), tokenizer, Lexicon()).words)
+    return list(cut_live_text(text, tokenizer, Lexicon()).words)
 
 
 USUAL = fit("[Ann](x) won 6-4 in the 1990s.")

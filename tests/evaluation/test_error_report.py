@@ -107,7 +107,7 @@ def test_a_case_shows_the_original_text_around_the_error_and_where_it_is():
     text = "far " * 30 + "New\tYork  Times, " + "away " * 30
     (case,) = list_cases([evaluation(("fine", [], []), (text, [(30, 33, "org"), (30, 32, "city")], [(30, 33, "org")]))])
     gold, predicted = (Drawn(line.html) for line in case.lines)
-    assert (case.heading, case.where, case.types) == ("missed", "test.jsonl:2", ["city"])
+    assert (case.heading, case.where, case.gold) == ("missed", "test.jsonl:2", "city")
     assert gold.text == predicted.text == "… " + "far " * 12 + "New\tYork  Times," + " away" * 11 + " …"
     assert (gold.under("city"), gold.under("org"), predicted.under("city")) == ("New\tYork", "", "")
 
@@ -116,7 +116,7 @@ def test_intents_have_their_errors_and_confusions():
     model = evaluation(*[("hi", [], [], "greet", "leave")] * 2, ("bye", [], [], "leave", "leave"))
     page = render_error_report("", model, [])
     assert re.search(r"between intents.*?<tr><td>greet</td><td>leave</td><td>2</td></tr>\s*</tbody>", page, re.DOTALL)
-    assert "intent accuracy<b>33.3</b>" in page and page.count('data-kinds="wrong intent"') == 2
+    assert "intent accuracy<b>33.3</b>" in page and page.count('data-kind="wrong intent"') == 2
 
 
 def test_two_models_that_split_words_differently_meet_on_the_characters():
@@ -182,3 +182,8 @@ def test_evaluate_compares_two_models(cli, model, tmp_path):
     scores = json.loads(cli("evaluate", model, TEST, "--against", model, "--report", tmp_path / "both.html").stdout)
     assert scores["against"] == {F1: {"score": approx(scores[F1]), "difference": 0, "interval": [0, 0], "p-value": 1}}
     assert "only A is right<b>0</b>" in (tmp_path / "both.html").read_text(encoding="utf-8")
+
+
+def test_equal_models_are_level():
+    same = evaluation(("a b", [(0, 1, "x")], [(0, 1, "x")]), ("c d", [(0, 1, "x")], []))
+    assert "In F1, A and B are level." in render_comparison("title", "ab", same, same)

@@ -2,23 +2,31 @@
 
 import copy
 import json
+import os
 import pickle
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import seqvat
 from seqvat import Tokenizer
+from seqvat.common.config import LIBRARY
 from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.inference import numpy_network
+from seqvat.inference.chains import Chains
 from seqvat.models.archive import Archive
 from seqvat.models.numpy_engine import NumpyEngine
 from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import TEXTS, assert_same
 
+NOT_ON_A_WORKER = (
+    "torch spacy sklearn transformers datasets _jsonnet click matplotlib jinja2 seqeval yaml openpyxl".split()
+)
 DOCUMENT = "\n\n".join(TEXTS)
 
 
@@ -37,17 +45,47 @@ def in_numpy_and_torch(model):
         {"model.embedders.characters.filters": [3, 0, 0, 0, 5], "model.embedders.words": None},
         "static_vectors",
         {"model.decoder": {"type": "energy", "terms": {"chain": "linear_chain"}}},
+        "intents",
+        "nested",
     ],
-    ids=["documents", "softmax", "plain", "characters", "static", "energy"],
+    ids=["documents", "softmax", "plain", "characters", "static", "energy", "intents", "nested"],
 )
 def test_it_predicts_what_torch_does(tmp_path, patch, request):
+    if patch in ("intents", "nested"):
+        data = {
+            f"{key}_data_path": LIBRARY / f"cooking_{patch}/{name}.jsonl"
+            for key, name in (("train", "train"), ("validation", "dev"))
+        }
+        inner = {"type": "inner_spans", "threshold": 0.01}
+        patch = data | {"model.heads": {"intent": "sentence_label", "inner": inner}, "trainer.calibrate": True}
     if isinstance(patch, str):
         folder = request.getfixturevalue("transformer")["model_name"]
         patch = {"model.embedders.static": {"type": patch, "model_name": folder, "dim": 8}}
     seqvat.train(tiny_config(patch | {"trainer.max_steps": 15}), tmp_path)
     ours, oracle = in_numpy_and_torch(tmp_path)
-    for top_k in (0, 1, 3):
-        assert_same(*(each.predict_batch([*TEXTS, DOCUMENT], top_k=top_k) for each in (ours, oracle)))
+    for _ in ("in NumPy", "compiled"):
+        for top_k in (0, 1, 3):
+            assert_same(*(each.predict_batch([*TEXTS, DOCUMENT], top_k=top_k) for each in (ours, oracle)))
+        ours.stored.compile()
+
+
+def test_only_a_large_job_is_compiled(model, monkeypatch):
+    monkeypatch.delitem(sys.modules, "seqvat.inference.compiled", raising=False)
+    predictor, texts = seqvat.load(model), ["how long do I boil two eggs"] * 1000
+    with mock.patch.object(predictor.stored, "compile") as compile:
+        predictor.predict_batch(texts)
+        assert not compile.called
+        predictor.predict_batch(texts * 16)
+        assert compile.called
+
+
+def test_compiled_chains_fall_back_where_a_probability_would_underflow():
+    from seqvat.inference.compiled import CompiledChains
+
+    chance = np.random.default_rng(0)
+    arguments = chance.normal(size=(7, 4)) * 200, np.array([3, 4]), chance.normal(size=(4, 4))
+    for ours, oracle in zip(CompiledChains(*arguments).best(), Chains(*arguments).best(), strict=True):
+        np.testing.assert_allclose(ours, oracle)
 
 
 def test_a_cache_too_small_for_one_sentence_changes_nothing(model, monkeypatch):
@@ -70,6 +108,21 @@ def test_a_predictor_can_be_copied_and_sent_to_another_process(model):
     expected = predictor.predict_batch(TEXTS)
     for twin in (copy.deepcopy(predictor), pickle.loads(pickle.dumps(predictor))):
         assert_same(twin.predict_batch(TEXTS), expected)
+
+
+def test_a_pickle_is_small_and_a_worker_loads_it_once_on_one_thread(model):
+    predictor = seqvat.load(model)
+    predictor.predict_batch(TEXTS)
+    pickled = pickle.dumps(predictor)
+    assert len(pickled) < 2 * (model / "model.tar.gz").stat().st_size
+    code = f"""import pickle, sys, threadpoolctl
+sys.modules.update(dict.fromkeys({NOT_ON_A_WORKER}))
+import pyarrow
+content = sys.stdin.buffer.read()
+first, second = pickle.loads(content), pickle.loads(content)
+first.tag_table(pyarrow.table({{"text": ["boil eggs"]}}))
+assert first is second and {{each["num_threads"] for each in threadpoolctl.threadpool_info()}} == {{1}}"""
+    subprocess.run([sys.executable, "-c", code], input=pickled, check=True, env=os.environ | {"OMP_NUM_THREADS": "2"})
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sys
 
 SCRIPT = """
 import numpy as np
-from seqvat.modules.structures.kernels import path_scores
+from seqvat.inference.chain_kernels import path_scores
 edge, paths = np.zeros(2), np.ones((1, 1, 1), np.int64)
 print(path_scores(np.array([[[1.0, 5.0]]]), np.zeros((2, 2)), edge, edge, np.array([1]), paths))
 """

@@ -133,7 +133,7 @@ def test_the_table_the_page_and_conll_show_the_intent(bot, cli):
         ("2", "place.old", "move_delivery"),
         ("2", "place.new", "move_delivery"),
     ]
-    assert re.findall("greet|move_delivery", predict("html")) == ["greet", "move_delivery"]
+    assert re.findall('data-label="intent: (.*?)"', predict("html")) == ["greet", "move_delivery"]
     assert predict("conll").startswith("# intent = greet\nhello\tO\n\n# intent = move_delivery\n")
 
 

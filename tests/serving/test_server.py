@@ -1,18 +1,16 @@
 import asyncio
 import http.client
 import json
-import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import threading
-import urllib.parse
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
+from prometheus_client.parser import text_string_to_metric_families
 
 import seqvat
 from seqvat.serving.server import create_app
@@ -125,21 +123,23 @@ def test_the_server_applies_overrides_to_its_model(model):
     assert ended.returncode and "model.decoder" in ended.stderr and "nonsense" in ended.stderr
 
 
-def test_the_page_in_a_browser(request, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("needs Chromium on the PATH")
-    _, port = request.getfixturevalue("server")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update"
-    flags += " --disable-sync --virtual-time-budget=10000 --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    url = f"http://127.0.0.1:{port}/#text=" + urllib.parse.quote("🍳 <img src=x> \n\nhow do I boil eggs")
-    page = subprocess.run(
-        [browser, *flags.split(), f"--user-data-dir={tmp_path}", url], capture_output=True, text=True, timeout=120
-    ).stdout
-    result = page[page.index('<section id="result"') : page.index("</section>")]
-    assert re.search(r">eggs<small>food [\d.]+%</small>", result)
-    assert result.count("<tr>") == 5
-    assert "\n\n" in result
-    assert re.search(r"<li><mark[^>]*>food</mark>", page)
-    assert "<img" not in result and "&lt;" in result
+def test_metrics_count_requests_spans_and_text(model):
+    predictor, texts = seqvat.load(model), ["how long do I boil eggs", "fry the qzqz"]
+    with TestClient(create_app(predictor, token="t"), headers={"Authorization": "Bearer t"}) as client:
+        client.post("/predict", json={"texts": texts}), client.post("/predict", json={}), client.get("/secret")
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        assert client.get("/metrics", headers={"Authorization": ""}).status_code == 401
+    found = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+    foods = sum(span["label"] == "food" for each in predictor.predict_batch(texts) for span in each["spans"])
+    expected = {
+        ("seqvat_requests_total", "/predict", "200"): 1,
+        ("seqvat_requests_total", "/predict", "422"): 1,
+        ("seqvat_requests_total", "none", "404"): 1,
+        ("seqvat_request_seconds_count", "/predict"): 2,
+        ("seqvat_queue", "small"): 0,
+        ("seqvat_spans_total", "food"): foods,
+        ("seqvat_text_total", "words"): 9,
+        ("seqvat_text_total", "unknown_words"): 1,
+    }
+    assert foods and {key: found[key] for key in expected} == expected
+    assert ("seqvat_text_usual", "unknown_words") in found

@@ -65,14 +65,12 @@ class Documents(FileReader):
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        if sample.is_raw and is_rich(sample.path):
+        if is_rich(sample.path) and (sample.is_raw or sample.first_bytes.startswith((b"%PDF", b"PK"))):
             return 0.96
         if sample.is_raw and any(
             is_rich(file) for id, file in sample.files[:: len(sample.files) // _SAMPLED_FILES + 1]
         ):
             return 0.5
-        if not sample.files and is_rich(sample.path) and sample.first_bytes.startswith((b"%PDF", b"PK")):
-            return 0.96  # whose error then says that it holds no labels
         texts = [(id, file) for id, file in sample.files if _is_txt(id)]
         if not texts or 2 * len(texts) < len(sample.files):
             return 0
@@ -99,7 +97,10 @@ class Documents(FileReader):
             try:
                 text, _, unread = read_document(file, encoding=self.encoding)
             except DataError as error:
-                self.meet_bad_record(error, findings)
+                if len(files) > 1 and not _is_txt(id):  # a scan or two must not keep a folder from being raw text
+                    findings.add("not read", file, error.problem)
+                else:
+                    self.meet_bad_record(error, findings)
                 continue
             findings += (Finding("not read", file, part) for part in unread)
             if text.strip():

@@ -14,12 +14,12 @@ from seqvat.common.schema import Probability, Rate
 from seqvat.data.features import NgramFeatures, ngrams_of, pairs_of
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
+from seqvat.inference.numpy_heads import LOGITS_A_MARGIN
 from seqvat.modules.batch import Inputs
 from seqvat.modules.heads.base import Head
 from seqvat.modules.structures import Independent
 
 _MAX_NGRAMS = 30_000
-_LOGITS_A_MARGIN = 8.0  # makes an SVM's margins about as confident as a trained network's scores
 
 
 def frequent_ngrams(sentences: Sequence[Sentence], *, verbatim: bool) -> list[str]:
@@ -45,7 +45,7 @@ class NgramClassifier(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         """(B, K) -> (B, L)"""
         bags = nn.functional.normalize(self.idf[ids], dim=1)
-        return _LOGITS_A_MARGIN * (self.bias + (bags[..., None] * self.weight[ids]).sum(1))
+        return LOGITS_A_MARGIN * (self.bias + (bags[..., None] * self.weight[ids]).sum(1))
 
     def fit(self, bags: Sequence[Sequence[int]], labels: Sequence[int]) -> None:
         if len(set(labels)) < 2:  # as when a saved model loads

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqvat.modules.structures import batched, kernels
+from seqvat.inference import chain_kernels as kernels
+from seqvat.inference.chain_kernels import Array
+from seqvat.modules.structures import batched
 from seqvat.modules.structures.batched import Posterior
-from seqvat.modules.structures.kernels import Array
 
 
 @dataclass

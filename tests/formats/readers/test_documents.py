@@ -63,7 +63,7 @@ def test_ids_are_paths_below_the_folder(write, tmp_path, caplog):
         write(PARAGRAPH, name)
     ids = ["2020/notice.txt", "2021/may/license-a.txt", "b.txt"]
     assert [record.source.id for record in read_raw(tmp_path)] == ids
-    assert "scan.pdf: not a .txt file" in caplog.text
+    assert "scan.pdf: not read: this PDF file is damaged" in caplog.text
     assert [id for id, _ in documents(f"{tmp_path}/20*/**/*.txt")] == ids[:2]
 
 

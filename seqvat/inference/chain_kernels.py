@@ -18,14 +18,14 @@ _MIN_WEIGHT = 1e-120
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     try:
         return njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the package nor the home folder can be written, as in many containers
         return njit(function, **_OPTIONS)
 
 
-@_kernel
+@kernel
 def shift_to_zero(
     scores: Array, transitions: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[bool, Array, Array]:
@@ -46,7 +46,7 @@ def shift_to_zero(
     return outliers == 0, shifted, shifts
 
 
-@_kernel
+@kernel
 def forward_backward(
     emitted: Array, moves: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
@@ -119,7 +119,7 @@ def _normalise(weights: Array) -> float:
     return np.nan if fading else total
 
 
-@_kernel
+@kernel
 def path_scores(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, paths: Array) -> Array:
     """(B, K) from `paths` (B, K, T)."""
     totals = np.empty(paths.shape[:2])
@@ -133,7 +133,7 @@ def path_scores(scores: Array, transitions: Array, start: Array, end: Array, len
     return totals
 
 
-@_kernel
+@kernel
 def log_prob_gradients(
     scores: Array, marginals: Array, expected_moves: Array, lengths: Array, paths: Array, weights: Array
 ) -> tuple[Array, Array, Array]:
@@ -161,7 +161,7 @@ def log_prob_gradients(
     return transitions, start, end
 
 
-@_kernel
+@kernel
 def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, k: int) -> tuple[Array, Array]:
     """The k best paths (B, K, T), and which of them exist (B, K).
 
