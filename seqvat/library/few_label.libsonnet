@@ -14,7 +14,8 @@
     mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
     // Reads the mean teacher's two passes, and so needs none of its own.
     cvt: { type: 'cvt', hidden_size: 64, learn_from_average: true, hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
-    // The teacher has the raw text, so SeqVAT takes the labelled sentences. Leaving the characters alone makes it cheaper.
+    // The teacher has the raw text, so SeqVAT takes the labelled sentences. Leaving the characters alone, and three steps in
+    // four, makes it cheap.
     seqvat: {
       type: 'seqvat',
       divergence: 'exact',
@@ -22,6 +23,8 @@
       word_radius: 1,
       character_radius: 0,
       scale_with_length: true,
+      every: 4,
+      weight: 1.2,
       start_step: 200,
       ramp_up_steps: 100,
     },

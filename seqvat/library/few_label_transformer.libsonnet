@@ -5,7 +5,7 @@ local few_label = import 'few_label.libsonnet';
 few_label {
   model+: {
     embedders+: {
-      transformer: { type: 'frozen_transformer', model_name: 'distilbert/distilbert-base-uncased', context: 64 },
+      transformer: { type: 'frozen_transformer', model_name: 'distilbert/distilbert-base-uncased', context: 64, int8: true },
     },
   },
   // No cross-view training: over a transformer its views are not blind.

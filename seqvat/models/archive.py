@@ -34,6 +34,7 @@ from seqvat.inference.readings import Reading
 from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, description_of, stored_segmenter
 from seqvat.models.tagger import Tagger
 from seqvat.models.torch_engine import head_outputs, read_in_torch
+from seqvat.modules.byte_weights import packed, unpacked
 from seqvat.modules.devices import choose_device
 
 _USED_AFTER_TRAINING = ("model", "segmenter", *READER_KEYS)
@@ -91,7 +92,7 @@ class Archive:
             "vocabulary.json": self.tagger.vocabulary.to_json() | {"split": self.split.to_json()},
         }
         members = {name: json.dumps(document).encode() for name, document in documents.items()}
-        members[WEIGHTS] = safetensors.torch.save(weights)
+        members[WEIGHTS] = safetensors.torch.save(packed(weights))
         with (
             replacing(path) as stream,
             gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as zipped,
@@ -120,7 +121,7 @@ class Archive:
                     raise SeqvatError(f"this model needs a plugin for {error.key}. {_how_to_load(plugins)}") from error
                 raise
             tagger = model.build(vocabulary=file.vocabulary)
-            tagger.load_state_dict(safetensors.torch.load(file.weights))
+            tagger.load_state_dict(unpacked(safetensors.torch.load(file.weights)))
         example, summary = file.meta.get("example", ""), file.meta.get("summary", {})
         return cls(tagger.to(target).eval(), file.tokenizer, config, file.split, example, summary)
 

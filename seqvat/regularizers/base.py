@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
-from seqvat.common.schema import Count, NonNegative
+from seqvat.common.schema import Count, NonNegative, PositiveInt
 from seqvat.models.tagger import Pass
 
 Target = Literal["labeled", "unlabeled", "both"]
@@ -15,6 +15,7 @@ class Regularizer(nn.Module, Registrable, ABC):
     """Receives the clean pass over a batch and returns one loss a sentence.
 
     Its weight is zero until `start_step`, then rises linearly to `weight` over `ramp_up_steps`.
+    It is computed once in `every` steps, which makes it cheaper and weaker.
     `apply_to` picks its batches; with no raw text, "unlabeled" means the labelled sentences.
     With `opponent` "energy", it trains an energy decoder's energy and not its network.
 
@@ -33,6 +34,7 @@ class Regularizer(nn.Module, Registrable, ABC):
         ramp_up_steps: Count = 0,
         apply_to: Target = "both",
         opponent: str | None = None,
+        every: PositiveInt = 1,
     ) -> None:
         super().__init__()
         if self.needs_tags and apply_to != "labeled":
@@ -42,6 +44,7 @@ class Regularizer(nn.Module, Registrable, ABC):
         self.ramp_up_steps = ramp_up_steps
         self.apply_to = apply_to
         self.opponent = opponent
+        self.every = every
 
     @abstractmethod
     def forward(self, clean: Pass) -> Tensor:
@@ -49,6 +52,6 @@ class Regularizer(nn.Module, Registrable, ABC):
 
     def weight_at(self, step: int) -> float:
         """The weight of the loss at a step, as it ramps up."""
-        if step < self.start_step:
+        if step < self.start_step or step % self.every:
             return 0.0
         return self.weight * min(1.0, (step - self.start_step + 1) / max(self.ramp_up_steps, 1))

@@ -70,6 +70,7 @@ class Trainer:
         limits = settings if labelled else dataclasses.replace(settings, min_epochs=1)  # more would teach weak errors
         self.state = TrainerState(total_steps=limits.total_steps(len(self._epoch_stream)))
         self._best_weights: dict[str, Tensor] = {}
+        self._gold_only_share = objective.weak_labels.share_for_gold_alone(objective.credit) if weak else 0.0
 
     @property
     def tagger(self) -> Tagger:
@@ -137,7 +138,7 @@ class Trainer:
             state.started_epoch = state.epoch
             for embedder in self.objective.tagger.all_embedders():
                 embedder.start_epoch()
-        is_gold_only = state.step >= (1 - self.objective.weak_labels.gold_only_share) * state.total_steps
+        is_gold_only = state.step >= (1 - self._gold_only_share) * state.total_steps
         weak = None if self.labelled and is_gold_only else self.weak
         feeds = [
             [next(stream) if stream else [] for stream in (self.labelled, self.raw, weak)]

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ Matrix = NDArray[np.float64]
 
 _MISSED_BY_LISTS = 0.8
 _MOST_WITHOUT_GOLD = 0.8  # at 1 a weak tag says nothing, and only gold labels could teach its type
-_STEEPNESS = 4  # a habit is tied to its contexts, and there it is far commoner than its overall share
+_SHARE_TO_UNLEARN = 0.4
 _FREQUENT = 4  # rarer words are compared by their shape
 _LONGEST_PHRASE = 4
 _STRONG = 0.2
@@ -44,14 +45,14 @@ class WeakLabels:
     That is at least `mistaken`, and more where the gold labels show that the source often errs so. If `missed` is
     given, nothing is measured, and it is the credit of every tag beside a weak O. For the first `trusted_steps` the
     model knows too little to overrule anything. If there are gold labels, the last `gold_only_share` of the steps use
-    those alone.
+    those alone: by default 0.4 if the source has a strong habit to unlearn, and otherwise none.
     """
 
     weight: NonNegative = 1.0
     missed: Rate | None = None
     mistaken: Rate = 0.02
     trusted_steps: Count = 150
-    gold_only_share: Rate = 0.2
+    gold_only_share: Rate | None = None
 
     def credit(
         self, tagset: TagSet, weak: Sequence[Sentence], train: Sequence[Sentence], dev: Sequence[Sentence]
@@ -66,9 +67,14 @@ class WeakLabels:
             gold = [*train, *dev]
             shares = habits(weak, gold, types.tolist(), tagset) if gold else lapses(weak, types.tolist(), tagset)
             _tell(shares, types.tolist())
-            doubt = np.minimum(1 - (1 - shares) ** _STEEPNESS, 1 if train else _MOST_WITHOUT_GOLD)
+            doubt = np.minimum(_doubt(shares), 1 if train else _MOST_WITHOUT_GOLD)
             credit = np.maximum(credit, doubt[of_tag][:, of_tag])
         return torch.from_numpy(credit).float()
+
+    def share_for_gold_alone(self, credit: Tensor) -> float:
+        if self.gold_only_share is not None:
+            return self.gold_only_share
+        return _SHARE_TO_UNLEARN if self.missed is not None or credit.max() >= _doubt(_STRONG) else 0.0
 
     def loss(self, run: Pass, credit: Tensor, step: int) -> Tensor:
         """(B,) -log Σ_y p(y) Π_t credit(weak tag_t, y_t). The targets of heads are taken as they are."""
@@ -138,6 +144,11 @@ def _unmarked_phrases(sentence: Sentence) -> Iterator[tuple[str, ...]]:
         words = tuple(word for word, _ in run) if tag == OUTSIDE else ()
         for length in range(1, _LONGEST_PHRASE + 1):
             yield from (words[start : start + length] for start in range(len(words) - length + 1))
+
+
+def _doubt(share: Any) -> Any:
+    """A habit is tied to its contexts, and there it is far commoner than its overall share."""
+    return 1 - (1 - share) ** 4
 
 
 def _type_of(tag: str, tagset: TagSet) -> str:

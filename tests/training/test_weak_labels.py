@@ -127,6 +127,7 @@ def test_only_what_a_source_gets_wrong_is_doubted(source, with_gold, alone):
         credit = WeakLabels().credit(TAGS, weak, [], gold)
         doubted = {(TAGS.names[said], TAGS.names[true]) for said, true in (credit > 0.4).nonzero().tolist()}
         assert {pair for pair in doubted if "I-" not in "".join(pair)} == expected
+        assert WeakLabels().share_for_gold_alone(credit) == 0.4 * bool(expected)
 
 
 def test_a_habit_is_the_share_of_errors_less_its_noise():

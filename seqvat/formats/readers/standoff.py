@@ -102,11 +102,17 @@ class Brat(MarkedTextReader):
                 others.append((Location(path, number), line))
             elif mentions and not _MENTION_ID.match(line) and "\n" in text[slice(*mentions[-1].fragments[-1])]:
                 mentions[-1] = mentions[-1]._replace(quote=f"{mentions[-1].quote} {line}")  # as scripts write it
+            elif mentions and line.strip() and text.startswith(line, _next_line(text, mentions[-1].fragments[-1][1])):
+                findings.add("span text differs", Location(path, number), "the quote goes on here, but its offsets stop")
             elif line.strip():
                 raise DataError(
                     f"{path}:{number}", f"expected a line like 'T1<tab>PER 0 4<tab>Anna': {shorten(line)!r}"
                 )
         return mentions, others
+
+
+def _next_line(text: str, start: int) -> int:
+    return text.find("\n", start) + 1
 
 
 def _links(lines: _Lines, spans: dict[str, Span], findings: Findings) -> tuple[list[Relation], dict[Span, str]]:

@@ -1,13 +1,17 @@
 """A pretrained encoder as a source of features, which a run computes once."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from seqvat.common.schema import Count, Positive, PositiveInt, Rate
+from seqvat.data.pool import Pool
+from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.modules.batch import Inputs, pad_rows, unpad_rows
+from seqvat.modules.byte_weights import on_byte_grid
 from seqvat.modules.embedders.base import TokenEmbedder
 from seqvat.modules.embedders.transformer import Transformer
 
@@ -38,6 +42,7 @@ class FrozenTransformer(Transformer):
     A training run keeps up to `cache_megabytes` of states, so that a sentence passes through the encoder
     once. Word dropout therefore hides a word's vector, not its pieces. Its embeddings count as the lowest layer.
     It also reads up to `context` pieces on each side of a sentence, from the same document.
+    With `int8` its matrices are rounded before training, and stored at a byte a number.
     """
 
     def __init__(
@@ -49,6 +54,7 @@ class FrozenTransformer(Transformer):
         dropout: Rate = 0.1,
         lr: Positive | None = 1e-3,
         cache_megabytes: Count = 1024,
+        int8: bool = False,
         **encoder: Any,
     ) -> None:
         super().__init__(vocabulary=vocabulary, **encoder)
@@ -60,9 +66,16 @@ class FrozenTransformer(Transformer):
         )
         self.unknown = nn.Parameter(torch.zeros(dim))
         self.top_layers = top_layers
+        self.int8 = int8
         self.output_dim = dim
         self.lr = lr
         self._cache = None if vocabulary.is_archived else _Cache(cache_megabytes)
+
+    def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
+        super().initialize(labelled, pool)
+        for weight in self.model.parameters() if self.int8 else ():
+            if weight.dim() == 2:
+                weight.data = on_byte_grid(weight.data)
 
     def lookup(self, inputs: Inputs, hidden: Tensor | None) -> Tensor:
         mask, is_word, owners = inputs["mask"], inputs["is_word"], inputs["owners"]

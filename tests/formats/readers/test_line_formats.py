@@ -204,6 +204,14 @@ def test_a_span_that_has_slipped_is_moved_to_its_quote(write, caplog):
     assert "data.txt:4: span moved" in caplog.text
 
 
+def test_a_quote_that_runs_on_past_its_offsets_is_named_and_the_offsets_hold(write, caplog):
+    write("Light of ca.\n25 lux", "a.txt")
+    assert spans(write("T1\tAmount 9 12\tca.\n25 lux\n", "a.ann")) == [("Amount", "ca.")]
+    assert "a.ann:2: span text differs" in caplog.text
+    with pytest.raises(DataError, match=r"a\.ann:2: expected a line like"):
+        read(write("T1\tAmount 9 12\tca.\n30 lux\n", "a.ann"))
+
+
 def test_brat_refuses_labels_that_belong_to_another_text(write):
     write(NOTE, "a.txt")
     with pytest.raises(DataError, match=r"a\.ann:1: 'Rome' is quoted.*No span fits"):
