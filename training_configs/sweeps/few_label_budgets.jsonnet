@@ -1,4 +1,4 @@
-// The recommended recipe, unchanged, from 30 labels to 13,000, with and without raw text.
+// The recommended recipe, unchanged, with fewer labels and without raw text.
 local tasks = import 'tasks.libsonnet';
 
 local no_raw_text = { unlabeled_data_path: null };
@@ -11,13 +11,6 @@ local no_raw_text = { unlabeled_data_path: null };
     { name: '30 labels', patch: no_raw_text { 'sampling.labeled': 30 } },
     { name: '30 labels, raw text', patch: { 'sampling.labeled': 30 } },
     { name: '300 labels', patch: no_raw_text },
-    {
-      name: 'all labels',
-      patch: no_raw_text {
-        train_data_path: std.extVar('CORPORA') + '/snips/train',
-        validation_data_path: std.extVar('CORPORA') + '/snips/dev',
-      },
-    },
   ],
   seeds: [0],
 }

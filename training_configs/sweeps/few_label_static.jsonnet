@@ -1,10 +1,10 @@
-// The recipe with pretrained word vectors, on three splits of five tasks.
+// The recipe with pretrained word vectors, on split 0.
 local tasks = import 'tasks.libsonnet';
 
 {
   title: 'few_label_static.jsonnet',
   config: import '../few_label_static.jsonnet',
-  datasets: { ['%s %d' % [task, split]]: tasks.paths(task, split) for task in tasks.names for split in [0, 1, 2] },
+  datasets: { [task]: tasks.paths(task) for task in tasks.names },
   methods: [{ name: 'few_label_static' }],
   seeds: [0],
 }

@@ -1,4 +1,4 @@
-// A task that benchmarks/few_label_tasks.py wrote under $FEW_LABEL.
+// A task that benchmarks/shared/few_label_tasks.py wrote under $FEW_LABEL.
 {
   names: ['snips', 'massive', 'restaurant', 'conll2003', 'conll2000'],
 

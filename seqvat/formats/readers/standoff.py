@@ -103,7 +103,9 @@ class Brat(MarkedTextReader):
             elif mentions and not _MENTION_ID.match(line) and "\n" in text[slice(*mentions[-1].fragments[-1])]:
                 mentions[-1] = mentions[-1]._replace(quote=f"{mentions[-1].quote} {line}")  # as scripts write it
             elif mentions and line.strip() and text.startswith(line, _next_line(text, mentions[-1].fragments[-1][1])):
-                findings.add("span text differs", Location(path, number), "the quote goes on here, but its offsets stop")
+                findings.add(
+                    "span text differs", Location(path, number), "the quote goes on here, but its offsets stop"
+                )
             elif line.strip():
                 raise DataError(
                     f"{path}:{number}", f"expected a line like 'T1<tab>PER 0 4<tab>Anna': {shorten(line)!r}"
