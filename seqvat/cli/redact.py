@@ -76,10 +76,12 @@ def command(
                 report[name] = {"error": error.problem}
                 continue
             for part in unread:
-                logger.warning("%s: left out: %s.", file, part)
+                logger.warning("%s: left out: %s.", file, part.without_name())
             report[name] = {"masked": dict(redactor.counts)} | ({"left_out": len(unread)} if unread else {})
             total += redactor.counts
             written.add(target)
+    for name in sorted(set(kept) - copier.kept_so_far):
+        logger.warning("No file has a column or field %r to keep.", name)
     predictor.watch.warn_once()
     promise = {"recall": recall, "held_out_spans": redactor.num_held_out, "threshold": redactor.threshold}
     print_json(promise | {"types": redactor.types, "masked": dict(total), "files": report})

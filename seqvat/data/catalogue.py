@@ -124,7 +124,8 @@ def _trigrams(names: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.int6
 def abbreviations(text: str, spans: Sequence[PredictedSpan]) -> dict[str, str]:
     """The long form of each that is defined as in "tardive dyskinesia (TD)".
 
-    That is the span before the bracket if it has the first letter, and otherwise what Schwartz and Hearst's rule finds.
+    That is the span before the bracket if it has all the letters, with a word for the first. Otherwise it is what
+    Schwartz and Hearst's rule finds.
     """
     long_forms, ending_at = dict[str, str](), {span["end"]: span["text"] for span in reversed(spans)}
     for bracket in _IN_BRACKETS.finditer(text):
@@ -133,7 +134,10 @@ def abbreviations(text: str, spans: Sequence[PredictedSpan]) -> dict[str, str]:
         if short.islower() or letters.isdecimal() or not letters:
             continue
         words = before.split()[-min(len(short) + 5, 2 * len(short)) :]
-        is_span = short.removesuffix("s").isupper() and letters[0] in span.lower() and len(span) > len(short)
+        has_letters = {*letters} <= {*span.lower()} and any(
+            word[0] == letters[0] for word in _WORD.findall(span.lower())
+        )
+        is_span = short.removesuffix("s").isupper() and has_letters and len(span) > len(short)
         if long_form := span if is_span else _spelling_out(letters, " ".join(words)):
             long_forms.setdefault(short, long_form)
             long_forms.setdefault(short.removesuffix("s") if short.endswith("s") else short + "s", long_form)

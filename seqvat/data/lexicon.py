@@ -101,10 +101,11 @@ class Lexicon:
                     yield ListMatch(start, end, self._pattern_labels[entry], case_fits=True)
 
     def spans_in_text(self, text: str, words: Offsets) -> list[Span]:
-        """What the lists would tag as rules, over characters, however the text has been cut into `words`.
+        """What the lists would tag as rules, over characters, however the text has been cut into `words`."""
+        return self._winners(self.matches_in_text(text, words))
 
-        A pattern matches anywhere. A phrase starts and ends at the edge of a word, or beside a mark inside one.
-        """
+    def matches_in_text(self, text: str, words: Offsets) -> list[ListMatch]:
+        """A pattern matches anywhere. A phrase starts and ends at the edge of a word, or beside a mark inside one."""
         matches = []
         if self._phrase_labels:
             parts = (Span(*part.span(), "") for part in word_pattern(("numbers", "codes")).finditer(text))
@@ -116,7 +117,7 @@ class Lexicon:
             matches += (
                 ListMatch(start, end, self._pattern_labels[entry], case_fits=True) for start, end, entry, _ in found
             )
-        return self._winners(matches)
+        return matches
 
     def spans(self, sentence: Sentence, types: Collection[str] | None = None) -> list[Span]:
         """What the lists alone would tag, of these `types` or of all. A phrase with two labels gives no span."""

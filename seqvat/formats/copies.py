@@ -2,18 +2,21 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
-from seqvat.formats.documents import is_rich, read_document
-from seqvat.formats.files import read_bytes, unless_error
+from seqvat.formats.documents import Unread, is_rich, read_document
+from seqvat.formats.files import as_text, read_bytes, unless_error
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import json_values
 from seqvat.formats.readers.records.fields import TEXT_FIELDS
-from seqvat.formats.tables import Grid, is_parquet
+from seqvat.formats.tables import Grid, as_cell, is_parquet, parquet_file
 from seqvat.formats.workbooks import sheet_names
 from seqvat.formats.writers import json_line
 
@@ -22,21 +25,28 @@ Change = Callable[[Sequence[Sequence[str]]], list[list[str]]]
 
 _ROWS_AT_ONCE = 500
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_HEADING_WORDS = {
+    *TEXT_FIELDS,
+    *"id no number name first last full surname email mail phone address street city country date birth of".split(),
+    *"customer client patient user account company amount balance status type subject note notes comment".split(),
+}
 _FORMULA = re.compile(r"\s*+(?:[=@]|[-+](?![\d.,]*$))")
 
 
-class Copier(NamedTuple):
+@dataclass
+class Copier:
     """Every cell and every value is changed, but for the columns or fields that are `kept`."""
 
     change: Change
     kept: Collection[str] = ()
     encoding: str | None = None
+    kept_so_far: set[str] = field(default_factory=set)
 
     def name_of_copy(self, name: str, path: str) -> str:
         name = name.removesuffix(".gz")
         return name + ".txt" if is_rich(path) else name
 
-    def copy(self, path: str, stream: BinaryIO) -> Sequence[str]:
+    def copy(self, path: str, stream: BinaryIO) -> Sequence[Unread]:
         """Returns the parts that could not be read, and are left out."""
         suffix = "" if is_rich(path) else Path(path.lower().removesuffix(".gz")).suffix
         if is_parquet(path):
@@ -54,26 +64,28 @@ class Copier(NamedTuple):
         return ()
 
     def _rows(self, grid: Grid) -> Iterator[list[str]]:
-        """Only a header that is surely one stays as it is: a first row may as well be a person's."""
+        """A first row may as well be a person's, so only those of its cells stay that are plainly headings."""
         place = grid.header_row(TEXT_FIELDS)
         names = [] if place is None else [cell.strip() for cell in grid.sample[place]]
-        is_header = grid.has_names or any(
-            name.casefold() in (*TEXT_FIELDS, "id") or name in self.kept for name in names
-        )
-        kept = {column for column, name in enumerate(names) if name in self.kept}
+        kept = {column for column, name in enumerate(names) if self._keeps(name)}
+        headings = {
+            column for column, name in enumerate(names) if {*re.split(r"[-_ ]", name.lower())} <= _HEADING_WORDS
+        }
         rows = enumerate(row for _, row in unless_error(grid.rows))
         while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-            changed = self.change(
+            cells = [
                 [
-                    [
-                        "" if column in kept or (is_header and number == place) else cell
-                        for column, cell in enumerate(row)
-                    ]
-                    for number, row in chunk
+                    "" if column in kept or (number == place and column in headings) else cell
+                    for column, cell in enumerate(row)
                 ]
-            )
-            for (_, row), cells in zip(chunk, changed, strict=True):
-                yield [new or old for old, new in zip(row, cells, strict=True)]
+                for number, row in chunk
+            ]
+            for (_, row), changed in zip(chunk, self.change(cells), strict=True):
+                yield [new or old for old, new in zip(row, changed, strict=True)]
+
+    def _keeps(self, name: str) -> bool:
+        self.kept_so_far |= {name}.intersection(self.kept)
+        return name in self.kept
 
     def _delimited(self, path: str, stream: BinaryIO) -> None:
         grid = Grid.open(path, Findings(), encoding=self.encoding, headings=TEXT_FIELDS)
@@ -108,29 +120,33 @@ class Copier(NamedTuple):
         import pyarrow as pa
         from pyarrow import parquet
 
-        rows = self._rows(Grid.open(path, Findings()))
-        next(rows)
-        with parquet.ParquetFile(path) as source:
+        with parquet_file(path) as source:
             schema = pa.schema(
-                [each if each.name in self.kept else (each.name, pa.string()) for each in source.schema_arrow]
+                [each if self._keeps(each.name) else (each.name, pa.string()) for each in source.schema_arrow]
             )
             with parquet.ParquetWriter(stream, schema) as target:
                 for batch in source.iter_batches():
-                    changed = zip(*islice(rows, len(batch)), strict=True)
+                    rows = list(self._changed_values(iter(batch.to_pylist())))
                     columns = [
-                        old if name in self.kept else pa.array(new, pa.string(), old.is_null().to_numpy(False))
-                        for name, old, new in zip(schema.names, batch.columns, changed, strict=True)
+                        old
+                        if name in self.kept
+                        else [None if row[name] is None else as_cell(row[name]) for row in rows]
+                        for name, old in zip(schema.names, batch.columns, strict=True)
                     ]
                     target.write_batch(pa.record_batch(columns, schema=schema))
 
     def _json(self, path: str, stream: BinaryIO, *, is_lines: bool) -> None:
         """Each line, or each item of a list, is a document. Keys stay."""
-        values: Iterable[Any] = (value for _, value in unless_error(json_values(path, self.encoding)))
-        is_list = not is_lines and read_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
-        changed = self._changed_values(iter(values))
-        stream.writelines(
-            json_line(each).encode(errors="backslashreplace") for each in ([list(changed)] if is_list else changed)
+        whole = None
+        if not is_lines:
+            with suppress(ValueError, RecursionError):  # then it is JSON Lines, or `json_values` names the line
+                whole = json.loads(as_text(read_bytes(path), path, self.encoding))
+        changed: Iterable[Any] = (
+            [list(self._changed_values(iter(whole)))]
+            if isinstance(whole, list)
+            else self._changed_values(value for _, value in unless_error(json_values(path, self.encoding)))
         )
+        stream.writelines(json_line(each).encode(errors="backslashreplace") for each in changed)
 
     def _changed_values(self, values: Iterator[Any]) -> Iterator[Any]:
         while chunk := list(islice(values, _ROWS_AT_ONCE)):
@@ -142,9 +158,9 @@ class Copier(NamedTuple):
 
     def _walk(self, value: Any, change: Callable[[str], Any]) -> Any:
         if isinstance(value, dict):
-            return {key: each if key in self.kept else self._walk(each, change) for key, each in value.items()}
-        if isinstance(value, list):
+            return {key: each if self._keeps(key) else self._walk(each, change) for key, each in value.items()}
+        if isinstance(value, list | tuple):
             return [self._walk(each, change) for each in value]
         if value is None or isinstance(value, bool):
             return value
-        return value if (changed := change(str(value))) == str(value) else changed
+        return value if (changed := change(text := as_cell(value))) == text else changed

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,11 +16,23 @@ from seqvat.formats.workbooks import is_word_file, unpacked_names
 MAX_PAGES = 10_000
 _MAX_DEPTH = 5  # of attachments within attachments
 
-_SUFFIXES = {".pdf": "PDF", ".docx": "Word", ".html": "HTML", ".htm": "HTML", ".xhtml": "HTML", ".eml": "e-mail"}
+_SUFFIXES = {
+    ".pdf": "PDF",
+    ".docx": "Word",
+    ".html": "HTML",
+    ".htm": "HTML",
+    ".xhtml": "HTML",
+    ".eml": "e-mail",
+    ".mbox": "e-mail",
+}
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<(?:!doctype html|html)\b", re.IGNORECASE)
-_MAIL = re.compile(
-    rb"(?:From .*\n)?(?:[\w-]++:.*\n(?:[ \t].*\n)*+)*?(?:MIME-Version|Message-ID|Received):", re.IGNORECASE
+_HEADER_LINES = rb"(?:[\w-]++:.*\n(?:[ \t].*\n)*+)*?"
+_MAIL = re.compile(rb"(?i)(?:From .*\n)?(?=%bFrom:)%b(?:MIME-Version|Message-ID):" % (_HEADER_LINES, _HEADER_LINES))
+_NEXT_IN_MAILBOX = re.compile(rb"(?m)^From .*\n(?=[\w-]+:)")
+_TYPED_INTO_FORM = re.compile(
+    r"""(?i)<input\b(?![^<>]*type=["']?(?:hidden|password))[^<>]*?\svalue=(["'])([^<>]*?)\1[^<>]*>"""
 )
+_LONGEST_STAMP = 30  # characters, such as a page number on a scan
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or a locked Office file, or an Outlook message; save it as .docx, .xlsx or .eml",
     b"PK\x03\x04": "a zip archive, or a document of a kind that is not read; unpack it, or save it as .docx or PDF",
@@ -39,12 +51,24 @@ _NARROWEST_COLUMN = 30  # characters
 _HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 
 
+class Unread(NamedTuple):
+    """A part of a document that gave no text."""
+
+    problem: str
+    attachment: str = ""
+
+    def __str__(self) -> str:
+        return f"the attachment {self.attachment}: {self.problem}" if self.attachment else self.problem
+
+    def without_name(self) -> str:
+        return f"an attachment: {self.problem}" if self.attachment else self.problem
+
+
 class Document(NamedTuple):
     text: str
     pages: tuple[int, ...] = ()
     """In a PDF, where each starts."""
-    unread: Sequence[str] = ()
-    """The parts that gave no text, and why."""
+    unread: Sequence[Unread] = ()
 
 
 def is_rich(path: str) -> bool:
@@ -93,7 +117,7 @@ def _read(content: bytes, name: str, encoding: str | None, depth: int = 0) -> Do
         raise DataError(name, "it is locked by a password" if is_locked else f"this {kind} file is damaged") from None
     if len(document.text) > MAX_TEXT_BYTES:
         raise DataError(name, f"its text is larger than the limit of {MAX_TEXT_BYTES:,} characters")
-    if not document.text.strip():
+    if not document.text.strip() and not (depth and kind == "HTML"):  # a mail's body may be empty
         raise DataError(name, "it holds no text" + ("" if kind == "HTML" else ". If it is a scan, it needs OCR first"))
     return document
 
@@ -116,23 +140,37 @@ def _suffix(name: str) -> str:
 
 def _pdf(content: bytes, name: str) -> Document:
     import pypdfium2
+    from pypdfium2 import raw
 
-    texts, scans, size = [], [], 0
+    texts, scans, notes, size = [], [], [], 0
     with closing(pypdfium2.PdfDocument(content)) as pdf:
         if len(pdf) > MAX_PAGES:
             raise DataError(name, f"it has more than the limit of {MAX_PAGES:,} pages")
         pdf.init_forms()
         for number in range(len(pdf)):
-            with closing(pdf[number]) as page:  # what is typed into a form then becomes part of the page
-                pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY)
+            with closing(pdf[number]) as page:
+                notes += [str(number + 1)] * _has_note(page)
+                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)  # what is typed into a form becomes part of the page
             with closing(pdf[number]) as page:
                 texts.append(page.get_textpage().get_text_range().replace("\r\n", "\n").strip() + "\n")
-                scans += [str(number + 1)] if not texts[-1].strip() and any(page.get_objects()) else []
+                drawn = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH])
+                scans += [str(number + 1)] * (len(texts[-1]) <= _LONGEST_STAMP and any(drawn))
             if (size := size + len(texts[-1])) > MAX_TEXT_BYTES:
                 break
     texts = _as_paragraphs(texts)
-    unread = [f"no text on page {', '.join(scans)}, which may be a scan"] if scans else []
+    problems = {"next to no text on page {}, which may be a scan": scans, "the sticky notes on page {}": notes}
+    unread = [Unread(problem.format(", ".join(pages))) for problem, pages in problems.items() if pages]
     return Document("".join(texts), tuple(accumulate(map(len, texts[:-1]), initial=0)), unread)
+
+
+def _has_note(page: Any) -> bool:
+    from pypdfium2 import raw
+
+    kinds = set()
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        kinds.add(raw.FPDFAnnot_GetSubtype(annotation := raw.FPDFPage_GetAnnot(page, number)))
+        raw.FPDFPage_CloseAnnot(annotation)
+    return raw.FPDF_ANNOT_TEXT in kinds
 
 
 def _as_paragraphs(pages: Sequence[str]) -> list[str]:
@@ -171,7 +209,9 @@ def _word(content: bytes, name: str) -> Document:
     parts, file = unpacked_names(content, name), ZipFile(io.BytesIO(content))
     ordered = (part for kind in _WORD_PARTS for part in sorted(parts) if re.fullmatch(rf"word/{kind}\d*\.xml", part))
     text = _tidied("".join(dict.fromkeys(text_of(ElementTree.fromstring(file.read(part))) for part in ordered)))
-    return Document(text, unread=[f"{part} is an embedded file" for part in parts if _WORD_EMBEDDED.search(part)])
+    return Document(
+        text, unread=[Unread(f"{part} is an embedded file") for part in parts if _WORD_EMBEDDED.search(part)]
+    )
 
 
 def _html(markup: str) -> str:
@@ -181,7 +221,7 @@ def _html(markup: str) -> str:
     from inscriptis.model.config import ParserConfig
 
     title = re.search(r"<title[^>]*>([^<]*)", markup, re.IGNORECASE)
-    blocks = re.sub(r"(?i)<(/?)(?:table|tr|td|th|caption)(?=[\s>])", r"<\1p", markup)
+    blocks = re.sub(r"(?i)<(/?)(?:table|tr|td|th|caption)(?=[\s>])", r"<\1p", _TYPED_INTO_FORM.sub(r" \2 ", markup))
     settings = ParserConfig(css=CSS_PROFILES["strict"])
     return _tidied("\n\n".join(get_text(part, settings) for part in (title[1] if title else "", blocks)))
 
@@ -198,11 +238,9 @@ def _declared_charset(content: bytes) -> str | None:
 def _worth_naming(charset: str) -> str | None:
     """Much that says it is Latin-1 is UTF-8 or Windows-1252, and those are recognised anyway."""
     with suppress(LookupError):
-        return (
-            None
-            if codecs.lookup(charset).name.startswith(("utf", "ascii")) or codecs.lookup(charset).name == "iso8859-1"
-            else charset
-        )
+        name = codecs.lookup(charset).name
+        if not name.startswith(("utf", "ascii")) and name != "iso8859-1":
+            return "gb18030" if name in ("gb2312", "gbk") else name  # those two are often declared for their superset
     return None
 
 
@@ -211,8 +249,10 @@ def _mail(content: bytes, name: str, depth: int) -> Document:
 
     if depth > _MAX_DEPTH:
         raise DataError(name, f"attachments lie more than {_MAX_DEPTH} deep")
-    texts, unread = list[str](), list[str]()
-    for part in _mail_parts(email.message_from_bytes(content, policy=email.policy.default)):
+    texts, unread = list[str](), list[Unread]()
+    sources = _NEXT_IN_MAILBOX.split(content)[1:] if _NEXT_IN_MAILBOX.match(content) else [content]
+    messages = (email.message_from_bytes(source, policy=email.policy.default) for source in sources)
+    for part in chain.from_iterable(map(_mail_parts, messages)):
         if isinstance(part, str):
             texts.append(part)
             continue
@@ -227,23 +267,25 @@ def _mail(content: bytes, name: str, depth: int) -> Document:
         except DataError as error:
             if file and not part.get_filename():
                 raise DataError(name, error.problem) from None
-            inner = Document("", unread=[error.problem])
+            inner = Document("", unread=[Unread(error.problem)])
         texts.append(inner.text.replace("\r\n", "\n").strip())
-        unread += (f"the attachment {file or part.get_content_type()}: {problem}" for problem in inner.unread)
+        unread += (Unread(each.problem, file or part.get_content_type()) for each in inner.unread)
     return Document("\n\n".join(filter(None, texts)), unread=unread)
 
 
 def _mail_parts(message: Any) -> Iterator[Any]:
-    """The headers that a person reads, as text, and the parts that hold something. Of alternatives, one."""
+    """The headers that a person reads, as text, and the parts that hold something. Of alternatives, one,
+    with any files that the others hold.
+    """
     yield from (f"{header}: {_shown(value)}" for header in _HEADERS for value in message.get_all(header, ()))
     if not message.is_multipart():
         yield message
         return
     parts = message.get_payload()
     if message.get_content_subtype() == "alternative":
-        parts = [
-            each for each in parts if each.get_content_type() == "text/plain" and each.get_payload().strip()
-        ] or parts[-1:]
+        plain = (each for each in parts if each.get_content_type() == "text/plain" and each.get_payload().strip())
+        chosen = next(plain, parts[-1])
+        parts = [chosen, *(part for each in parts if each is not chosen for part in each.walk() if part.get_filename())]
     for part in parts:
         yield from _mail_parts(part)
 

@@ -210,8 +210,10 @@ class _Decoder:
             return DataError(where, f"neither UTF-8 nor Windows-1252; {_ADVICE}")
         if not self._has_warned:
             self._has_warned = True
+            # The line itself may be personal.
+            letters = shorten("".join(dict.fromkeys(each for each in line if not each.isascii())))
             logger.warning(
-                "%s: not UTF-8, so read as Windows-1252: %r. If that is wrong, %s.", where, shorten(line), _ADVICE
+                "%s: not UTF-8, so read as Windows-1252, which gives %r. If that is wrong, %s.", where, letters, _ADVICE
             )
         return line
 

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -242,23 +242,29 @@ def is_blank(row: Sequence[str]) -> bool:
 
 
 def _parquet_rows(path: str) -> Iterator[tuple[Location, list[str]]]:
+    with parquet_file(path) as file:
+        yield Location(path, 0), file.schema_arrow.names
+        batches = ([column.to_pylist() for column in batch] for batch in file.iter_batches(1_000))
+        rows = (row for columns in batches for row in zip(*columns, strict=True))
+        for number, row in enumerate(rows, start=1):
+            yield Location(f"{path}, row", number), list(map(as_cell, row))
+
+
+@contextmanager
+def parquet_file(path: str) -> Iterator[Any]:
     from pyarrow import ArrowException, parquet
 
     try:
         with parquet.ParquetFile(path) as file:
-            yield Location(path, 0), file.schema_arrow.names
-            batches = ([column.to_pylist() for column in batch] for batch in file.iter_batches(1_000))
-            rows = (row for columns in batches for row in zip(*columns, strict=True))
-            for number, row in enumerate(rows, start=1):
-                yield Location(f"{path}, row", number), list(map(_text, row))
+            yield file
     except (ArrowException, OSError) as error:
         raise DataError(path, f"cannot read this Parquet file: {str(error).partition(chr(10))[0]}") from None
 
 
-def _text(value: Any) -> str:
+def as_cell(value: Any) -> str:
     """A list is written as in a CSV file."""
     if isinstance(value, list | dict):
-        return json.dumps(value, default=str)
+        return json.dumps(value, default=str, ensure_ascii=False)
     return "" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 

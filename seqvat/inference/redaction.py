@@ -1,6 +1,8 @@
 """Masking every word that may lie in a span, with a threshold that is set for a chosen recall."""
 
 import math
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice, pairwise
@@ -12,6 +14,7 @@ from seqvat.common.errors import DataError, did_you_mean, flag_or_argument
 from seqvat.data.sentence import Sentence
 from seqvat.data.spans import OUTSIDE, Span
 from seqvat.data.tagset import TagSet
+from seqvat.data.text import over_words
 from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.batches import Array
 from seqvat.inference.readings import Reading
@@ -25,6 +28,7 @@ HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]]]]
 """Gold spans that did not train the model: each one's type, and for each of its words the likeliest types."""
 
 _SURE = 0.5  # a word that is more likely in a span than not is masked, whatever the recall
+_ADDRESS = re.compile(r"\w[@/.]\w")
 _SHORT_NAME = 3  # capitals, up to which case counts: US is not "us"
 
 
@@ -112,9 +116,12 @@ class Redactor:
         return [self.masked(list(islice(read, len(parts)))) for parts in documents]
 
     def masked(self, parts: Sequence[ReadText]) -> list[str]:
-        sentences = [each for query, readings in parts for each in zip(query.sentences, readings, strict=True)]
-        found = [list(self._found(*each)) for each in sentences]
-        names = self._names([sentence for sentence, _ in sentences], found)
+        found = [
+            list(self._found(sentence, reading, matched))
+            for (query, readings), matched in zip(parts, map(self._matched, parts), strict=True)
+            for sentence, reading in zip(query.sentences, readings, strict=True)
+        ]
+        names = self._names([sentence for query, _ in parts for sentence in query.sentences], found)
         results, numbers, own = [], defaultdict[str, dict[tuple[str, ...], int]](dict), iter(found)
         for query, _ in parts:
             pieces, position = [], 0
@@ -129,11 +136,25 @@ class Redactor:
             results.append("".join(pieces) + query.text[position:])
         return results
 
-    def _found(self, sentence: Sentence, reading: Reading) -> Iterator[tuple[Span, bool]]:
+    def _matched(self, part: ReadText) -> dict[int, str]:
+        """By its first character, each word that a rule's match touches, even one that lost to an overlapping match."""
+        rules, query = self.predictor.description.rules, part.query
+        matches = rules.matches_in_text(query.text, query.offsets) if rules else ()
+        spans = over_words(
+            (Span(*each[:3]) for each in matches if each.case_fits and each.label != OUTSIDE), query.offsets
+        )
+        return {start: label for first, end, label in spans for start, _ in query.offsets[first:end]}
+
+    def _found(self, sentence: Sentence, reading: Reading, matched: Mapping[int, str]) -> Iterator[tuple[Span, bool]]:
         """What is to be masked, and whether it is surely a name: the rules' spans, the model's, then doubtful words."""
         rules = self.predictor.description.rules
-        yield from ((span, True) for span in (rules.ruled(sentence) if rules else ()) if span.label != OUTSIDE)
+        ruled = rules.ruled(sentence) if rules else ()
+        yield from ((span, True) for span in ruled if span.label != OUTSIDE)
         yield from ((span, True) for span in (*reading.spans, *reading.inner_spans) if span.label in self.types)
+        settled = {word for start, end, _ in ruled for word in range(start, end)}
+        for word, (start, _) in enumerate(sentence.source.offsets if matched else ()):
+            if start in matched and word not in settled:
+                yield Span(word, word + 1, matched[start]), False
         probabilities = type_probabilities(reading, self.predictor.tagset, self.types)
         for word in np.flatnonzero(probabilities.sum(1) >= self.threshold).tolist():
             if sentence.words[word] != LINE_BREAK:
@@ -183,6 +204,9 @@ class Redactor:
             ]
         for (place, _, label), _ in filter(lambda each: not each[1], found):
             owners[place] = owners[place] or label
+        for place, (start, end) in enumerate(sentence.source.offsets):
+            if not owners[place] and _ADDRESS.search(sentence.source.text or "", max(start - 2, 0), end + 2):
+                owners[place] = _name_within(words[place], names)
         for order in (range(len(words)), range(len(words))[::-1]):  # a doubtful word joins a span of its type beside it
             for beside, place in pairwise(order):
                 if isinstance(span := owners[beside], _Masked) and owners[place] == span.label:
@@ -208,6 +232,17 @@ def read_texts(predictor: "BasePredictor", texts: Sequence[str]) -> list[ReadTex
     for query, readings in read:
         predictor.watch.see(query.sentences, sum(len(reading.spans) for reading in readings))
     return read
+
+
+def _name_within(address: str, names: Mapping[str, Mapping[tuple[str, ...], _Masked]]) -> str | None:
+    """The type of a masked word that it holds, as mkowalski@example.org holds Kowalski."""
+    address = _unaccented(address.lower())
+    singles = ((word, own.get((word,))) for word, own in names.items() if len(word) > 2 and word.isalpha())
+    return next((name.label for word, name in singles if name and _unaccented(word) in address), None)
+
+
+def _unaccented(text: str) -> str:
+    return text if text.isascii() else "".join(unicodedata.normalize("NFD", character)[0] for character in text)
 
 
 def _key(words: Sequence[str]) -> tuple[str, ...]:

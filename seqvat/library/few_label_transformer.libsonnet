@@ -8,6 +8,7 @@ few_label {
       transformer: { type: 'frozen_transformer', model_name: 'distilbert/distilbert-base-uncased', context: 64, int8: true },
     },
   },
+  augmentations+: { typos: null },  // each sentence with a new typo would have to pass through the encoder
   // No cross-view training: over a transformer its views are not blind.
   regularizers: { mean_teacher: few_label.regularizers.mean_teacher },
 }

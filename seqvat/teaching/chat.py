@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -83,6 +84,12 @@ class Chat(Annotator):
         except openai.APIStatusError as error:
             said, status = self._without_key(error.response.text), error.status_code
             refused = {name for name in ("max_tokens", "temperature", "response_format") if name in said} & {*request}
+            limit = sum(request.get(name, 0) for name in _LIMITS)
+            if status in (400, 422) and re.search(rf"\b{limit}\b", said):  # the limit is understood, but too high
+                refused.discard("max_tokens")
+                if limit > _LEAST_ANSWER:
+                    self.max_answer_tokens = limit // 2
+                    return self._ask(texts)
             if status in (400, 422) and refused:
                 self._refused |= refused
                 return self._ask(texts)
@@ -153,6 +160,9 @@ class Chat(Annotator):
                     response = super().send(request, **options)
                     used = _tokens_in(_parsed(response.read())) if response.is_success else 0
                     return response
+                except Exception as error:
+                    used = 0 if type(error).__name__ in ("ConnectError", "ConnectTimeout") else None  # nothing was sent
+                    raise
                 finally:
                     spending.settle(most, used)
 

@@ -1,7 +1,8 @@
 """A teacher and its student on the same sentences, by one measure."""
 
+import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from seqvat.data.sentence import INTENT, Sentence, placed_words, tags_of
@@ -14,19 +15,27 @@ from seqvat.teaching.annotator import Annotation
 from seqvat.teaching.models import annotation_of
 from seqvat.teaching.teacher import Teacher
 
+logger = logging.getLogger(__name__)
+
 _MAX_SCORED = 500  # sentences, since the teacher is paid for each
 
 
 def side_by_side(teacher: Teacher, student: BasePredictor, gold: Sequence[Sentence]) -> dict[str, Any]:
-    """Their scores on a sample of the gold sentences: on those that the teacher answered."""
+    """Their scores for the schema's types on a sample of the gold sentences: on those that the teacher answered.
+
+    If it answered none, the student is scored alone.
+    """
     sentences = list(CUTTER.segmenter.cut(filter(None, gold)))
     by_text = {_text_of(each): each for each in random.Random(0).sample(sentences, min(len(sentences), _MAX_SCORED))}
     answers = teacher.ask(by_text)
-    texts = [text for text in by_text if text in answers]
-    scored = [by_text[text] for text in texts]
-    own = list(map(annotation_of, student.predict_batch(texts)))
-    scores = {"teacher": _scores(scored, [answers[text] for text in texts]), "student": _scores(scored, own)}
-    return {"sentences": len(texts)} | (scores if texts else {})
+    if missing := len(by_text) - len(answers):
+        reason = f": {teacher.stopped_by}" if teacher.stopped_by else ""
+        logger.warning("The teacher gave no answer for %d of %d gold sentences%s.", missing, len(by_text), reason)
+    texts = [text for text in by_text if text in answers or not answers]
+    scored, types = [by_text[text] for text in texts], teacher.schema.types
+    report = {"sentences": len(texts)} | ({"unanswered": missing} if missing else {})
+    theirs = {"teacher": _scores(scored, [answers[text] for text in texts], types)} if answers else {}
+    return report | theirs | {"student": _scores(scored, list(map(annotation_of, student.predict_batch(texts))), types)}
 
 
 def agreement(student: BasePredictor, answered: Sequence[Sentence]) -> dict[str, float]:
@@ -36,8 +45,11 @@ def agreement(student: BasePredictor, answered: Sequence[Sentence]) -> dict[str,
     return {"sentences": len(answered)} | {name: scores[key] for key, name in names.items() if key in scores}
 
 
-def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation]) -> dict[str, float]:
-    pairs = list(map(_wanted_and_found, gold, answers))
+def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Collection[str] = ()) -> dict[str, float]:
+    def counted(spans: set[Span]) -> set[Span]:
+        return {span for span in spans if span.label in types or not types}
+
+    pairs = [(counted(wanted), counted(found)) for wanted, found in map(_wanted_and_found, gold, answers)]
     overall = span_scores(pairs) if any(wanted or found for wanted, found in pairs) else {}
     keys = {"precision": "precision-overall", "recall": "recall-overall", "f1": "f1-measure-overall"}
     scores = {name: overall[key] for name, key in keys.items() if overall}

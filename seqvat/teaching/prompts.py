@@ -76,20 +76,20 @@ class Prompts:
             id, spans = str(answer.get("id")), answer.get("spans") if self.schema.types else []
             if id not in asked or counts[id] > 1 or not isinstance(spans, list) or not all(map(_is_quote, spans)):
                 continue
-            if (intent := named(answer.get(INTENT), self.schema.intents)) or self.schema.types:
+            if (intent := named(answer.get(INTENT), self.schema.intents)) or not self.schema.intents:
                 yield asked[id], self._placed(asked[id], spans, intent)
 
     def _placed(self, text: str, quotes: Sequence[dict[str, str]], intent: str | None) -> Annotation:
         """A quote that is not in the text stands for a span somewhere in it, so no word is known to be outside."""
         searched = straightened(text)
         entities = [EntityString(straightened(each["text"].strip()), each["label"]) for each in quotes]
-        entities = [entity for entity in entities if entity.quoted]
-        whole = [each for each in entities if _whole_words(searched, [each])]
+        whole = [each for each in entities if each.quoted and _whole_words(searched, [each])]
         spans: list[tuple[int, int, str]] = [*_whole_words(searched, whole)]
         unknown = []
         for quoted, label in (entity for entity in entities if entity not in whole):
-            if searched.count(quoted) == 1:
-                spans.append((start := searched.index(quoted), start + len(quoted), label))
+            start = searched.find(quoted)
+            if searched.count(quoted) == 1 and not searched[start - 1 : start].isalpha():  # it lacks a word's ending
+                spans.append((start, start + len(quoted), label))
             else:
                 unknown.append((0, len(text)))
         unknown += [(start, end) for start, end, label in spans if not named(label, self.schema.types)]
@@ -110,12 +110,13 @@ class Prompts:
         return spans | ({INTENT: intent} if self.schema.intents else {})
 
     def _nearest_examples(self, texts: Sequence[str]) -> list[str]:
-        """Each text's nearest, then each one's second nearest, and so on."""
+        """Each text's nearest, then each one's second nearest, and so on. None is itself asked about."""
         if not self.examples:
             return []
         distances = -(self._vectorizer.transform(texts) @ self._vectors.T).toarray()
-        ranked, examples = distances.argsort(kind="stable")[:, : self.num_examples], list(self.examples)
-        return [examples[place] for place in dict.fromkeys(ranked.T.flat)][: self.num_examples]
+        ranked, examples = distances.argsort(kind="stable")[:, : self.num_examples + 1], list(self.examples)
+        nearest = (examples[place] for place in dict.fromkeys(ranked.T.flat))
+        return [example for example in nearest if example not in texts][: self.num_examples]
 
 
 def _whole_words(text: str, entities: Sequence[EntityString]) -> list[Span]:

@@ -16,7 +16,8 @@ from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import ConfigError, SeqvatError, flag_or_argument
 from seqvat.common.logs import stderr_is_watched
 from seqvat.common.schema import check, dump
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import to_spans
 from seqvat.teaching.annotator import Annotation, Annotator
 from seqvat.teaching.schema import Schema, named
 from seqvat.teaching.spending import Spending
@@ -60,6 +61,9 @@ class Teacher:
     ) -> None:
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise SeqvatError("each process would pay for the same answers. Annotate once, then train with --weak.")
+        shown = {span.label for each in examples for span in to_spans(tags_of(each))}
+        if shown and schema.types and not any(named(label, schema.types) for label in shown):
+            raise SeqvatError(f"the labelled data shares no type with the schema: it has {', '.join(sorted(shown))}")
         lazy = check(_config_of(source) | ({"base_url": base_url} if base_url else {}), Annotator, "teacher")
         self.schema = schema
         self.spending = Spending(max_tokens)
@@ -85,9 +89,9 @@ class Teacher:
                 try:
                     for text, answer in self.annotator.annotate(batch):
                         answers[text] = self._by_the_schema(answer)
-                        with self._lock:
-                            row = digest_of_json([self.identity, text]), json.dumps(astuple(answers[text]))
-                            cache.execute("REPLACE INTO answers VALUES (?, ?)", row)
+                        self._store(cache, text, answers[text])
+                    for text in (text for text in batch if text not in answers):
+                        self._store(cache, text, None)
                 except SeqvatError as error:
                     self.stopped_by = self.stopped_by or error
                 failed_in_a_row = 0 if any(text in answers for text in batch) else failed_in_a_row + 1
@@ -124,14 +128,21 @@ class Teacher:
     def _cached_and_batches(
         self, cache: sqlite3.Connection, texts: Iterable[str]
     ) -> tuple[dict[str, Annotation], list[list[str]]]:
-        answers, new, size = {}, [], self.annotator.batch_size
+        """What has failed before comes last, or it could stop every rerun before any other text is reached."""
+        answers, new, failed, size = {}, list[str](), list[str](), self.annotator.batch_size
         for text in dict.fromkeys(texts):
             key = digest_of_json([self.identity, text])
-            if row := cache.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone():
+            row = cache.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
+            if row and row[0]:
                 answers[text] = Annotation(*json.loads(row[0]))
             else:
-                new.append(text)
-        return answers, [new[start : start + size] for start in range(0, len(new), size)]
+                (failed if row else new).append(text)
+        return answers, [part[start : start + size] for part in (new, failed) for start in range(0, len(part), size)]
+
+    def _store(self, cache: sqlite3.Connection, text: str, answer: Annotation | None) -> None:
+        row = digest_of_json([self.identity, text]), answer and json.dumps(astuple(answer))
+        with self._lock:
+            cache.execute(f"INSERT OR {'REPLACE' if answer else 'IGNORE'} INTO answers VALUES (?, ?)", row)
 
     def _by_the_schema(self, answer: Annotation) -> Annotation:
         renamed = ((start, end, named(label, self.schema.types)) for start, end, label in answer.spans)

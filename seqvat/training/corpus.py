@@ -30,7 +30,7 @@ from seqvat.training.dev_split import (
     with_every_label_in_train,
 )
 from seqvat.training.experiment import Experiment, Sampling
-from seqvat.training.rehearsal import lacking_types, rehearsed, types_in, unjudged
+from seqvat.training.rehearsal import lacking_types, rehearsed, types_in, unjudged, with_lacking_relations
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
 logger = logging.getLogger(__name__)
@@ -142,6 +142,7 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
     given = len(train)
     if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
         train, dev = with_listed_types(train, dev, weak, experiment)
+        train = with_lacking_relations(train, initial) if initial else train
         if initial and (lacking := lacking_types(train, initial)):
             train, dev = rehearsed(train, initial, lacking, experiment.random_seed), unjudged(dev, initial, lacking)
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)

@@ -7,9 +7,11 @@ from dataclasses import replace
 from itertools import accumulate
 
 from seqvat.data.sentence import Sentence, tags_of
-from seqvat.data.spans import OUTSIDE, Span, from_spans, to_spans
+from seqvat.data.spans import OUTSIDE, Relation, Span, from_spans, to_spans
+from seqvat.data.text import over_characters
 from seqvat.evaluation.gold import read_gold_records
 from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 
 logger = logging.getLogger(__name__)
@@ -46,6 +48,31 @@ def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], s
         made_up = _made_up(train, initial, lacking, random.Random(seed))
         return train * max(1, _MADE_UP // (3 * len(train))) + made_up  # the new data stays a quarter
     return train
+
+
+def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sentence]:
+    """The initial model supplies those of its relations that the data never has, unless the data has none at all."""
+    given = {relation.label for sentence in train for relation in sentence.source.relations or ()}
+    known = BasePredictor(initial.description, initial.read).relation_labels
+    if not (lacking := [label for label in known if given and label not in given]):
+        return train
+    logger.warning(
+        "The new data has no relation %s. The initial model labels them in the new text, and forgets any that it does "
+        "not find there. To be safe, train on the earlier data too.",
+        " and no ".join(lacking),
+    )
+
+    def supplied(sentence: Sentence, reading: Reading) -> Sentence:
+        if (source := sentence.source).relations is None:
+            return sentence
+        found = (
+            Relation(*over_characters(ends, source.offsets), label)  # type: ignore[call-arg]
+            for *ends, label in reading.relations
+            if label in lacking
+        )
+        return replace(sentence, source=replace(source, relations=[*source.relations, *found]))
+
+    return list(map(supplied, train, initial.read([sentence.without_targets() for sentence in train])))
 
 
 def unjudged(dev: list[Sentence], initial: Archive, types: Collection[str]) -> list[Sentence]:

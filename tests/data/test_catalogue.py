@@ -49,6 +49,7 @@ def test_an_abbreviation_takes_the_id_of_its_long_form_in_the_same_text():
     assert linked("TD is rare. We saw tardive dyskinesia (TD) twice.", "TD") == ["D1"]
     assert linked("Tay-Sachs disease (TSDS) is rare, TSDS is.", "Tay-Sachs disease", "TSDS") == ["D2", "D2"]
     assert linked("TD is rare.", "TD") == ["D3"]
+    assert linked("tardive dyskinesia (ES)", "tardive dyskinesia", "ES") == ["D1", None]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,17 @@ def test_a_pdfs_lines_are_joined_where_they_only_wrapped(write):
     text, pages, unread = read_document(write(pdf(page, None, "Last page."), "a.pdf"))
     assert text.startswith("Name: Ann\nThis line runs to the edge of the page, past Port Elwick, ")
     assert "an international Anglo-Saxon word.\nThe end." in text
-    assert (text[pages[2] :], unread) == ("Last page.\n", ["no text on page 2, which may be a scan"])
+    assert (text[pages[2] :], *map(str, unread)) == ("Last page.\n", "next to no text on page 2, which may be a scan")
+
+
+def test_a_stamped_scan_and_a_sticky_note_are_named(write):
+    content = pdf("7) Tj ET 0 0 9 9 re f BT (", "Text").replace(
+        b"/Contents 7", b"/Annots[<</Subtype/Text/Rect[0 0 9 9]>>]/Contents 7"
+    )
+    assert list(map(str, read_document(write(content, "a.pdf")).unread)) == [
+        "next to no text on page 1, which may be a scan",
+        "the sticky notes on page 2",
+    ]
 
 
 def test_word_gives_its_tables_headers_and_footnotes_without_markers(write):
@@ -57,7 +67,31 @@ def test_an_email_gives_its_sender_subject_body_and_attachments(write):
     text, _, unread = read_document(write(bytes(message), "a.eml"))
     headers = "From: Zoë Ng <zoe@example.org>\n\nSubject: Café"
     assert text == f"{headers}\n\nZoë asks how to boil eggs.\n\nIn a PDF.\n\n{headers}\n\nForwarded."
-    assert unread == ["the attachment scan.png: this is a picture, which needs OCR first"]
+    assert list(map(str, unread)) == ["the attachment scan.png: this is a picture, which needs OCR first"]
+
+
+def test_every_message_of_a_mailbox_is_read(write):
+    content = b"".join(b"From a@example.org Mon Jan  5 10:00:00 2026\n" + bytes(mail(body)) + b"\n" for body in "AB")
+    assert read_document(write(content, "inbox")).text.split("\n\n")[2::3] == ["A", "B"]
+
+
+@pytest.mark.parametrize("body", ["Plain.", ""])
+def test_a_file_within_an_alternative_is_read_even_beside_an_empty_body(write, body):
+    message, rich = mail(body), EmailMessage()
+    rich.set_content("<div><br></div>", subtype="html")
+    rich.add_attachment(pdf("In a PDF."), "application", "pdf", filename="a.pdf")
+    message.make_alternative(), message.attach(rich)
+    assert read_document(write(bytes(message), "a.eml")).text.endswith(f"{body}\n\nIn a PDF.")
+
+
+def test_a_note_that_starts_with_fields_is_no_email(write):
+    note = "Title: Notes\nReceived: 3 March\nPatient: Ann\n\nShe is well."
+    assert read_document(write(note, "a.md")).text == note
+
+
+def test_what_is_typed_into_a_web_form_is_text(write):
+    page = """<html><p>Name:<input name=a value="Ann Lee"><input type="hidden" value="x1">"""
+    assert read_document(write(page, "a.html")).text == "Name: Ann Lee"
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,20 @@ def test_repeats_and_rules_are_masked_and_pseudonyms_are_consistent():
     assert model.redact(text, style="pseudonym", types=["PER"]) == expected
 
 
+def test_a_rule_that_loses_to_an_overlapping_one_masks_too():
+    rules = Lexicon(
+        [Entries("PHONE", True, patterns=[r"\d[\d ]{12,}\d"]), Entries("AT", True, patterns=[r"\d+ Elm Way"])]
+    )
+    assert model_of({}, rules=rules).redact("Call 020 7946 0000 12 Elm Way now") == "Call [PHONE] [AT] now"
+
+
+def test_a_masked_name_is_masked_within_an_address():
+    text = "Dr Núñez is anunez@example.org, or see https://example.org/staff/nunez or https://example.org/help"
+    assert model_of({"Núñez": 0.9}).redact(text) == text.replace("Núñez", "[PER]").replace("anunez", "[PER]").replace(
+        "nunez", "[PER]"
+    )
+
+
 def test_python_an_export_and_the_server_agree(relation_model, cli, tmp_path):
     cli("export", relation_model, "--onnx", tmp_path)
     assert seqvat.load(relation_model).redact(TEXT) == seqvat.load(tmp_path).redact(TEXT) == MASKED
@@ -145,6 +159,28 @@ def test_each_file_is_copied_in_its_own_form_and_an_unread_one_never(cli, relati
         and "picture" in report["files"]["scan.png"]["error"]
     )
     assert "2 of 10 files could not be read" in result.stderr and not re.search("Ada|Quill", result.output)
+
+
+def test_no_name_gets_through_as_a_heading_an_escape_or_a_warning(cli, relation_model, write, tmp_path):
+    message = mail(TEXT)
+    message.add_attachment(PNG, "image", "png", filename="Ada.png")
+    files = {
+        "a.csv": f"{TEXT},message,ID\n",
+        "b.csv": f"Name,text\né,{TEXT}\n".encode("cp1252"),
+        "a.eml": bytes(message),
+    }
+    for name, content in (files | {"a.json": json.dumps([TEXT, TEXT])}).items():
+        write(content, f"inbox/{name}")
+    pyarrow.parquet.write_table(pyarrow.table({"notes": [[f"é\n\n{TEXT}"]]}), tmp_path / "inbox/a.parquet")
+    result = cli(
+        "redact", relation_model, tmp_path / "inbox", "--output-dir", out := tmp_path / "out", "--keep-column", "x"
+    )
+    assert (out / "a.csv").read_text("utf-8-sig") == f"{MASKED},message,ID\n"
+    assert (out / "b.csv").read_text("utf-8-sig").startswith("Name,text\n")
+    assert json.loads((out / "a.json").read_text()) == [MASKED, MASKED]
+    assert json.loads(pyarrow.parquet.read_table(out / "a.parquet")["notes"][0].as_py())[0].endswith(f"\n\n{MASKED}")
+    assert all(said in result.stderr for said in ("an attachment", "Windows-1252", "field 'x'"))
+    assert not re.search("Ada|Quill", result.output)
 
 
 def test_originals_are_never_replaced(cli, relation_model, inbox):

@@ -131,6 +131,18 @@ def test_regularizers_train_the_head_on_raw_text(relation_model, tmp_path, write
     assert not torch.equal(*weights)
 
 
+def test_further_training_keeps_the_relations_that_the_new_data_lacks(relation_model, tmp_path, write, caplog):
+    records = workplaces.records(100, seed=5)
+    for record in records:
+        record["relations"] = [each for each in record["relations"] if each["label"] == "founded"]
+    new = write("".join(json.dumps(record) + "\n" for record in records), "new.jsonl")
+    patch = {"initial_model_path": relation_model, "train_data_path": new, "trainer.max_steps": 100}
+    seqvat.train(workplaces.config(tmp_path, patch | {"validation_data_path": new}), tmp_path / "run")
+    (relation,) = seqvat.load(tmp_path / "run").predict("Ada works for Tolan.")["relations"]
+    assert relation["label"] == "works_for"
+    assert "has no relation manages and no works_for" in caplog.text
+
+
 def test_a_recovered_run_repeats_an_unbroken_one(tmp_path, write):
     regularizers = {"mean_teacher": "mean_teacher", "cvt": {"type": "cvt", "learn_from_average": True}}
     patch = {"regularizers": regularizers, "trainer.moving_average": 0.9, "unlabeled_data_path": write(TEXT)}

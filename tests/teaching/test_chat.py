@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -65,6 +66,8 @@ def test_another_teacher_or_prompt_is_asked_anew(annotate, server, change):
         ("take Zyrtecs", [("Zyrtec", "x")], [(5, 11, "x")], "O B-x O"),
         ("at Joe’s\n inn", [("joe's inn", "x")], [(3, 13, "x")], "O B-x I-x I-x"),
         ("🙂 我爱北京", [("北京", "x")], [(4, 6, "x")], "O O O B-x I-x"),
+        ("Cy is thin", [("hi", "x")], [], "? ? ?"),
+        ("Cy is thin", [("", "x")], [], "? ? ?"),
         ("Ann met Bob", [("Ann", "x"), ("Robert", "x")], [(0, 3, "x")], "B-x ? ?"),
         ("Ann met Bob", [("Ann", "x"), ("Bob", "person")], [(0, 3, "x")], "B-x O ?"),
     ],
@@ -148,6 +151,45 @@ def test_parameters_that_a_server_refuses_are_left_out_but_a_limit_always_stays(
     assert len(annotate(PAIR, settings={"batch_size": 1, "concurrency": 1})) == 2
     assert len(server.requests) == 5
     assert all(len(body.keys() & {"max_tokens", "max_completion_tokens"}) == 1 for body in server.requests)
+
+
+def test_a_limit_that_is_too_high_is_lowered_and_keeps_its_name(annotate, server):
+    def refuse(body, answers):
+        return body["max_tokens"] > 1500 and (400, {"error": f"max_tokens is too large: {body['max_tokens']}"})
+
+    server.fault = refuse
+    assert len(annotate(PAIR)) == 2
+    assert [body["max_tokens"] for body in server.requests] == [4096, 2048, 1024]
+
+
+def test_a_server_that_is_down_costs_nothing():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        teacher = {"type": "chat", "model": "m", "max_retries": 2}
+        with pytest.raises(SeqvatError, match="gives no answer"):
+            seqvat.annotate(
+                PAIR, ["x"], teacher, base_url=f"http://127.0.0.1:{closed.getsockname()[1]}", max_tokens=9_000
+            )
+
+
+def test_texts_that_always_fail_do_not_keep_a_rerun_from_the_others(annotate, server):
+    texts, settings = [f"text {number}" for number in range(12)], {"batch_size": 1, "concurrency": 1}
+    server.fault = lambda body, answers: asked_in(body)[0]["text"] in texts[1:6] and reply([])
+    assert len(annotate(texts, settings=settings)) == 1
+    assert len(annotate(texts, settings=settings)) == 7
+
+
+def test_an_answer_without_a_known_intent_is_no_answer(annotate, server):
+    server.answers = {PAIR[0]: quotes() | {"intent": "cook"}, PAIR[1]: quotes() | {"intent": "other"}}
+    assert [each["text"] for each in annotate(PAIR, {"types": ["x"], "intents": ["cook"]})] == PAIR[:1]
+
+
+def test_examples_neither_mislead_nor_give_an_answer_away(annotate, server):
+    examples = [(["Ada", "left"], ["B-PER", "O"]), (["Bo", "left"], ["B-PER", "O"])]
+    with pytest.raises(SeqvatError, match="shares no type with the schema: it has PER"):
+        annotate(PAIR, ["person"], examples=examples)
+    annotate(["Ada left"], ["PER"], examples=examples)
+    assert [each["text"] for each in json.loads(server.requests[0]["messages"][1]["content"])] == ["Bo left"]
 
 
 def test_a_busy_server_is_asked_again(annotate, server):

@@ -9,6 +9,9 @@ import seqvat
 from seqvat import DataError, SeqvatError
 from seqvat.serving.server import create_app
 from seqvat.teaching import teach as teaching
+from seqvat.teaching.annotating import read_gold
+from seqvat.teaching.comparison import side_by_side
+from seqvat.teaching.teacher import Teacher
 from seqvat.testing import tiny_config
 from tests.paths import DEV
 from tests.test_docs import blocks, follow
@@ -58,6 +61,17 @@ def test_with_gold_dev_both_are_scored_and_its_text_never_trains(teach, server, 
     assert 0.3 < report["dev"]["student"]["f1"] < 0.99
     assert json.loads((tmp_path / "run/metrics.json").read_text())["weak_sentences"] == 200
     assert "agreement" not in report
+
+
+def test_both_are_scored_on_the_schemas_types_and_a_silent_teacher_is_named(model, server, caplog):
+    student, gold = seqvat.load(model), read_gold(DEV, "dev")
+    schema = seqvat.Schema.read(student.span_labels[:1])
+    scores = side_by_side(Teacher(model, schema), student, gold)
+    assert scores["teacher"] == scores["student"]
+    server.fault = lambda body, answers: (401, {})
+    alone = side_by_side(Teacher("chat:m", schema, base_url=server.url), student, gold)
+    assert alone == {"sentences": scores["sentences"], "unanswered": scores["sentences"], "student": scores["student"]}
+    assert "answers 401" in caplog.text
 
 
 def test_it_goes_on_after_a_failure_or_a_limit_and_keeps_a_persons_work(teach, server, tmp_path, caplog):

@@ -102,7 +102,7 @@ class Documents(FileReader):
                 else:
                     self.meet_bad_record(error, findings)
                 continue
-            findings += (Finding("not read", file, part) for part in unread)
+            findings += (Finding("not read", file, str(part)) for part in unread)
             if text.strip():
                 yield split_text(text, self.tokenizer, Location(display_name(file), 1), id=id)
 
