@@ -1,94 +1,120 @@
-"""Tagging from text to spans, on one thread: NumPy, torch, an ONNX export, CRFsuite and spaCy in turn.
+"""Tagging from text to spans with probabilities, on one thread.
 
-Each of seqvat's turns loads the model anew, so its cache of words starts empty.
+peers   against CRFsuite and spaCy, which train on the same task. seqvat loads its model anew in each turn
+start   the whole process for one line
+cores   `seqvat predict` on two cores against one, and against two processes that share nothing
+int8    an int8 export against the model in torch, with the F1 of both
+parity  the array engine, compiled, against torch
 """
 
 import argparse
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import sklearn_crfsuite
 import torch
 from threadpoolctl import threadpool_limits
 
 import seqvat
+from seqvat.evaluation.metrics import F1
 from seqvat.models.archive import Archive
 from seqvat.models.export import export_onnx
 
 from benchmarks.shared.corpora import read
-from benchmarks.shared.peers import features, train_spacy
+from benchmarks.shared.peers import features, train_crfsuite, train_spacy
 from benchmarks.shared.timing import SEQVAT, in_turn, measure_command
+from benchmarks.shared.typing_out import as_typed
 
-PARTS = ["speed", "start", "cores", "parity"]
-ROUNDS = 3
-IN_TORCH = ["-o", "{model+: {}}"]  # any override asks for torch
-
-
-def speed(model: str, task: Path, lines: list[str]) -> None:
-    train, archive = read(task / "train.conll"), Archive.load(model)
-    crfsuite = sklearn_crfsuite.CRF(c1=0.1, c2=0.1, max_iterations=100, all_possible_transitions=True)
-    crfsuite.fit([features(sentence.words) for sentence in train], [sentence.tags for sentence in train])
-    nlp = train_spacy(train, train[:10], epochs=2)
-    with tempfile.TemporaryDirectory() as folder:
-        export_onnx(archive, Path(folder))
-        contenders: dict[str, Callable[[], object]] = {
-            "NumPy": lambda: seqvat.load(model, device="cpu").predict_batch(lines),
-            "torch": lambda: seqvat.Predictor(Archive.load(model)).predict_batch(lines),
-            "ONNX": lambda: seqvat.load(folder).predict_batch(lines),
-            "CRFsuite": lambda: [crfsuite.predict_single(features(line.split())) for line in lines],
-            "spaCy": lambda: list(nlp.pipe(lines, batch_size=256)),
-        }
-        seconds = in_turn(contenders, rounds=ROUNDS)
-    words = sum(len(line.split()) for line in lines)
-    for name, each in seconds.items():
-        print(f"{name:9} {words / each:8,.0f} words a second; NumPy is {each / seconds['NumPy']:.2f}x", flush=True)
+SPACY_SHARE = 10  # it reads one line in so many
+TIMED_BY_INT8 = 500  # sentences
 
 
-def start(model: str, lines: list[str], folder: Path) -> None:
+def peers(model: str, task: Path, lines: list[str], folder: Path) -> None:
+    """CRFsuite gets words that are split at spaces, and gives tags alone. Both favour it."""
+    train, few = read(task / "train.conll"), lines[::SPACY_SHARE]
+    crfsuite, nlp = train_crfsuite(train), train_spacy(train, train[:10], epochs=2)
+    contenders: dict[str, Callable[[], object]] = {
+        "seqvat": lambda: seqvat.load(model, device="cpu").predict_batch(lines),
+        "CRFsuite": lambda: [crfsuite.predict_single(features(line.split())) for line in lines],
+        "spaCy": lambda: list(nlp.pipe(few, batch_size=256)),
+    }
+    seconds = in_turn(contenders, rounds=3, warm_up=False)
+    speeds = {name: words_in(few if name == "spaCy" else lines) / each for name, each in seconds.items()}
+    for name, speed in speeds.items():
+        print(f"{name:9} {speed:8,.0f} words a second; seqvat is {speeds['seqvat'] / speed:.2f}x", flush=True)
+
+
+def start(model: str, task: Path, lines: list[str], folder: Path) -> None:
     (folder / "one.txt").write_text(lines[0] + "\n")
-    command = [*SEQVAT, "predict", model, folder / "one.txt"]
-    turns = [(measure_command(*command), measure_command(*command, *IN_TORCH)) for _ in range(5)]
-    for name, (seconds, megabytes) in zip(("NumPy", "torch"), np.median(turns, axis=0), strict=True):
-        print(f"one line, {name}: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+    seconds, megabytes = np.median(
+        [measure_command(*SEQVAT, "predict", model, folder / "one.txt") for _ in range(7)], 0
+    )
+    print(f"one line: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
 
 
-def cores(model: str, text: Path) -> None:
-    def command(threads: int) -> Callable[[], object]:
-        return lambda: measure_command("env", f"OMP_NUM_THREADS={threads}", *SEQVAT, "predict", model, text)
+def cores(model: str, task: Path, lines: list[str], folder: Path) -> None:
+    def predict(threads: int, name: str) -> None:
+        measure_command("env", f"OMP_NUM_THREADS={threads}", *SEQVAT, "predict", model, folder / name)
 
-    seconds = in_turn({"one": command(1), "two": command(2)}, rounds=ROUNDS, warm_up=False)
-    print(f"one core {seconds['one']:.1f} s, two {seconds['two']:.1f} s: {seconds['one'] / seconds['two']:.2f}x")
+    for name, part in {"all": lines, "first": lines[::2], "second": lines[1::2]}.items():
+        (folder / name).write_text("\n".join(part), "utf-8")
+    with ThreadPoolExecutor(2) as threads:
+        turns = {
+            "one core": lambda: predict(1, "all"),
+            "two cores": lambda: predict(2, "all"),
+            "two processes": lambda: list(threads.map(predict, (1, 1), ("first", "second"))),
+        }
+        seconds = in_turn(turns, rounds=1, warm_up=False)
+    for name, each in seconds.items():
+        print(f"{name}: {each:.1f} s, {seconds['one core'] / each:.2f}x", flush=True)
 
 
-def parity(model: str, task: Path) -> None:
-    test = read(task / "test.conll")
-    pairs = list(zip(seqvat.load(model).read(test), seqvat.Predictor(Archive.load(model)).read(test), strict=True))
+def int8(model: str, task: Path, lines: list[str], folder: Path) -> None:
+    archive, test = Archive.load(model), as_typed(read(task / "test.conll"))
+    export_onnx(archive, folder, int8=True)
+    ways = {"torch": seqvat.Predictor(archive), "int8": seqvat.load(folder, threads=1)}
+    texts = [record["text"] for record in test[:TIMED_BY_INT8]]
+    seconds = in_turn({name: lambda each=each: each.predict_batch(texts) for name, each in ways.items()}, rounds=1)
+    for name, each in ways.items():
+        speed = f"{words_in(texts) / seconds[name]:,.0f} words a second, {seconds['torch'] / seconds[name]:.2f}x"
+        print(f"{name}: {speed}, F1 {100 * each.evaluate(test)[F1]:.2f}", flush=True)
+    print(f"the export has {sum(file.stat().st_size for file in folder.rglob('*')) / 1e6:.0f} MB")
+
+
+def parity(model: str, task: Path, lines: list[str], folder: Path) -> None:
+    test, in_arrays = read(task / "test.conll"), seqvat.load(model)
+    in_arrays.stored.compile()
+    pairs = list(zip(in_arrays.read(test), seqvat.Predictor(Archive.load(model)).read(test), strict=True))
     same = [(ours, oracle) for ours, oracle in pairs if ours.tags == oracle.tags]
     gap = max(abs(chance - oracle.spans[span]) for ours, oracle in same for span, chance in ours.spans.items())
     print(f"the same tags as torch on {len(same)} of {len(pairs)} sentences; probabilities within {gap:.1e}")
 
 
+def words_in(lines: list[str]) -> int:
+    return sum(len(line.split()) for line in lines)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {part.__name__: part for part in (peers, start, cores, int8, parity)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("task", type=Path, help="the few-label task that trained it")
-    parser.add_argument("text", type=Path, help="a sentence a line: `speed` reads the first 6,000, and `cores` all")
-    parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--text", type=Path, help="a sentence a line, split into words; by default the task's raw text")
+    parser.add_argument("--words", type=int, default=1_000_000, help="the text is cut or repeated to about this length")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     threadpool_limits(1)
-    lines = arguments.text.read_text(encoding="utf-8").splitlines()[:6_000]
-    if "speed" in arguments.only:
-        speed(arguments.model, arguments.task, lines)
-    if "start" in arguments.only:
+    split = (arguments.text or arguments.task / "unlabeled.txt").read_text(encoding="utf-8").splitlines()
+    sentences = [seqvat.Sentence(words, ["O"] * len(words)) for words in map(str.split, split[:100_000]) if words]
+    typed = [record["text"] for record in as_typed(sentences)]
+    lines = list(islice(cycle(typed), arguments.words * len(typed) // words_in(typed)))
+    for name in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:
-            start(arguments.model, lines, Path(folder))
-    if "cores" in arguments.only:
-        cores(arguments.model, arguments.text)
-    if "parity" in arguments.only:
-        parity(arguments.model, arguments.task)
+            parts[name](arguments.model, arguments.task, lines, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,39 +1,31 @@
-"""A training step of `few_label` on one thread, against the same with passes of its own for cross-view training."""
+"""The time of a whole `seqvat train few_label` on one thread, against another checkout's, in turn."""
 
 import argparse
-from collections.abc import Callable
+import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import torch
+from benchmarks.shared.timing import SEQVAT, in_turn, measure_command
 
-from seqvat.training.corpus import Corpus
-from seqvat.training.distributed import World
-from seqvat.training.experiment import Experiment, assemble_config
-from seqvat.training.run import build_trainer
-
-from benchmarks.shared.corpora import task_paths
-from benchmarks.shared.timing import in_turn
-
-STEPS = 30  # a turn
-FROM_THE_START = {f"regularizers.{name}.start_step": 0 for name in ("mean_teacher", "cvt", "seqvat")}
-APART = {"regularizers.cvt.learn_from_average": False, "regularizers.cvt.hide_words": None}
+FILES = {"--train": "train.conll", "--dev": "dev.conll", "--unlabeled": "unlabeled.txt"}
 
 
-def stepper(task: Path, patch: dict[str, Any]) -> Callable[[], object]:
-    experiment = Experiment.from_config(assemble_config("few_label", task_paths(task), FROM_THE_START, patch))
-    trainer = build_trainer(experiment, Corpus.read(experiment), Path(), World(torch.device("cpu")))
-    trainer.objective.train()
-    return lambda: [trainer._step() for _ in range(STEPS)]
+def train(checkout: Path, task: Path) -> None:
+    data = [part for flag, name in FILES.items() for part in (flag, task.absolute() / name)]
+    with tempfile.TemporaryDirectory() as folder:  # `python -m` takes the package of the working directory
+        measure_command("env", "-C", checkout, "OMP_NUM_THREADS=1", *SEQVAT, "train", "few_label", "-s", folder, *data)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="a checkout of another version")
     parser.add_argument("tasks", type=Path, nargs="+", help="folders that few_label_tasks wrote")
-    torch.set_num_threads(1)
-    for task in parser.parse_args().tasks:
-        shared, apart = in_turn({"shared": stepper(task, {}), "apart": stepper(task, APART)}, rounds=5).values()
-        print(f"{task.name}: {1000 * shared / STEPS:.1f} ms a step, {apart / shared:.2f}x as fast", flush=True)
+    arguments = parser.parse_args()
+    for task in arguments.tasks:
+        checkouts = {"own": Path(__file__).parents[2], "other": arguments.other}
+        turns = {name: partial(train, checkout, task) for name, checkout in checkouts.items()}
+        own, other = in_turn(turns, rounds=1, warm_up=False).values()
+        print(f"{task.name}: {own:.0f} s against {other:.0f} s, {other / own:.2f} times as fast", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from seqvat.cli.prediction_formats import OutputFormat
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.data.prediction import Prediction
 from seqvat.formats.texts_to_tag import InputRecord
-from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor, collector_paused
 
 if TYPE_CHECKING:
     from seqvat.training.distributed import World
@@ -48,6 +48,7 @@ class Answerer:
     stops_at_an_error: bool
     world: "World | None" = None
 
+    @collector_paused()
     def __call__(self, records: Sequence[InputRecord]) -> Answers:
         answered = self.world.map(self._predict, records) if self.world else self._predict(records)
         errors = [each for _, each in answered if isinstance(each, DataError)]

@@ -97,8 +97,13 @@ class Tokenizer:
     def _steps(self, spaced: str, *, is_last: bool) -> tuple[int, ...]:
         """How far it is to each word's start and then to its end. An empty word covers an invisible end."""
         chunk = spaced.lstrip()
-        if self.style == "standard" and chunk.isalpha() and chunk.isascii() and not (self.prefixes or self.suffixes):
-            return len(spaced) - len(chunk), len(chunk)
+        if self.style == "standard" and chunk.isascii() and not (self.prefixes or self.suffixes):
+            gap = len(spaced) - len(chunk)
+            if chunk.isalpha():
+                return gap, len(chunk)
+            if chunk.isprintable() and not (self.keep or self.trims):
+                edges = [-gap, *chain.from_iterable(self._by_the_rule(chunk))]
+                return tuple(map(sub, edges[1:], edges))
         parts, edges = self._chunks_in(spaced), [0]
         for start, end in parts:
             edges += (

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.prediction import Prediction, labelled_parts
-from seqvat.inference.predictor import BasePredictor, Prepared
+from seqvat.inference.predictor import BasePredictor, Prepared, collector_paused
 
 SPAN_FIELDS = {
     "label": pa.string(),
@@ -55,7 +55,8 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
         raise DataError("", f"the table has no column {text_column!r}. {did_you_mean(text_column, map(str, names))}")
     column = table[text_column]
     texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
-    added = as_batch(list(map(as_row, _predict(predictor, texts))), schema_of(predictor))
+    with collector_paused():
+        added = as_batch(list(map(as_row, _predict(predictor, texts))), schema_of(predictor))
     if not is_arrow:
         import pandas
 

@@ -1,7 +1,9 @@
 """Text in, one JSON-ready object out: everything about a prediction but the network. No torch."""
 
+import gc
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from numbers import Integral
@@ -151,7 +153,8 @@ class BasePredictor:
             raise TypeError("predict_batch takes a list of texts; for one text, call predict")
         if hasattr(texts, "iloc") and hasattr(texts, "columns"):  # a DataFrame, which would give its column names
             raise TypeError("predict_batch takes a list of texts: pass a column, or frame.to_dict('records')")
-        return list(self.stream(map(self.prepare_to_stream, texts), top_k=top_k, min_probability=min_probability))
+        with collector_paused():
+            return list(self.stream(map(self.prepare_to_stream, texts), top_k=top_k, min_probability=min_probability))
 
     def stream(
         self, queries: Iterable[Prepared], *, top_k: int = 0, min_probability: float = 0.0
@@ -289,6 +292,18 @@ class BasePredictor:
             self.catalogue.link(query.text, spans)
         for span in spans if query.pages else ():
             span["page"] = bisect_right(query.pages, span["start"])
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Predictions hold no cycles, and Python's search for those among them would take an eighth of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _pages(record: Mapping[str, Any]) -> Sequence[int]:
