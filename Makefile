@@ -3,9 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint install docs
 
-demo: install  ## Train the paper's model on the sample data, and tag a sentence.
-	$(BIN)/seqvat train training_configs/nlu_cook.jsonnet -s out --force
-	echo "how long do I boil two eggs" | $(BIN)/seqvat predict out/model.tar.gz -
+demo: install  ## Train a model on the sample data, and tag a sentence.
+	$(BIN)/seqvat train training_configs/nlu_cook.jsonnet -s out --force > /dev/null
+	echo "how long do I boil two eggs" | $(BIN)/seqvat predict out - --output-format csv | tr , '\t'
 
 test: install  ## Two one-thread workers are faster than one with two threads.
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
@@ -16,7 +16,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: install  ## Regenerate the component and Python references.
+docs: install  ## Regenerate the references of the commands, the components and Python.
 	$(BIN)/python scripts/write_reference.py
 
 install: .venv/installed

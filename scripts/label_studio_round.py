@@ -2,7 +2,8 @@
 
     python scripts/label_studio_round.py http://127.0.0.1:8080 TOKEN
 
-TOKEN is a legacy API token, and docs/labelling.md says how to start Label Studio. The round adds a project there.
+TOKEN is a legacy API token, and docs/guides/labelling.md says how to start Label Studio.
+The round adds a project there.
 Nobody annotates: the "corrections" are the labels of the sample corpus, sent through Label Studio's API.
 """
 

@@ -16,7 +16,7 @@ import seqvat
 from seqvat import DatasetReader, Seq2SeqEncoder, TokenEmbedder, testing
 from tests.paths import CONFIGS, RAW, ROOT, TEST, TRAIN
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md")), ROOT / "benchmarks/README.md"]
 
 
 def blocks(page):
@@ -46,20 +46,20 @@ def script(name):
     return runpy.run_path(str(ROOT / f"scripts/{name}.py"))
 
 
-@pytest.mark.parametrize("name", ["components.md", "python.md"])
+@pytest.mark.parametrize("name", ["commands.md", "components.md", "python.md"])
 def test_the_reference_is_current(name):
-    page = ROOT / "docs" / name
+    page = ROOT / "docs/reference" / name
     assert page.read_text(encoding="utf-8") == script("write_reference")["reference"](page), "run `make docs`"
 
 
 def test_the_python_reference_describes_every_exported_name():
-    page = script("write_reference")["reference"](ROOT / "docs/python.md")
+    page = script("write_reference")["reference"](ROOT / "docs/reference/python.md")
     described = re.findall(r"^### `(\w+)`\n\n(?:```.*\n.*\n```\n\n)?+(?![#-])", page, re.MULTILINE)
     assert set(described) == {*seqvat.__all__, *testing.__all__}, "give each a docstring"
 
 
 def test_the_architecture_page_names_every_package_and_only_real_paths():
-    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/developing/architecture.md").read_text(encoding="utf-8")
     assert [init for init in ROOT.glob("seqvat/*/__init__.py") if f"`{init.parent.name}`" not in page] == []
     paths = re.findall(r"`(\w+/[\w./]*)`", page)
     assert [path for path in paths if not any(ROOT.glob(f"seqvat/**/{path}")) and not (ROOT / path).exists()] == []
@@ -77,11 +77,16 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\((docs/[\w/]+\.md)", (ROOT / "README.md").read_text(encoding="utf-8")))
+    assert listed == {page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/*/*.md")}
+
+
 def test_the_plugin_page_runs_and_its_embedder_exports(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for kind in (DatasetReader, Seq2SeqEncoder, TokenEmbedder):
         monkeypatch.setattr(kind, "_implementations", dict(kind._implementations))
-    exec("\n".join(code for _, code in blocks("docs/plugins.md")), {"__name__": __name__})
+    exec("\n".join(code for _, code in blocks("docs/developing/plugins.md")), {"__name__": __name__})
     assert "feed_forward" in Seq2SeqEncoder.list_available()
 
     embedder = {"type": "word_list", "words": ["boil", "fry", "bake"]}
@@ -100,7 +105,7 @@ def test_the_plugin_page_runs_and_its_embedder_exports(cli, tmp_path, monkeypatc
 def test_the_tutorial_runs(cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "corrected.jsonl").symlink_to("to_label.jsonl")  # a reader who corrects nothing
-    follow("docs/tutorial.md", cli)
+    follow("docs/start/tutorial.md", cli)
     assert "method fry" in capsys.readouterr().out
 
 
@@ -116,7 +121,7 @@ def test_the_readme_runs(cli, tmp_path, monkeypatch, capsys):
 
 def test_the_python_page_runs(cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    follow("docs/notebooks.md", cli)
+    follow("docs/start/notebooks.md", cli)
     assert "[eggs](food)" in capsys.readouterr().out
     assert "### On test data" in (tmp_path / "cooking-tagger/README.md").read_text(encoding="utf-8")
 

@@ -9,7 +9,7 @@ from seqvat.formats.reading import read_labelled
 from tests.paths import TEST, TRAIN
 from tests.test_docs import blocks, follow
 
-PAGE = "docs/documents.md"
+PAGE = "docs/guides/documents.md"
 
 
 def as_documents(path):

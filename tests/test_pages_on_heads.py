@@ -12,11 +12,11 @@ from tests.test_docs import blocks, follow
 @pytest.mark.parametrize(("page", "sample"), [("intents", "cooking_intents"), ("nested_spans", "cooking_nested")])
 def test_the_page_runs_and_its_record_is_read(page, sample, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    record = next(code for language, code in blocks(f"docs/{page}.md") if language == "json")
+    record = next(code for language, code in blocks(f"docs/guides/{page}.md") if language == "json")
     (tmp_path / "labelled.jsonl").write_text(record + (LIBRARY / sample / "train.jsonl").read_text())
     shutil.copy(LIBRARY / sample / "test.jsonl", "test.jsonl")
     shutil.copy(TEST, "raw.txt")
-    follow(f"docs/{page}.md", cli)
+    follow(f"docs/guides/{page}.md", cli)
 
     model = seqvat.load("model")
     if page == "intents":

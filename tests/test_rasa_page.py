@@ -13,10 +13,10 @@ from tests.test_docs import blocks, follow
 def test_a_rasa_project_becomes_a_served_model(cli, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples/pizza_bot", "examples/pizza_bot")
-    follow("docs/rasa.md", cli)
+    follow("docs/guides/rasa.md", cli)
     assert "--lexicon" not in caplog.text and "ignored" not in caplog.text
 
-    shown = dict(blocks("docs/rasa.md"))
+    shown = dict(blocks("docs/guides/rasa.md"))
     serve, curl = map(shlex.split, shown["console"].splitlines())
     with TestClient(create_app(seqvat.load(serve[3]), token=serve[-1])) as client:
         answer = client.post(curl[2], content=curl[-1]).json()

@@ -1,4 +1,4 @@
-// Whole public corpora under $CORPORA. docs/results.md says where each comes from.
+// Whole public corpora under $CORPORA. benchmarks/README.md says where each comes from.
 {
   path(file):: std.extVar('CORPORA') + '/' + file,
 

@@ -1,4 +1,4 @@
-# A made-up bot for docs/rasa.md. A language model wrote and labelled its examples.
+# A made-up bot for docs/guides/rasa.md. A language model wrote and labelled its examples.
 version: "3.1"
 
 intents: [greet, goodbye, order_pizza, move_delivery, faq]

@@ -8,7 +8,9 @@ from seqvat.cli import options
 @click.command("export")
 @click.argument("model")
 @click.option("--onnx", "folder", required=True, type=options.FOLDER, help="The folder to write.")
-@click.option("--int8", is_flag=True, help="Quantise the weights, to about a quarter of the size.")
+@click.option(
+    "--int8", is_flag=True, help="Quantise the weights, to a quarter of the size. A transformer then runs faster."
+)
 @options.model_overrides
 @options.include_package
 def command(model: str, folder: Path, int8: bool, overrides: str, include_package: tuple[str, ...]) -> None:

@@ -31,7 +31,7 @@ _DATA_FLAGS = {
 }
 _LIST_FLAGS = {
     "lexicon": "Phrases or regular expressions, whose matches are evidence. Repeatable.",
-    "rules": "The same, but a match always wins. Repeatable.",
+    "rules": "Phrases or regular expressions, whose matches always win. Repeatable.",
 }
 
 

@@ -72,8 +72,11 @@ def read_as_written(reader: DatasetReader, path: str) -> list[Sentence]:
             holds = findings_of(reader).holds
             advice = reader_advice(path) if holds == "prose" else ""
             if holds == "records":
-                advice = "If a field holds intents, name it as the reader's intent_field. For spans, see docs/data.md."
-            advice = advice or "That serves as raw text; for labelled formats, see docs/data.md."
+                advice = (
+                    "If a field holds intents, name it as the reader's intent_field. "
+                    "For spans, see docs/reference/data.md."
+                )
+            advice = advice or "That serves as raw text; for labelled formats, see docs/reference/data.md."
             raise DataError(
                 sentence.where(), f"no tags found: the file was read as {reader.describe_format()}. {advice}"
             )
@@ -214,7 +217,10 @@ def unread_labels(path: str, reader: DatasetReader) -> Findings:
         return findings
     lines = [line for line in FileSample(path).lines if line.strip()]
     if 3 * sum(bool(_LABEL_LIKE.search(line)) for line in lines) > len(lines):
-        advice = reader_advice(path) or "No reader understands them; for the formats that are read, see docs/data.md."
+        advice = (
+            reader_advice(path)
+            or "No reader understands them; for the formats that are read, see docs/reference/data.md."
+        )
         findings.add("labels ignored", path, f"it is read as raw text, but many lines seem to hold labels. {advice}")
     return findings
 

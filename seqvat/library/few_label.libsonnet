@@ -3,7 +3,7 @@
   segmenter: 'sentences',
   model: {
     embedders: {
-      words: { type: 'pool_vectors', dim: 128 },
+      words: { type: 'pool_vectors', dim: 128 },  // the largest gain from raw text; training them further does harm
       characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32], start_by_kind: true },
     },
     encoder: { type: 'lstm', hidden_size: 96, num_layers: 1, dropout: 0.3 },
@@ -11,6 +11,7 @@
     word_dropout: 0.2,
   },
   regularizers: {
+    // The next largest. Hiding fewer words, or a greater weight, scores less on dev.
     mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
     // Reads the mean teacher's two passes, and so needs none of its own.
     cvt: { type: 'cvt', hidden_size: 64, learn_from_average: true, hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
@@ -29,6 +30,7 @@
       ramp_up_steps: 100,
     },
   },
+  // A higher rate of `case` costs cased text more than it gains on the rest.
   augmentations: { case: { type: 'case', rate: 0.15 }, typos: { type: 'typos', rate: 0.2 } },
   data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
   trainer: {

@@ -5,6 +5,7 @@ local few_label = import 'few_label.libsonnet';
 few_label {
   model+: {
     embedders+: {
+      // On documents, the context is worth a point or so.
       transformer: { type: 'frozen_transformer', model_name: 'distilbert/distilbert-base-uncased', context: 64, int8: true },
     },
   },

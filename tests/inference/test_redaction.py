@@ -200,6 +200,6 @@ def test_the_page_goes_from_a_mixed_folder_to_copies(cli, relation_model, inbox,
     monkeypatch.chdir(inbox.parent)
     for name in ("train.jsonl", "dev.jsonl"):
         shutil.copy(relation_model.parent / name, name)
-    follow("docs/redaction.md", cli, steps=100)
+    follow("docs/guides/redaction.md", cli, steps=100)
     assert Path("redacted/in/a.pdf.txt").read_text() == "[PER_1] works for Quill Mills.\n"
     assert "[EMAIL_1]" in Path("redacted/a.eml.txt").read_text()

@@ -229,6 +229,6 @@ def test_features_in_a_module_that_imports_torch_are_not_exported(cli, train_wit
 def test_the_page_on_lists_runs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(TRAIN, "train.conll"), shutil.copy(TEST, "raw.txt")
-    follow("docs/lists.md", cli)
+    follow("docs/guides/lists.md", cli)
     assert ("ORD-5521", "order") in spans(load("with_rules"), "where is ORD-5521")
     assert "pak choi" in load("extended.tar.gz").tagger.vocabulary.lexicon.lists[0].phrases

@@ -206,7 +206,7 @@ def test_the_page_goes_from_a_labelled_export_to_a_table(relation_model, cli, tm
             print(json.dumps({"text": record["text"], "entities": entities, "relations": relations}), file=export)
     shutil.copy(relation_model.parent / "ORG.csv", "ORG.csv")
     (tmp_path / "news").mkdir(), (tmp_path / "news/a.txt").write_text(TEXT)
-    follow("docs/records.md", cli, steps=120)
+    follow("docs/guides/records.md", cli, steps=120)
     first, *_ = csv.DictReader(io.StringIO((tmp_path / "people.csv").read_text("utf-8-sig")))
     assert (first["id"], first["text"], first["works_for"], first["works_for_kb_id"]) == (
         "a.txt",

@@ -79,7 +79,7 @@ def test_the_manuals_loop_runs(model, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, source in {"run": model, "raw.txt": RAW, "train.conll": TRAIN, "export.json": EXPORT}.items():
         (tmp_path / name).symlink_to(source)
-    follow("docs/labelling.md", cli)
+    follow("docs/guides/labelling.md", cli)
     assert len(json.loads((tmp_path / "tasks.json").read_bytes())) == 50
     sizes = json.loads((tmp_path / "run2/metrics.json").read_bytes())
     assert sizes["train_sentences"] + sizes["validation_sentences"] == 500 + len(json.loads(EXPORT.read_bytes()))

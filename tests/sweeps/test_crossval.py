@@ -208,7 +208,7 @@ def test_the_manual_page_runs(cli, tmp_path, monkeypatch):
     for sample, name in ((TEST, "train.conll"), (TRAIN, "test.conll")):
         shutil.copy(sample, name)
     Path("raw.txt").write_text("".join(RAW.read_text(encoding="utf-8").splitlines(keepends=True)[:100]), "utf-8")
-    follow("docs/evaluation.md", short)
+    follow("docs/guides/evaluation.md", short)
     assert "would probably score" in Path("cv/crossval.html").read_text(encoding="utf-8")
     assert len(Path("tagged.jsonl").read_text(encoding="utf-8").splitlines()) == 100
     assert "only B is right" in Path("both.html").read_text(encoding="utf-8")

@@ -115,7 +115,7 @@ def test_the_page_goes_from_a_schema_to_a_served_model(cli, server, known, tmp_p
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(seqvat.Annotator, "_implementations", dict(seqvat.Annotator._implementations))
     served = []
-    Path("schema.yaml").write_text(dict(blocks("docs/teaching.md"))["yaml"])
+    Path("schema.yaml").write_text(dict(blocks("docs/guides/teaching.md"))["yaml"])
     Path("messages.txt").write_text("\n".join(record["text"] for record in known))
     shutil.copy(DEV, "dev.conll")
 
@@ -124,7 +124,7 @@ def test_the_page_goes_from_a_schema_to_a_served_model(cli, server, known, tmp_p
             return served.append(TestClient(create_app(seqvat.load(arguments[1]))))
         return cli(*(server.url if each.startswith("http") else each for each in arguments), **options)
 
-    follow("docs/teaching.md", run, steps=80)
+    follow("docs/guides/teaching.md", run, steps=80)
     with served[0] as client:
         spans = client.post("/predict", json={"texts": ["how long do I boil eggs"]}).json()["predictions"][0]["spans"]
     assert ("eggs", "food") in [(span["text"], span["label"]) for span in spans]

@@ -220,7 +220,7 @@ def test_training_ends_on_the_gold_labels_alone(tmp_path):
 def test_the_page_on_weak_labels_runs(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(RAW, "raw.txt"), shutil.copy(DEV, "dev.conll")
-    follow("docs/weak_labels.md", cli, steps=150)
+    follow("docs/guides/weak_labels.md", cli, steps=150)
     spans = seqvat.load("from_list").predict("how long do I boil eggs")["spans"]
     assert [(span["text"], span["label"]) for span in spans] == [("eggs", "food")]
 

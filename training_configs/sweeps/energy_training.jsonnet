@@ -1,4 +1,5 @@
 // Which part of the paper's game holds the network back? A linear chain on the tuning split of few-label SNIPS.
+local as_published = import 'as_published.libsonnet';
 local seqvat = import 'seqvat/base.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
@@ -7,7 +8,7 @@ local with(name, options) = { name: name, patch: { 'model.decoder': chain + opti
 
 {
   title: 'Ways to train an energy',
-  config: seqvat.paper_small + { model+: { decoder: { type: 'softmax' } } },
+  config: seqvat.paper_small + { model+: { decoder: { type: 'softmax' } } } + as_published,
   datasets: { snips: tasks.paths('snips', 'tuning') + { unlabeled_data_path: null } },
   methods: [
     { name: 'local' },

@@ -1,10 +1,11 @@
 // Every energy, the local classifier and a CRF on Twitter parts of speech.
+local as_published = import 'as_published.libsonnet';
 local corpora = import '../corpora.libsonnet';
 local decoders = (import 'energies.libsonnet').by_game;
 
 {
   title: 'Energies on Twitter parts of speech',
-  config: import '../energy/local.jsonnet',
+  config: (import '../energy/local.jsonnet') + as_published,
   datasets: { twitter: corpora.twitter },
   methods: [
     decoders[name]

@@ -11,6 +11,7 @@ local no_raw_text = { unlabeled_data_path: null };
   methods: [
     { name: 'without', patch: without },
     { name: 'with SeqVAT' },
+    { name: 'with SeqVAT in every step', patch: { 'regularizers.seqvat': { every: 1, weight: 1 } } },
     { name: 'no raw text, without', patch: no_raw_text + without },
     { name: 'no raw text, with SeqVAT', patch: no_raw_text },
   ],

@@ -1,11 +1,12 @@
 // The SeqVAT paper's Figure 3: score against the amount of raw text.
 // The settings are those that table_2 chose on SNIPS.
+local as_published = import 'as_published.libsonnet';
 local seqvat = import 'seqvat/base.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
 {
   title: 'Score against the amount of raw text',
-  config: seqvat.paper_small,
+  config: seqvat.paper_small + as_published,
   datasets: { snips: tasks.paths('snips') },
   methods: [
     { name: 'CVT', patch: { 'regularizers.loss': { type: 'cvt', start_step: 200, ramp_up_steps: 200 } } },

@@ -1,4 +1,5 @@
-// The SeqVAT paper's full model on its two public corpora. $POOL is the raw text; docs/reproduction.md says how it is made.
+// The SeqVAT paper's full model on its two public corpora. $POOL is the raw text; benchmarks/README.md says how it is made.
+local as_published = import 'as_published.libsonnet';
 local corpora = import '../corpora.libsonnet';
 
 local capped = { 'trainer.max_minutes': 75 };
@@ -12,7 +13,7 @@ local semi_supervised = {
 
 {
   title: 'The model of Chen et al. (2020)',
-  config: (import '../paper/seqvat.jsonnet') + { trainer+: { num_epochs: 24, max_minutes: 90 } },
+  config: (import '../paper/seqvat.jsonnet') + { trainer+: { num_epochs: 24, max_minutes: 90 } } + as_published,
   datasets: { conll2000: corpora.conll2000, conll2003: corpora.conll2003 },
   methods: [
     { name: 'Baseline', patch: { 'regularizers.seqvat': null } },

@@ -1,5 +1,6 @@
 // Pretrained encoders with a CRF on the SeqVAT paper's two public corpora. A frozen one reads each sentence once, so
 // on a CPU its whole run costs about as much as one epoch of fine-tuning.
+local as_published = import 'as_published.libsonnet';
 local corpora = import '../corpora.libsonnet';
 
 local bf16 = { 'trainer.precision': 'bf16' };  // drop it on a CPU without bfloat16 instructions
@@ -8,16 +9,6 @@ local large = {
   'model.embedders.transformer.model_name': 'FacebookAI/roberta-large',
   'model.embedders.transformer.top_layers': 24,
   'model.embedders.transformer.cache_megabytes': 3072,
-};
-
-local fine_tuned = {
-  'model.embedders.transformer': { type: 'pretrained_transformer', model_name: 'FacebookAI/roberta-base', lr: 5e-5 },
-  'model.embedders.characters': null,
-  'model.encoder': { type: 'pass_through', dropout: 0.1 },
-  'trainer.optimizer.weight_decay': 0.01,
-  'trainer.grad_norm': 1,
-  'trainer.moving_average': null,
-  'trainer.num_epochs': 3,
 };
 
 {
@@ -48,12 +39,11 @@ local fine_tuned = {
       num_epochs: 16,
       patience: null,
     },
-  },
+  } + as_published,
   datasets: { conll2000: corpora.conll2000, conll2003: corpora.conll2003 },
   methods: [
     { name: 'Frozen base' },
     { name: 'Frozen large', patch: large + bf16 },
-    { name: 'Fine-tuned base', patch: fine_tuned + bf16 },
   ],
   seeds: [0],
 }

@@ -1,5 +1,6 @@
 // The 14 rows of the SeqVAT paper's Table 2 and one for the exact KL, with a small model. † marks the use of raw text.
 // Every row has two settings to choose between on dev.
+local as_published = import 'as_published.libsonnet';
 local seqvat = import 'seqvat/base.libsonnet';
 local tasks = import 'tasks.libsonnet';
 
@@ -25,7 +26,7 @@ local supervised = { unlabeled_data_path: null };
 
 {
   title: 'Table 2 of Chen et al. (2020)',
-  config: seqvat.paper_small,
+  config: seqvat.paper_small + as_published,
   datasets: { [task]: tasks.paths(task) for task in ['snips', 'conll2003'] },
   methods:
     [row(name, ' w/o CRF', supervised { 'model.decoder': 'softmax' }) for name in ['Baseline', 'AT', 'VAT', 'CVT']]

@@ -48,7 +48,7 @@ def read_lexicon(
             files = (ListFile(file, encoding, types, findings) for file in rasa_files(path))
             found = _collect(chain.from_iterable(map(_read_file, files)), types, findings, are_rules=are_rules)
         if not found:
-            raise DataError(path, "holds no phrases and no regular expressions; docs/lists.md shows the formats")
+            raise DataError(path, "holds no phrases and no regular expressions; docs/guides/lists.md shows the formats")
         logger.info("%s: %s.", path, _describe(found))
         lists += found
     return within_limit(Lexicon(lists))

@@ -120,7 +120,6 @@ class Example(NamedTuple):
 
 class MarkupReader(SpanReader):
     """With `roles`, an entity's role is part of its label: `city.origin`.
-
     If that is null, a model with an intent head learns roles and groups, and any other model does not.
     """
 

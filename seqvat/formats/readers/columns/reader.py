@@ -33,6 +33,7 @@ class Columns(FileReader):
     A column is a name in the header, or a number from 0 (negative from the right). `extra_columns`
     names further inputs for the `column` embedder. Several tag columns are the layers of nested spans.
     A sentence's intent is in a comment above it, `# intent = greet`, or in a column named `intent`.
+    `skip_lines` are dropped first, and `header` says whether the next names the columns.
     """
 
     def __init__(

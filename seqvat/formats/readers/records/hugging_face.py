@@ -19,7 +19,8 @@ _BUILDERS = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "a
 class HuggingFaceDatasets(RecordReader):
     """A Hugging Face data set, streamed: a hub id, a folder, or Parquet or Arrow files. Class labels become names.
 
-    `path#split` is short for `split`, so that one reader can serve train, dev and test.
+    `path#split` is short for `split`, so that one reader can serve train, dev and test. The first keys are
+    those of `datasets.load_dataset`.
     """
 
     def __init__(

@@ -45,7 +45,8 @@ class RecordReader(SpanReader):
     """Each record has words and tags, text and spans, or marked-up text. Null fields are found by name.
 
     `where` keeps the records whose fields have the given values: `{partition: 'dev', scenario: ['news']}`.
-    `tag_names` turns numbers into tags, and `extra_columns` names fields for the `column` embedder.
+    `tag_names` turns numbers into tags, of which -100 and -1 are unknown.
+    `extra_columns` names fields for the `column` embedder.
     `offset_unit` and `inclusive_ends` say how spans count; if null, the spans themselves tell.
     `without_spans` says whether a record with no span has every word "outside", or is "unlabeled" and left out.
     A record's intent is in `intent_field`, in a field such as `intent` or `cats`, or in `labels: {intent: ...}`.
