@@ -72,7 +72,7 @@ class FileAudit:
 
 def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
     """None if the file is raw text."""
-    kinds = {surest_reader(FileSample(path, is_raw)) for is_raw in (False, True)} if isinstance(reader, Auto) else ()
+    kinds = {surest_reader(FileSample(path, is_raw)) for is_raw in (False, True)} if isinstance(reader, Auto) else set()
     if Documents in kinds and kinds <= {Documents, TextReader, None}:
         return None
     reader.report_findings = lambda findings: None  # the first sentence is read again below

@@ -65,11 +65,10 @@ def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sent
     def supplied(sentence: Sentence, reading: Reading) -> Sentence:
         if (source := sentence.source).relations is None:
             return sentence
-        found = (
-            Relation(*over_characters(ends, source.offsets), label)  # type: ignore[call-arg]
-            for *ends, label in reading.relations
-            if label in lacking
-        )
+        found = []
+        for relation in (each for each in reading.relations if each.label in lacking):
+            head, tail = over_characters(relation[:2], source.offsets)
+            found.append(Relation(head, tail, relation.label))
         return replace(sentence, source=replace(source, relations=[*source.relations, *found]))
 
     return list(map(supplied, train, initial.read([sentence.without_targets() for sentence in train])))
