@@ -12,7 +12,6 @@ from seqvat.common.model_paths import is_finished
 from seqvat.data.sentence import placed_words
 from seqvat.data.spans import to_spans
 from seqvat.data.text import over_characters
-from seqvat.evaluation.held_out import held_out_spans
 from seqvat.inference.redaction import Redactor, read_texts
 
 from benchmarks.shared.corpora import read, recorded_test_f1, task_paths
@@ -53,11 +52,9 @@ def measure(run: Path, held_out: list, size: int, test: list) -> None:
     """Each draw takes `size` of the held-out records, which played no part in training."""
     model = seqvat.load(run)
     readings = read_texts(model, [placed_words(record)[0] for record in test])
-    draws = [held_out_spans(model, random.Random(draw).sample(held_out, size)) for draw in range(DRAWS)]
+    draws = [model.calibrated_on(random.Random(draw).sample(held_out, size)) for draw in range(DRAWS)]
     for recall in RECALLS:
-        results = (
-            coverage(Redactor(model, recall=recall, style="mask", held_out=each), test, readings) for each in draws
-        )
+        results = (coverage(Redactor(each, recall=recall, style="mask"), test, readings) for each in draws)
         covered, others = ([100 * share for share in column] for column in zip(*results, strict=True))
         print(
             f"  asked {recall}: covered {statistics.fmean(covered):.1f} ({min(covered):.1f} to {max(covered):.1f}), "

@@ -161,10 +161,10 @@ def _unpickled(content: bytes, process: int) -> Predictor:
 @lru_cache(maxsize=2)
 def _in_a_worker(content: bytes) -> Predictor:
     """A cluster sends the model with every task, and has a worker for each core."""
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
     predictor = _from_pickle(content)
-    threadpool_limits(1)
+    predictor._engine = ThreadpoolController().wrap(limits=1)(predictor._engine)
     return predictor
 
 

@@ -58,9 +58,10 @@ class Answerer:
 
     def _predict(self, records: Sequence[InputRecord]) -> list[tuple[object, Prediction | DataError]]:
         prepared = [prepare_record(self.predictor.prepare_to_stream, record) for record in records]
-        queries = (query for _, query in prepared if not isinstance(query, DataError))
-        predictions = iter(list(self.predictor.stream(queries, top_k=self.top_k, min_probability=self.min_probability)))
-        return [(id, query if isinstance(query, DataError) else next(predictions)) for id, query in prepared]
+        answers = self.predictor.stream_past_errors(
+            [query for _, query in prepared], top_k=self.top_k, min_probability=self.min_probability
+        )
+        return [(id, answer) for (id, _), answer in zip(prepared, answers, strict=True)]
 
 
 def rough_length(record: InputRecord) -> int:

@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from seqvat.cli.output import output, print_json
 from seqvat.common.errors import SeqvatError
 
 if TYPE_CHECKING:
+    from seqvat.data.sentence import Sentence
     from seqvat.teaching.annotating import Text
     from seqvat.teaching.teacher import Teacher
 
@@ -52,7 +54,7 @@ def _teacher_flags(function: Any) -> Any:
 def annotate_command(file: str, count: int | None, dry_run: bool, output_file: Path | None, **flags: Any) -> None:
     """Have a teacher label INPUT (whatever `predict` reads), and write JSON Lines for `train --weak`."""
     from seqvat.formats.writers import json_line
-    from seqvat.teaching.annotating import annotate_texts
+    from seqvat.teaching.annotating import annotate_texts, read_examples
 
     inputs = [
         file,
@@ -60,7 +62,7 @@ def annotate_command(file: str, count: int | None, dry_run: bool, output_file: P
         *flags["include_package"],
     ]
     with output(None if dry_run else output_file, inputs=inputs) as write:
-        teacher, how = _teacher(**flags)
+        teacher, how = _teacher(partial(read_examples, flags.pop("examples")), **flags)
         texts = list(islice(_texts(file, how), count))
         if dry_run:
             _show_estimate(teacher, (question for text in texts for question in text.questions))
@@ -96,11 +98,12 @@ def command(
     **flags: Any,
 ) -> None:
     """Train a model on what a teacher says of some of INPUT's sentences. The same command goes on after a stop."""
-    from seqvat.teaching.teach import REPORT, TO_CORRECT, Course
+    from seqvat.teaching.teach import REPORT, TO_CORRECT, Course, examples_to_show
 
     gold = {name: path for name in ("train", "dev", "test") if (path := flags.pop(name))}
-    flags["examples"] = flags["examples"] or gold.get("train")
-    teacher, how = _teacher(**flags)
+    teacher, how = _teacher(
+        partial(examples_to_show, flags.pop("examples"), gold.get("train"), config, overrides), **flags
+    )
     course = Course(teacher, _texts(file, how), gold, config, overrides, n=count, rounds=rounds, device=device)
     if dry_run:
         _show_estimate(teacher, course.likely_questions())
@@ -117,25 +120,22 @@ def command(
 
 
 def _teacher(
+    read_examples: Callable[[], list["Sentence"]],
     *,
     source: str,
     schema: str,
     base_url: str | None,
-    examples: str | None,
     max_tokens: int | None,
     include_package: tuple[str, ...],
     **how: Any,
 ) -> tuple["Teacher", dict[str, Any]]:
     """And the flags that are left, which say how to read the input."""
     from seqvat.common.plugins import import_plugins
-    from seqvat.teaching.annotating import read_examples
     from seqvat.teaching.schema import Schema
     from seqvat.teaching.teacher import Teacher
 
     import_plugins(include_package)
-    return Teacher(
-        source, Schema.read(schema), base_url=base_url, examples=read_examples(examples), max_tokens=max_tokens
-    ), how
+    return Teacher(source, Schema.read(schema), base_url=base_url, examples=read_examples(), max_tokens=max_tokens), how
 
 
 def _texts(file: str, how: dict[str, Any]) -> Iterator["Text"]:

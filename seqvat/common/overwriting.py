@@ -17,7 +17,7 @@ _FOLDERS = [
         "run",
         ".seqvat",
         "config.json run.json metrics.json metrics.jsonl held_out.jsonl learning_curve.png train.log mlflow_run_id "
-        ".seqvat/* checkpoints/step_* tensorboard/events.*",
+        "teach.json answers.jsonl to_correct.jsonl .seqvat/* checkpoints/step_* tensorboard/events.*",
     ),
     ("sweep", "sweep.json", "sweep.json data.json runs.csv report.* trend_*.svg runs/*.json trials/*.json"),
     ("cross-validation", "crossval.json", "crossval.json crossval.html suspects.csv curve.svg"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from seqvat.common.errors import DataError
-from seqvat.data.spans import OUTSIDE, Relation, Span
+from seqvat.data.spans import OUTSIDE, Relation, Span, to_spans
 from seqvat.data.text import Offsets, composed, join_words, over_words
 from seqvat.data.word_rule import plain
 
@@ -203,3 +203,7 @@ def _with_checked_targets(sentence: Sentence) -> Sentence:
 
 def _is_name(value: object) -> bool:
     return isinstance(value, str) and bool(value)
+
+
+def types_in(sentences: Sequence[Sentence]) -> set[str]:
+    return {span.label for sentence in sentences for span in to_spans(tags_of(sentence))}

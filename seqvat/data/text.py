@@ -9,6 +9,8 @@ from typing import Literal
 
 from seqvat.data.spans import Span
 
+ENDS_SENTENCE = re.compile(r"[.!?:;…。！？।؟][\"'”’)\] ]{0,4}$")
+
 Offsets = Sequence[tuple[int, int]]
 """Where each word starts and ends."""
 

@@ -1,1 +1,1 @@
-"""Scores, and reports on a trained model."""
+"""Scoring a trained model, and finding what it doubts."""

@@ -12,7 +12,7 @@ from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.data.word_rule import LINE_BREAK
 from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.profile import Profile
-from seqvat.inference.redaction import HeldOut, ReadText, read_texts, type_probabilities
+from seqvat.inference.redaction import ReadText, read_texts, type_probabilities
 
 _MAX_KEPT = 2_000  # spans
 _TYPES_A_WORD = 3  # beside its own. The others count as 0, which can only lower a threshold
@@ -21,19 +21,11 @@ _TYPES_A_WORD = 3  # beside its own. The others count as 0, which can only lower
 def remembered(predictor: BasePredictor, dev: Sequence[Sentence]) -> dict[str, Any]:
     if not dev or predictor.columns:
         return {HELD_OUT: [], PROFILE: {}}
-    read, profile = _read(predictor, dev), Profile()
+    read, profile = read_texts(predictor, [placed_words(record)[0] for record in dev]), Profile()
     for query, readings in read:
         predictor.watch.count(profile, query.sentences, sum(len(reading.spans) for reading in readings))
     spans = _spans(predictor, dev, read) if predictor.tagset.has_spans else []
     return {HELD_OUT: random.Random(0).sample(spans, min(len(spans), _MAX_KEPT)), PROFILE: profile.figures()}
-
-
-def held_out_spans(predictor: BasePredictor, records: Sequence[Sentence]) -> HeldOut:
-    return _spans(predictor, records, _read(predictor, records))
-
-
-def _read(predictor: BasePredictor, records: Sequence[Sentence]) -> list[ReadText]:
-    return read_texts(predictor, [placed_words(record)[0] for record in records])
 
 
 def _spans(predictor: BasePredictor, records: Sequence[Sentence], read: Sequence[ReadText]) -> list[Any]:

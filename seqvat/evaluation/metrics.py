@@ -31,7 +31,7 @@ def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -
 def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has_spans: bool) -> Metrics:
     """`score`, counting the spans of every layer. Sentence labels add their accuracies, and `exact-match`.
 
-    A label's accuracy is over the records that have one. A record matches if all that is known of it is right.
+    A label's accuracy is over the records that have one. A record matches if its known spans and labels are right.
     """
     metrics = _word_accuracy(list(map(tags_of, gold)), [reading.tags for reading in readings])
     if has_spans:

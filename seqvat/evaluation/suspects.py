@@ -19,9 +19,8 @@ from seqvat.data.sentence import Sentence
 from seqvat.data.spans import Span, from_spans, layered
 from seqvat.data.tagset import TagSet
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.inference.readings import span_probabilities
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_engine import read_in_torch
+from seqvat.models.torch_engine import read_in_torch, read_paths
 from seqvat.modules.structures import TagDistribution
 
 _LEAST_PROBABILITY = 1e-9
@@ -176,11 +175,12 @@ def _span_probabilities(
     distribution: TagDistribution, tagset: TagSet, spans: Sequence[Sequence[Span]]
 ) -> list[dict[Span, float]]:
     """Spans that do not overlap share a path, so a few passes answer for them all."""
-    marginals, mask = distribution.marginals().cpu().numpy(), distribution.mask
+    mask = distribution.mask
     found: list[dict[Span, float]] = [{} for _ in spans]
     for apart in zip_longest(*map(layered, spans), fillvalue=()):
         paths = [tagset.encode(from_spans(own, mask.shape[1])) for own in apart]
-        conditionals = distribution.conditionals(torch.tensor(paths, device=mask.device)).cpu().numpy()
-        for row, (path, length) in enumerate(zip(paths, mask.sum(1).tolist(), strict=True)):
-            found[row] |= span_probabilities(path[:length], marginals[row], conditionals[row], tagset)
+        for own, reading in zip(
+            found, read_paths(distribution, torch.tensor(paths, device=mask.device), tagset), strict=True
+        ):
+            own |= reading.spans
     return found

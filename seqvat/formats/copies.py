@@ -8,11 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from seqvat.formats.documents import Unread, is_rich, read_document
-from seqvat.formats.files import as_text, read_bytes, unless_error
+from seqvat.formats.files import as_text, read_bytes, suffix_of, unless_error, unpacked_name
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import json_values
 from seqvat.formats.readers.records.fields import TEXT_FIELDS
@@ -43,12 +42,12 @@ class Copier:
     kept_so_far: set[str] = field(default_factory=set)
 
     def name_of_copy(self, name: str, path: str) -> str:
-        name = name.removesuffix(".gz")
+        name = unpacked_name(name)
         return name + ".txt" if is_rich(path) else name
 
     def copy(self, path: str, stream: BinaryIO) -> Sequence[Unread]:
         """Returns the parts that could not be read, and are left out."""
-        suffix = "" if is_rich(path) else Path(path.lower().removesuffix(".gz")).suffix
+        suffix = "" if is_rich(path) else suffix_of(path)
         if is_parquet(path):
             self._parquet(path, stream)
         elif suffix in (".xlsx", ".xlsm"):
@@ -91,7 +90,7 @@ class Copier:
         grid = Grid.open(path, Findings(), encoding=self.encoding, headings=TEXT_FIELDS)
         text = io.TextIOWrapper(stream, "utf-8-sig", "replace", newline="")  # Excel needs the mark to read UTF-8
         is_one_column = all(len(row) < 2 for row in grid.sample)
-        delimiter = _DELIMITERS[Path(path.lower().removesuffix(".gz")).suffix] if is_one_column else grid.delimiter
+        delimiter = _DELIMITERS[suffix_of(path)] if is_one_column else grid.delimiter
         rows = ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in self._rows(grid))
         try:
             csv.writer(text, delimiter=delimiter).writerows(rows)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, SeqvatError, needs_extra
-from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, open_bytes, read_bytes
-from seqvat.formats.workbooks import is_word_file, unpacked_names
+from seqvat.data.text import ENDS_SENTENCE
+from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, open_bytes, read_bytes, suffix_of
+from seqvat.formats.workbooks import OLD_OFFICE, ZIP, is_word_file, unpacked_names
 
 MAX_PAGES = 10_000
 _MAX_DEPTH = 5  # of attachments within attachments
@@ -34,8 +35,8 @@ _TYPED_INTO_FORM = re.compile(
 )
 _LONGEST_STAMP = 30  # characters, such as a page number on a scan
 _UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or a locked Office file, or an Outlook message; save it as .docx, .xlsx or .eml",
-    b"PK\x03\x04": "a zip archive, or a document of a kind that is not read; unpack it, or save it as .docx or PDF",
+    OLD_OFFICE: "an old or a locked Office file, or an Outlook message; save it as .docx, .xlsx or .eml",
+    ZIP: "a zip archive, or a document of a kind that is not read; unpack it, or save it as .docx or PDF",
     b"{\\rtf": "RTF, which is not read; save it as .docx",
     **dict.fromkeys((b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*"), "a picture, which needs OCR first"),
 }
@@ -46,7 +47,6 @@ _WORD_UNSEEN = ("pPr", "Fallback", "moveFrom")  # a paragraph's tab stops, a tex
 _WORD_EMBEDDED = re.compile(r"/embeddings/.|(?i:afchunk)")
 _LINE_END_HYPHEN = "\ufffe"  # as PDFium writes one, in the place of the line break too
 _BROKEN_WORD = re.compile(rf"\b(\w++){_LINE_END_HYPHEN}(\w++)")
-_ENDS_SENTENCE = re.compile(r"[.!?:][\"”’)]?$")
 _NARROWEST_COLUMN = 30  # characters
 _HEADERS = ("From", "Sender", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 
@@ -77,13 +77,13 @@ def is_rich(path: str) -> bool:
         if Path(path).is_file():
             with open_bytes(path) as stream:
                 head = stream.read(4096)
-            return bool(_kind_of(read_bytes(path) if head.startswith(b"PK\x03\x04") else head, path))
+            return bool(_kind_of(read_bytes(path) if head.startswith(ZIP) else head, path))
     return False
 
 
 def has_pdf(path: str) -> bool:
     with suppress(DataError):
-        return any(_SUFFIXES.get(_suffix(file)) == "PDF" for _, file in documents(path))
+        return any(_SUFFIXES.get(suffix_of(file)) == "PDF" for _, file in documents(path))
     return False
 
 
@@ -126,16 +126,12 @@ def _kind_of(content: bytes, name: str) -> str | None:
     """A `.txt` file is text, whatever markup it holds."""
     if content.startswith(b"%PDF-"):
         return "PDF"
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(ZIP):
         return "Word" if is_word_file(content) else None
-    if _suffix(name) == ".txt" or content.startswith(tuple(_UNREAD)):
+    if suffix_of(name) == ".txt" or content.startswith(tuple(_UNREAD)):
         return None
     head = content[:4096]
-    return "HTML" if _WEB_PAGE.match(head) else "e-mail" if _MAIL.match(head) else _SUFFIXES.get(_suffix(name))
-
-
-def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
+    return "HTML" if _WEB_PAGE.match(head) else "e-mail" if _MAIL.match(head) else _SUFFIXES.get(suffix_of(name))
 
 
 def _pdf(content: bytes, name: str) -> Document:
@@ -184,7 +180,7 @@ def _as_paragraphs(pages: Sequence[str]) -> list[str]:
 
     def end_of(line: str, following: str) -> str:
         is_full = len(line.rpartition(_LINE_END_HYPHEN)[2]) + 1 + len(following.partition(" ")[0]) >= 0.85 * width
-        ends_paragraph = not following or (_ENDS_SENTENCE.search(line) and not following[0].islower())
+        ends_paragraph = not following or (ENDS_SENTENCE.search(line) and not following[0].islower())
         return " " if is_full and not ends_paragraph else "\n"
 
     def mended(broken: re.Match[str]) -> str:

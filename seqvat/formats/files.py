@@ -180,6 +180,15 @@ def checked_encoding(name: str) -> str:
     return name
 
 
+def unpacked_name(path: str) -> str:
+    """Without the suffix of its compression."""
+    return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", path)
+
+
+def suffix_of(path: str) -> str:
+    return Path(unpacked_name(path)).suffix.lower()
+
+
 def display_name(path: str | Path) -> str:
     return "standard input" if path == STDIN else str(path)
 

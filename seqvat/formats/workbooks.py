@@ -19,7 +19,7 @@ MAX_GROWTH = 100
 """How many times its own size a workbook may unpack to, once past 50 MB. Real ones grow about ten times."""
 MAX_ROWS = 1_048_576  # Excel's own
 
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _LISTING_BYTES = 2**18  # a zip archive lists its parts at its end
 _COVER_SHEET = re.compile(r"read ?me|about|cover|info|instructions|guidelines", re.IGNORECASE)
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
@@ -32,11 +32,11 @@ def is_workbook(path: str | Path) -> bool:
         return False
     with open_bytes(path) as stream:
         head = stream.read(4)
-    return head == _OLD_EXCEL or (head == _ZIP and not is_word_file(read_bytes(path)))
+    return head == OLD_OFFICE or (head == ZIP and not is_word_file(read_bytes(path)))
 
 
 def is_word_file(content: bytes) -> bool:
-    return content.startswith(_ZIP) and b"word/document" in content[-_LISTING_BYTES:]
+    return content.startswith(ZIP) and b"word/document" in content[-_LISTING_BYTES:]
 
 
 def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -> Iterator[tuple[int, list[str]]]:

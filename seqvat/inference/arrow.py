@@ -53,6 +53,8 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
     names = list(table.schema.names if is_arrow else table.columns)
     if text_column not in names:
         raise DataError("", f"the table has no column {text_column!r}. {did_you_mean(text_column, map(str, names))}")
+    if taken := [name for name in schema_of(predictor).names if name in names]:
+        raise DataError("", f"the table has a column {taken[0]!r} already. Rename or drop it.")
     column = table[text_column]
     texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
     with collector_paused():
@@ -63,7 +65,6 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
         return table.assign(
             **{name: pandas.Series(added[name].to_pylist(), table.index, object) for name in added.schema.names}
         )
-    table = table.drop_columns([name for name in added.schema.names if name in names])
     for field, values in zip(added.schema, added.columns, strict=True):
         table = table.append_column(field, values)
     return table
@@ -78,13 +79,7 @@ def _predict(predictor: BasePredictor, texts: Sequence[Any]) -> Iterable[Predict
         except DataError as error:
             return error
 
-    errors: dict[int, DataError] = {}
-    queries = (
-        errors.setdefault(row, each) if isinstance(each := prepared(text), DataError) else each
-        for row, text in enumerate(texts)
-    )
-    predictions = iter(list(predictor.stream(query for query in queries if isinstance(query, Prepared))))
-    return (errors.get(row) or next(predictions) for row in range(len(texts)))
+    return predictor.stream_past_errors(list(map(prepared, texts)))
 
 
 def _encodable(value: Any) -> Any:

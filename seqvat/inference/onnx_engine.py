@@ -57,7 +57,7 @@ class OnnxEngine:
             held_out=stored.get("held_out", ()),
             profile=stored.get("profile", {}),
             example=stored.get("example", ""),
-            words=_words(stored),
+            words=stored.get("words") or _words(stored),
         )
         decoders = [
             (head, PairScorer(head.pairing, dict(np.load(folder / HEAD_WEIGHTS.format(number), allow_pickle=False))))

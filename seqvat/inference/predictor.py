@@ -175,6 +175,13 @@ class BasePredictor:
                 else:
                     yield self.describe(query, reading, top_k=top_k, min_probability=min_probability)
 
+    def stream_past_errors(
+        self, queries: Sequence[Prepared | DataError], **options: Any
+    ) -> list[Prediction | DataError]:
+        """Each error stays in its place."""
+        predictions = self.stream((each for each in queries if isinstance(each, Prepared)), **options)
+        return [each if isinstance(each, DataError) else next(predictions) for each in queries]
+
     def prepare_to_stream(self, query: Query, location: Location | None = None) -> Prepared:
         """As `prepare`, but a very long text is left for `stream` to cut, a part at a time."""
         if isinstance(query, str) and len(query) <= PART_LENGTH and not self.columns:
@@ -297,8 +304,8 @@ class BasePredictor:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Predictions hold no cycles, and Python's search for those among them would take an eighth of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
+    if was_on := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

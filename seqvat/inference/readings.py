@@ -201,7 +201,13 @@ def _best_combinations(readings: Sequence[Reading], k: int) -> list[tuple[list[s
 
 
 def readings_of(path: Array, marginals: Array, conditionals: Array, lengths: Array, tagset: TagSet) -> list[Reading]:
-    """Of sentences that lie end to end: `path` is (W,), and the others (W, L). See `span_probabilities`."""
+    """Of sentences that lie end to end: `path` is (W,), the others (W, L), and `conditionals` given `path`.
+
+    A span's probability is the total of all sequences that hold exactly that span. With plain tags every word is one.
+    By the Markov property,
+
+        p(span) = p(its first tag) * Π p(next tag | tag before) * (1 - p(it goes on | its last tag))
+    """
     ends, words = lengths.cumsum(), np.arange(len(path))
     starts = ends - lengths
     label_of, goes_on = tagset.span_tables
@@ -229,31 +235,6 @@ def readings_of(path: Array, marginals: Array, conditionals: Array, lengths: Arr
         Reading(tags[start:end], dict(islice(spans, count)), marginals=marginals[start:end])
         for start, end, count in zip(starts.tolist(), ends.tolist(), counts, strict=True)
     ]
-
-
-def span_probabilities(
-    path: Sequence[int], marginals: NDArray[Any], conditionals: NDArray[Any], tagset: TagSet
-) -> dict[Span, float]:
-    """For each span on `path`, the total probability of all sequences that hold exactly that span.
-
-    With plain tags every word is a span. `marginals` and `conditionals` are one sentence's (T, L), the
-    latter given `path`. By the Markov property,
-
-        p(span) = p(its first tag) * Π p(next tag | tag before) * (1 - p(it goes on | its last tag))
-    """
-    tags = tagset.decode(path)
-    if not tagset.has_spans:
-        return {Span(t, t + 1, tag): float(marginals[t, path[t]]) for t, tag in enumerate(tags)}
-    probabilities = {}
-    for span in to_spans(tags):
-        start, end, label = span
-        probability = marginals.item(start, path[start])
-        for t in range(start + 1, end):
-            probability *= conditionals.item(t, path[t])
-        if end < len(path):
-            probability *= 1 - sum([conditionals.item(end, tag) for tag in tagset.continuation(label)])
-        probabilities[span] = min(1.0, max(0.0, probability))
-    return probabilities
 
 
 def calibration_bins(probabilities: Sequence[float], correct: Sequence[bool]) -> list[tuple[float, float, int]]:

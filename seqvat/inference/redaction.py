@@ -43,7 +43,7 @@ class _Masked(NamedTuple):
     end: int
     label: str
     name: tuple[str, ...]
-    """Its words in lower case, or those of the name that it repeats. None for a word that is only doubtful."""
+    """Its words in lower case, or those of the name that it repeats. Empty for a word that is only doubtful."""
 
 
 def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> float:
@@ -81,8 +81,6 @@ def type_probabilities(reading: Reading, tagset: TagSet, labels: Sequence[str]) 
 
 
 class Redactor:
-    """`held_out` stands in for the spans that the model keeps from its own dev data."""
-
     def __init__(
         self,
         predictor: "BasePredictor",
@@ -90,7 +88,6 @@ class Redactor:
         recall: float = 0.98,
         types: Collection[str] | None = None,
         style: Style = "label",
-        held_out: HeldOut | None = None,
     ) -> None:
         if not predictor.tagset.has_spans or predictor.columns:
             raise DataError("", "only a model that finds spans in plain text can redact")
@@ -103,7 +100,7 @@ class Redactor:
             raise DataError("", f"the model has no type {label!r}. {did_you_mean(label, predictor.span_labels)}")
         self.predictor = predictor
         self.style = style
-        held_out = predictor.description.held_out if held_out is None else held_out
+        held_out = predictor.description.held_out
         self.num_held_out = sum(label in self.types for label, _ in held_out)
         only_rules = not self.num_held_out and set(self.types) <= set(predictor.description.rules.labels)
         self.threshold = _SURE if only_rules else threshold_for(recall, held_out, self.types)

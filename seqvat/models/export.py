@@ -201,6 +201,7 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
         "example": archive.example,
         "held_out": archive.description.held_out,
         "profile": archive.description.profile,
+        "words": archive.description.words,
         "glossary": dataclasses.asdict(tagger.vocabulary.glossary),
         "consistency": tagger.consistency,
         "heads": [_describe_head(head) for head in tagger.heads.values()],

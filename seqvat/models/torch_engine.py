@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from torch import Tensor
+
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
-from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, span_probabilities
+from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, readings_of
 from seqvat.models.tagger import Tagger
 from seqvat.modules.structures import TagDistribution
 
@@ -37,18 +39,15 @@ def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0)
     return readings
 
 
+def read_paths(distribution: TagDistribution, paths: Tensor, tagset: TagSet) -> list[Reading]:
+    """`paths` (B, T) need not be the best."""
+    mask, parts = distribution.mask, (paths, distribution.marginals(), distribution.conditionals(paths))
+    path, marginals, conditionals = (each[mask].cpu().numpy() for each in parts)
+    return readings_of(path, marginals, conditionals, mask.sum(1).cpu().numpy(), tagset)
+
+
 def read_distribution(distribution: TagDistribution, tagset: TagSet, top_k: int = 0) -> list[Reading]:
-    best = distribution.best()
-    marginals, conditionals = distribution.marginals().cpu().numpy(), distribution.conditionals(best).cpu().numpy()
-    lengths = distribution.mask.sum(1).tolist()
-    readings = [
-        Reading(
-            tagset.decode(path[:length]),
-            span_probabilities(path[:length], marginals[row], conditionals[row], tagset),
-            marginals=marginals[row, :length],
-        )
-        for row, (path, length) in enumerate(zip(best.tolist(), lengths, strict=True))
-    ]
+    readings = read_paths(distribution, distribution.best(), tagset)
     if top_k:
         paths, log_probs = distribution.topk(top_k)
         for reading, options, scores in zip(readings, paths.tolist(), log_probs.tolist(), strict=True):

@@ -1,1 +1,1 @@
-"""A model behind HTTP, or inside a spaCy pipeline."""
+"""A model behind HTTP."""

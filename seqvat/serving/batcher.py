@@ -159,9 +159,8 @@ class _Lane:
         slices = [work.next_slice() for work in batch]
         sentences = [sentence for each in slices for sentence in each]
         found = self._predictor.read(sentences, max(work.job.top_k for work in batch))
-        labels = [span.label for reading in found for span in (*reading.spans, *reading.inner_spans)]
-        self.spans.update(labels)
-        self._predictor.watch.count(self.profile, sentences, len(labels))
+        self.spans.update(span.label for reading in found for span in (*reading.spans, *reading.inner_spans))
+        self._predictor.watch.count(self.profile, sentences, sum(len(reading.spans) for reading in found))
         readings = iter(found)
         for work, each in zip(batch, slices, strict=True):
             work.take(islice(readings, len(each)))

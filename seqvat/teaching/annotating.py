@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import logging_unless_set_up
+from seqvat.common.plugins import import_plugins
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import INTENT, Location, Sentence
 from seqvat.data.spans import OUTSIDE, Span
@@ -18,7 +19,7 @@ from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.to_tags import tag_words
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory, is_missing, location_of
-from seqvat.formats.reading import Node, build_reader, read_labelled
+from seqvat.formats.reading import Node, build_reader, read_labelled, reader_for_memory
 from seqvat.formats.texts_to_tag import TextsToTag
 from seqvat.formats.writers import json_record
 from seqvat.inference.predictor import BasePredictor, Description, Prepared, Query
@@ -81,12 +82,14 @@ def annotate(
     examples: Data | None = None,
     n: int | None = None,
     max_tokens: int | None = None,
+    include_package: str | Iterable[str] = (),
 ) -> list[dict[str, Any]]:
     """Have a teacher label the texts, or the first `n`, and return a record for each that it answered.
 
     `fit` takes the records as `weak`. `examples` is labelled data, of which a language model is shown the nearest.
     No request is sent that could take the total past `max_tokens`. A warning tells of any text without an answer.
     """
+    import_plugins(include_package)
     with logging_unless_set_up():
         asked = Teacher(
             teacher, Schema.read(schema), base_url=base_url, examples=read_examples(examples), max_tokens=max_tokens
@@ -130,9 +133,9 @@ def read_texts(texts: Texts) -> Iterator[Text]:
 
 def read_gold(data: Data, argument: str, reader: Node | None = None) -> list[Sentence]:
     with as_path(data, argument) as path:
-        reader = None if is_in_memory(path) else reader
+        reader = reader_for_memory(reader) if reader and is_in_memory(path) else reader
         return read_labelled(build_reader(reader, CUTTER.tokenizer), path, has_spans=True).sentences
 
 
-def read_examples(data: Data | None) -> list[Sentence]:
-    return [] if data is None else list(CUTTER.segmenter.cut(filter(None, read_gold(data, "examples"))))
+def read_examples(data: Data | None, reader: Node | None = None) -> list[Sentence]:
+    return [] if data is None else list(CUTTER.segmenter.cut(filter(None, read_gold(data, "examples", reader))))

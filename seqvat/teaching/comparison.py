@@ -20,13 +20,17 @@ logger = logging.getLogger(__name__)
 _MAX_SCORED = 500  # sentences, since the teacher is paid for each
 
 
+def sample_to_score(gold: Sequence[Sentence]) -> dict[str, Sentence]:
+    sentences = list(CUTTER.segmenter.cut(filter(None, gold)))
+    return {_text_of(each): each for each in random.Random(0).sample(sentences, min(len(sentences), _MAX_SCORED))}
+
+
 def side_by_side(teacher: Teacher, student: BasePredictor, gold: Sequence[Sentence]) -> dict[str, Any]:
     """Their scores for the schema's types on a sample of the gold sentences: on those that the teacher answered.
 
     If it answered none, the student is scored alone.
     """
-    sentences = list(CUTTER.segmenter.cut(filter(None, gold)))
-    by_text = {_text_of(each): each for each in random.Random(0).sample(sentences, min(len(sentences), _MAX_SCORED))}
+    by_text = sample_to_score(gold)
     answers = teacher.ask(by_text)
     if missing := len(by_text) - len(answers):
         reason = f": {teacher.stopped_by}" if teacher.stopped_by else ""

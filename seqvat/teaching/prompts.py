@@ -1,12 +1,12 @@
 """What a language model is asked, and how its answer is read."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from seqvat.common.digests import digest_of_json
 from seqvat.data.sentence import INTENT, Location, Sentence, placed_words, tags_of
 from seqvat.data.spans import Span, to_spans
 from seqvat.data.text import over_characters
@@ -124,7 +124,7 @@ def _whole_words(text: str, entities: Sequence[EntityString]) -> list[Span]:
 
 
 def _by_id(texts: Sequence[str]) -> dict[str, str]:
-    mark = hashlib.sha256(json.dumps(list(texts)).encode()).hexdigest()[:4]
+    mark = digest_of_json(list(texts))[:4]
     return {f"{mark}-{number}": text for number, text in enumerate(texts, start=1)}
 
 

@@ -23,6 +23,10 @@ class Schema:
     types: Mapping[str, str] = field(default_factory=dict)
     intents: Mapping[str, str] = field(default_factory=dict)
 
+    def refuse_if_unrelated(self, types: set[str], where: str) -> None:
+        if types and self.types and types.isdisjoint(self.types):
+            raise DataError(where, f"it shares no type with the schema: it has {', '.join(sorted(types))}")
+
     @classmethod
     def read(cls, source: SchemaSource) -> "Schema":
         where, given = "schema", source

@@ -20,19 +20,18 @@ from seqvat.common.errors import DataError, SeqvatError, flag_or_argument
 from seqvat.common.logs import logging_unless_set_up, silenced
 from seqvat.common.plugins import import_plugins
 from seqvat.data.seen_texts import text_key
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Sentence, types_in
 from seqvat.data.word_rule import straightened
 from seqvat.evaluation.selection import Neighbours, for_doccano, select
 from seqvat.formats.readers.records.memory import Data, as_path
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.teaching.annotating import CUTTER, Text, Texts, read_examples, read_gold, read_texts
-from seqvat.teaching.comparison import agreement, side_by_side
+from seqvat.teaching.comparison import agreement, sample_to_score, side_by_side
 from seqvat.teaching.schema import Schema, SchemaSource
 from seqvat.teaching.spending import OutOfTokens
 from seqvat.teaching.teacher import Teacher, TeacherSource
 from seqvat.training import run_folder
 from seqvat.training.experiment import Experiment, Overrides, assemble_config
-from seqvat.training.rehearsal import types_in
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +39,7 @@ REPORT, ANSWERS, TO_CORRECT = "teach.json", "answers.jsonl", "to_correct.jsonl"
 
 Records = list[dict[str, Any]]
 
+_READERS = {"train": "dataset_reader", "dev": "validation_dataset_reader", "test": "test_dataset_reader"}
 _MAX_POOL = 100_000  # sentences
 _MAX_HELD_OUT = 200
 _STEPS_OF_A_DRAFT = 500
@@ -75,11 +75,23 @@ def teach(
         stack.enter_context(logging_unless_set_up())
         gold = {"train": train, "dev": dev, "test": test}
         paths = {name: stack.enter_context(as_path(data, name)) for name, data in gold.items() if data is not None}
-        shown = read_examples(paths.get("train") if examples is None else examples)
+        shown = examples_to_show(examples, paths.get("train"), config, [overrides])
         asked = Teacher(teacher, Schema.read(schema), base_url=base_url, examples=shown, max_tokens=max_tokens)
         folder = Path(serialization_dir or stack.enter_context(tempfile.TemporaryDirectory(prefix="seqvat-")))
         course = Course(asked, read_texts(texts), paths, config, [overrides], n=n, rounds=rounds, device=device)
         return course.run(folder, force=force)
+
+
+def examples_to_show(
+    examples: Data | None,
+    train: str | None,
+    config: str | Path | Mapping[str, Any] | None,
+    overrides: Sequence[Overrides],
+) -> list[Sentence]:
+    """By default the gold training data, read as the student reads it."""
+    if examples is not None:
+        return read_examples(examples)
+    return read_examples(train, assemble_config(config or "few_label", *overrides).get("dataset_reader"))
 
 
 @dataclass
@@ -116,10 +128,10 @@ class Course:
         recipe = config or ("nlu" if teacher.schema.intents else "few_label")
         self.config = assemble_config(recipe, dict.fromkeys(DATA_PATH_KEYS), *overrides)
         self.experiment = Experiment.from_config(self.config | {"weak_data_path": ANSWERS})
-        self.gold = {name: read_gold(path, name, self.config.get("dataset_reader")) for name, path in gold.items()}
+        readers = {name: self.config.get(key) or self.config.get("dataset_reader") for name, key in _READERS.items()}
+        self.gold = {name: read_gold(path, name, readers[name]) for name, path in gold.items()}
         for name, records in self.gold.items():
-            if (types := types_in(records)) and teacher.schema.types and types.isdisjoint(teacher.schema.types):
-                raise DataError(gold[name], f"it shares no type with the schema: it has {', '.join(sorted(types))}")
+            teacher.schema.refuse_if_unrelated(types_in(records), gold[name])
         pool = _sample_of(texts, chain.from_iterable(self.gold.values()), self.experiment.random_seed)
         held_out = 0 if "dev" in gold else min(_MAX_HELD_OUT, min(n, len(pool)) // 10)
         self.held_out, self.pool = pool[:held_out], pool[held_out:]
@@ -128,7 +140,8 @@ class Course:
         self.sizes = [(count + place) // rounds for place in reversed(range(rounds))]
 
     def likely_questions(self) -> list[str]:
-        return [*self.held_out, *self._varied(sum(self.sizes))]
+        scored = (text for name, records in self.gold.items() if name != "train" for text in sample_to_score(records))
+        return [*self.held_out, *self._varied(sum(self.sizes)), *scored]
 
     def run(self, folder: Path, *, force: bool) -> Predictor:
         gold = [list(map(json_record, records)) for records in self.gold.values()]

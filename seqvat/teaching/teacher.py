@@ -16,8 +16,7 @@ from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import ConfigError, SeqvatError, flag_or_argument
 from seqvat.common.logs import stderr_is_watched
 from seqvat.common.schema import check, dump
-from seqvat.data.sentence import Sentence, tags_of
-from seqvat.data.spans import to_spans
+from seqvat.data.sentence import Sentence, types_in
 from seqvat.teaching.annotator import Annotation, Annotator
 from seqvat.teaching.schema import Schema, named
 from seqvat.teaching.spending import Spending
@@ -61,9 +60,7 @@ class Teacher:
     ) -> None:
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             raise SeqvatError("each process would pay for the same answers. Annotate once, then train with --weak.")
-        shown = {span.label for each in examples for span in to_spans(tags_of(each))}
-        if shown and schema.types and not any(named(label, schema.types) for label in shown):
-            raise SeqvatError(f"the labelled data shares no type with the schema: it has {', '.join(sorted(shown))}")
+        schema.refuse_if_unrelated(types_in(examples), "the examples")
         lazy = check(_config_of(source) | ({"base_url": base_url} if base_url else {}), Annotator, "teacher")
         self.schema = schema
         self.spending = Spending(max_tokens)

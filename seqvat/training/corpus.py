@@ -14,7 +14,7 @@ from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.pool import Pool
 from seqvat.data.retokenizing import recut, warn_if_split_otherwise
 from seqvat.data.seen_texts import Split, cautions, text_key
-from seqvat.data.sentence import Sentence, Source, relations_of
+from seqvat.data.sentence import Sentence, Source, relations_of, types_in
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers.markup import LISTS_UNUSED
@@ -30,7 +30,7 @@ from seqvat.training.dev_split import (
     with_every_label_in_train,
 )
 from seqvat.training.experiment import Experiment, Sampling
-from seqvat.training.rehearsal import lacking_types, rehearsed, types_in, unjudged, with_lacking_relations
+from seqvat.training.rehearsal import lacking_types, rehearsed, unjudged, with_lacking_relations
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.data.features import CharacterFeatures, ColumnFeatures, WordFeatures
@@ -89,7 +89,8 @@ def _adopt_heads(tagger: Tagger, initial: Tagger) -> None:
         head, earlier = tagger.heads[name], initial.heads[name]
         old, more_tags = dict(earlier.named_parameters()), len(head.tagset) - len(earlier.tagset)
         for key, weight in head.named_parameters():
-            if weight.requires_grad and key in old and _fits(old[key], weight, is_table=False, more_tags=more_tags):
+            is_table = isinstance(head.get_submodule(key.rpartition(".")[0]), nn.EmbeddingBag)  # new rows come last
+            if weight.requires_grad and key in old and _fits(old[key], weight, is_table=is_table, more_tags=more_tags):
                 weight[tuple(map(slice, old[key].shape))] = old[key]
 
 

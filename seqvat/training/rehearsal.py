@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from seqvat.data.sentence import Sentence, tags_of
-from seqvat.data.spans import OUTSIDE, Relation, Span, from_spans, to_spans
+from seqvat.data.sentence import Sentence, tags_of, types_in
+from seqvat.data.spans import OUTSIDE, Relation, Span, from_spans
 from seqvat.data.text import over_characters
 from seqvat.evaluation.gold import read_gold_records
 from seqvat.inference.predictor import BasePredictor
@@ -21,10 +21,6 @@ PACE_ON_MADE_UP_TEXT = 1 / 8
 
 _ENOUGH_SPANS = 100  # of each type in the new text, which then needs no made-up sentences
 _MADE_UP = 3_000
-
-
-def types_in(sentences: Sequence[Sentence]) -> set[str]:
-    return {span.label for sentence in sentences for span in to_spans(tags_of(sentence))}
 
 
 def lacking_types(train: Sequence[Sentence], initial: Archive) -> list[str]:

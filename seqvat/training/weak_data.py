@@ -10,14 +10,14 @@ from seqvat.data.lexicon import Lexicon
 from seqvat.data.pool import Pool
 from seqvat.data.retokenizing import recut
 from seqvat.data.seen_texts import text_key
-from seqvat.data.sentence import Sentence, Source, tags_of
+from seqvat.data.sentence import Sentence, Source, tags_of, types_in
 from seqvat.data.spans import OUTSIDE, from_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw, read_sentences
 from seqvat.training.dev_split import Halves, HeldOutText
 from seqvat.training.experiment import Experiment
-from seqvat.training.rehearsal import types_in, with_more_spans
+from seqvat.training.rehearsal import with_more_spans
 
 logger = logging.getLogger(__name__)
 

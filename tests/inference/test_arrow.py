@@ -18,7 +18,9 @@ def listed(spans):
 @pytest.mark.parametrize("kind", [pa.table, pa.record_batch, pandas.DataFrame])
 def test_a_table_comes_back_as_its_kind_with_the_spans_of_predict(relation_model, kind):
     model, table = seqvat.load(relation_model), kind({"key": range(4), "body": TEXTS})
-    tagged = model.tag_table(model.tag_table(table, "body"), "body")
+    tagged = model.tag_table(table, "body")
+    with pytest.raises(seqvat.DataError, match="has a column 'spans' already"):
+        model.tag_table(tagged, "body")
     assert type(tagged) is type(table)
     rows = tagged.to_dict("records") if kind is pandas.DataFrame else tagged.to_pylist()
     assert [list(row) for row in rows] == [["key", "body", "spans", "error", "relations"]] * 4

@@ -1,3 +1,4 @@
+import bz2
 import json
 import random
 import re
@@ -100,6 +101,7 @@ def test_a_masked_name_is_masked_within_an_address():
 def test_python_an_export_and_the_server_agree(relation_model, cli, tmp_path):
     cli("export", relation_model, "--onnx", tmp_path)
     assert seqvat.load(relation_model).redact(TEXT) == seqvat.load(tmp_path).redact(TEXT) == MASKED
+    assert "ada" not in seqvat.load(tmp_path).watch.lower_case_words  # or its repeats would pass for a common word
     with TestClient(create_app(seqvat.load(relation_model))) as client:
         assert client.post("/redact", json={"texts": [TEXT, ""]}).json() == {"texts": [MASKED, ""]}
         assert client.post("/redact", json={"texts": [TEXT], "recall": 0.9999}).status_code == 422
@@ -169,7 +171,9 @@ def test_no_name_gets_through_as_a_heading_an_escape_or_a_warning(cli, relation_
         "b.csv": f"Name,text\né,{TEXT}\n".encode("cp1252"),
         "a.eml": bytes(message),
     }
-    for name, content in (files | {"a.json": json.dumps([TEXT, TEXT])}).items():
+    for name, content in (
+        files | {"c.csv.bz2": bz2.compress(f"id,text\n1,{TEXT}\n".encode()), "a.json": json.dumps([TEXT, TEXT])}
+    ).items():
         write(content, f"inbox/{name}")
     pyarrow.parquet.write_table(pyarrow.table({"notes": [[f"é\n\n{TEXT}"]]}), tmp_path / "inbox/a.parquet")
     result = cli(
@@ -177,6 +181,7 @@ def test_no_name_gets_through_as_a_heading_an_escape_or_a_warning(cli, relation_
     )
     assert (out / "a.csv").read_text("utf-8-sig") == f"{MASKED},message,ID\n"
     assert (out / "b.csv").read_text("utf-8-sig").startswith("Name,text\n")
+    assert (out / "c.csv").read_text("utf-8-sig") == f"id,text\n1,{MASKED}\n"
     assert json.loads((out / "a.json").read_text()) == [MASKED, MASKED]
     assert json.loads(pyarrow.parquet.read_table(out / "a.parquet")["notes"][0].as_py())[0].endswith(f"\n\n{MASKED}")
     assert all(said in result.stderr for said in ("an attachment", "Windows-1252", "field 'x'"))

@@ -120,8 +120,10 @@ sys.modules.update(dict.fromkeys({NOT_ON_A_WORKER}))
 import pyarrow
 content = sys.stdin.buffer.read()
 first, second = pickle.loads(content), pickle.loads(content)
+threads = lambda *_, **__: {{each["num_threads"] for each in threadpoolctl.threadpool_info()}}
 first.tag_table(pyarrow.table({{"text": ["boil eggs"]}}))
-assert first is second and {{each["num_threads"] for each in threadpoolctl.threadpool_info()}} == {{1}}"""
+vars(first.stored._tagger)["read"] = threads
+assert first is second and first.read([]) == {{1}} and threads() == {{2}}"""
     subprocess.run([sys.executable, "-c", code], input=pickled, check=True, env=os.environ | {"OMP_NUM_THREADS": "2"})
 
 

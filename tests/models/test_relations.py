@@ -11,6 +11,7 @@ from fastapi.testclient import TestClient
 from pytest import approx
 
 import seqvat
+from seqvat.data.spans import to_spans
 from seqvat.evaluation.scoring import evaluate
 from seqvat.inference import long_texts, predictor
 from seqvat.reports.error_cases import list_cases
@@ -105,7 +106,8 @@ def test_unknown_relations_add_no_loss_and_known_ones_their_log_probability(rela
     (record,) = evaluate(model, workplaces.records(1, seed=5)).sentences
     unknown = seqvat.Sentence(record.words, record.tags)
     run, head = model.tagger(model.tagger.batch([record, unknown])), model.tagger.heads["relations"]
-    distribution, targets = run.heads["relations"], head.tagset.encode(head.gold(record))
+    (labels,) = head.targets([record], head.pairs([record], [to_spans(record.tags)]))
+    distribution, targets = run.heads["relations"], head.tagset.encode(labels)
     expected = distribution.scores[0].log_softmax(-1)[range(len(targets)), targets].sum()
     assert any(targets)
     assert head.gold_log_prob(distribution, run.batch).tolist() == [approx(expected.item()), 0]

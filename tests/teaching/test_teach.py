@@ -102,6 +102,14 @@ def test_mistakes_are_found_before_anything_is_paid_for(teach, server, write):
     assert not server.requests
 
 
+def test_a_dry_run_counts_the_gold_sentences_and_reads_them_as_the_student_does(cli, write):
+    gold = "".join(f"word{number} B-x B-y\n\n" for number in range(7))
+    files = ["--train", write("shown B-x B-y\n", "train.conll"), "--dev", write(gold, "dev.conll")]
+    flags = ["--schema", write("types: [y]", "s.yaml"), "--with", "chat:m", "-s", "unused", "--dry-run"]
+    shown = cli("teach", write("a b\nc d\n"), *flags, *files, "-o", "{'dataset_reader.tag_column': 2}").stdout
+    assert '"text":"shown","label":"y"' in shown and "9 sentences would be asked" in shown
+
+
 def test_a_schema_of_intents_trains_a_classifier(server):
     texts = [f"{verb} the {food} {when}" for verb in ("boil", "fry") for food in "abcdef" for when in ("now", "later")]
     server.answers = {text: {"intent": text.split()[0]} for text in texts}

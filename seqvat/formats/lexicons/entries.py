@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
+from seqvat.formats.files import suffix_of, unpacked_name
 from seqvat.formats.findings import Findings
 
 _ROLES = {
@@ -18,7 +19,6 @@ _ROLES = {
     "id": "kb_id id",
 }
 _YES, _NO = "true yes y 1 1.0 x rule".split(), ["", *"false no n 0 0.0 none".split()]
-_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
 
 
 class Entry(NamedTuple):
@@ -41,11 +41,11 @@ class ListFile:
     @property
     def label(self) -> str:
         """For entries that have none: the file's name."""
-        return Path(_COMPRESSED.sub("", self.path)).stem
+        return Path(unpacked_name(self.path)).stem
 
     @property
     def suffix(self) -> str:
-        return Path(_COMPRESSED.sub("", self.path)).suffix.lower()
+        return suffix_of(self.path)
 
 
 def roles_of(names: Iterable[str]) -> dict[str, str]:

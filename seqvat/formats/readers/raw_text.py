@@ -7,6 +7,7 @@ from pathlib import Path
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location, Sentence, Source
+from seqvat.data.text import ENDS_SENTENCE
 from seqvat.data.tokenizers import Tokenizer, default_tokenizer
 from seqvat.formats.documents import is_rich, read_document
 from seqvat.formats.files import display_name, documents, lines_or_errors
@@ -16,7 +17,6 @@ from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader
 _SAMPLED_FILES = 20
 _LARGEST_RECOGNISED = 10_000_000  # bytes; a larger file is a shard, and is streamed
 _NARROWEST_PAGE = 40
-_ENDS_SENTENCE = re.compile(r"[.!?:;…。！？।؟][\"'”’)\] ]{0,4}$")
 _BETWEEN_SENTENCES = re.compile(r"\w\w\w[.!?] {1,2}[^\W\d_a-z]|[。！？]\w")
 
 
@@ -127,9 +127,9 @@ def _is_document(lines: list[str]) -> bool:
 def _is_wrapped(paragraphs: list[list[str]]) -> bool:
     """Lines stop in mid-sentence, and either fill a page's width or add up to paragraphs that end as sentences do."""
     inner = [line for paragraph in paragraphs for line in paragraph[:-1]]
-    if sum(not _ENDS_SENTENCE.search(line) for line in inner) <= 0.6 * len(inner):
+    if sum(not ENDS_SENTENCE.search(line) for line in inner) <= 0.6 * len(inner):
         return False
     width = sorted(map(len, inner))[len(inner) * 19 // 20]
     fill_the_width = width >= _NARROWEST_PAGE and 3 * sum(len(line) > 0.8 * width for line in inner) > 2 * len(inner)
-    finished = sum(bool(_ENDS_SENTENCE.search(paragraph[-1])) for paragraph in paragraphs)
+    finished = sum(bool(ENDS_SENTENCE.search(paragraph[-1])) for paragraph in paragraphs)
     return (fill_the_width and finished > 0) or 3 * finished > len(paragraphs) > 1

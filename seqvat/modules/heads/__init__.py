@@ -1,4 +1,4 @@
-"""Further outputs beside the tags: labels of whole sentences, and inner layers of spans."""
+"""Further outputs beside the tags: labels of whole sentences, inner layers of spans, and relations."""
 
 from seqvat.modules.heads import inner_spans, relations, sentence_label
 from seqvat.modules.heads.base import Head

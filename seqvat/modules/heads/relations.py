@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from seqvat.common.schema import PositiveInt, Probability, Rate
-from seqvat.data.sentence import Sentence, relations_of, tags_of
-from seqvat.data.spans import Relation, Span, Tags, to_spans
+from seqvat.data.sentence import Sentence, relations_of
+from seqvat.data.spans import Relation, Span
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.inference.pairs import FORBIDDEN, NO_RELATION, STRETCHES, Pairing, Pairs, PairScorer
 from seqvat.modules.batch import Batch, Inputs, pad_rows, unpad_rows
@@ -88,9 +88,6 @@ class Relations(Head):
         return Independent(
             pad_rows(scores, inputs["is_pair"]).where(inputs["is_pair"][..., None], only_none), inputs["mask"]
         )
-
-    def gold(self, sentence: Sentence) -> Tags:
-        return self.targets([sentence], self.pairs([sentence], [to_spans(tags_of(sentence))]))[0]
 
     def gold_log_prob(self, distribution: TagDistribution, batch: Batch) -> Tensor:
         targets = self.targets(batch.sentences, batch.original.pairs[self.name])

@@ -8,6 +8,7 @@ import seqvat
 from seqvat import ConfigError, Sentence, testing
 from seqvat.common.local_paths import unplaced
 from seqvat.data.sentence import Source
+from seqvat.modules.byte_weights import packed, unpacked
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from seqvat.training.optimizers import MovingAverage
 from tests.paths import RAW
@@ -88,6 +89,16 @@ def test_frozen_vectors_are_the_mean_of_the_top_layers_over_a_words_pieces(node)
     tagger, embedder = build(node | {"type": "frozen_transformer", "top_layers": 2, "dropout": 0})
     vectors = embedder.train()(embedder.inputs(tagger.batch([Sentence(words), Sentence(AWKWARD)])))
     torch.testing.assert_close(vectors[:3], embedder.projection(torch.stack(means)), atol=1e-4, rtol=1e-4)
+
+
+def test_an_int8_encoder_is_stored_in_bytes_and_comes_back_exactly(node):
+    exact, rounded = (
+        build(node | {"type": "frozen_transformer", "int8": int8})[0].state_dict() for int8 in (False, True)
+    )
+    name = next(name for name in exact if "word_embeddings" in name)
+    assert ((rounded[name] - exact[name]).abs() <= exact[name].abs().amax(1, keepdim=True) / 250 + 1e-12).all()
+    assert (packed(exact)[name].dtype, packed(rounded)[name].dtype) == (torch.float32, torch.int8)
+    torch.testing.assert_close(unpacked(packed(rounded)), dict(rounded), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("megabytes", "windows_read"), [(1, [2, 1]), (0, [2, 3])])

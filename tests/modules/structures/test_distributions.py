@@ -7,7 +7,7 @@ from pytest import approx
 
 from seqvat.data.spans import to_spans
 from seqvat.data.tagset import TagSet
-from seqvat.inference.readings import span_probabilities
+from seqvat.models.torch_engine import read_distribution
 from seqvat.modules.decoders.constraints import SchemeConstraints
 from seqvat.modules.structures import Independent, LinearChain, bucketed_kl
 from tests import enumeration, recursions
@@ -124,11 +124,8 @@ def test_bucketed_kl_of_a_certain_model_has_finite_gradients():
 @given(cases(kinds=("compiled", "torch")))
 def test_span_probability_sums_the_sequences_that_hold_the_span(case):
     p, _, tagset = case
-    best = p.best()
-    for row, length in rows(p):
-        found = span_probabilities(
-            best[row, :length].tolist(), p.marginals()[row].numpy(), p.conditionals(best)[row].numpy(), tagset
-        )
+    for row, reading in enumerate(read_distribution(p, tagset)):
+        found = reading.spans
         everything = [(tagset.decode(path), chance) for path, chance in enumeration.probabilities(p, row).items()]
         for span, probability in found.items():
             holds = (
