@@ -86,7 +86,10 @@ def test_the_plugin_page_runs_and_its_embedder_exports(cli, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     for kind in (DatasetReader, Seq2SeqEncoder, TokenEmbedder):
         monkeypatch.setattr(kind, "_implementations", dict(kind._implementations))
-    exec("\n".join(code for _, code in blocks("docs/developing/plugins.md")), {"__name__": __name__})
+    exec(
+        "\n".join(code for language, code in blocks("docs/developing/plugins.md") if language == "python"),
+        {"__name__": __name__},
+    )
     assert "feed_forward" in Seq2SeqEncoder.list_available()
 
     embedder = {"type": "word_list", "words": ["boil", "fry", "bake"]}

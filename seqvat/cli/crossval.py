@@ -10,7 +10,7 @@ from seqvat.cli.output import print_json
 @click.argument("config", metavar="CONFIG|RECIPE")
 @click.option("-s", "--serialization-dir", required=True, type=options.FOLDER, help="The folder of runs and reports.")
 @click.option("--train", metavar="FILE", help="Labelled data. Drops the config's other data paths.")
-@click.option("--unlabeled", metavar="FILE", help="Raw text, one sentence a line.")
+@click.option("--unlabeled", metavar="FILE", help="Raw text: a sentence a line, a table, or a folder of documents.")
 @click.option("--weak", metavar="FILE", help="Labels that are partly wrong. They train every fold, and are not scored.")
 @options.list_paths
 @click.option("--folds", type=click.IntRange(2), help="How many parts the labelled data is cut into.  [default: 5]")

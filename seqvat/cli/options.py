@@ -24,9 +24,9 @@ reader = click.option("--reader", metavar="JSONNET", help="A reader's name, or a
 
 _DATA_FLAGS = {
     "train": ("train_data_path", "Labelled data. Drops the config's other data paths."),
-    "dev": ("validation_data_path", "Labelled data for early stopping."),
+    "dev": ("validation_data_path", "Labelled data that picks the weights and sets the probabilities."),
     "test": ("test_data_path", "Labelled data to score once, at the end."),
-    "unlabeled": ("unlabeled_data_path", "Raw text, one sentence a line."),
+    "unlabeled": ("unlabeled_data_path", "Raw text: a sentence a line, a table, or a folder of documents."),
     "weak": ("weak_data_path", "Labels that are partly wrong, or raw text for --lexicon to label."),
 }
 _LIST_FLAGS = {

@@ -80,6 +80,11 @@ def command(
             report[name] = {"masked": dict(redactor.counts)} | ({"left_out": len(unread)} if unread else {})
             total += redactor.counts
             written.add(target)
+    others = set(filter(Path.is_file, Path(source).rglob("[!.]*"))) - {Path(file) for _, file in files}
+    if passed_over := sorted(str(file) for file in others if not file.resolve().is_relative_to(folder.resolve())):
+        logger.warning(
+            "%d files, such as %s, are not taken for documents, and have no copy.", len(passed_over), passed_over[0]
+        )
     for name in sorted(set(kept) - copier.kept_so_far):
         logger.warning("No file has a column or field %r to keep.", name)
     predictor.watch.warn_once()

@@ -12,7 +12,13 @@ _FILES = {"markdown": "report.md", "csv": "report.csv", "latex": "report.tex", "
 @click.command("sweep")
 @click.argument("sweep_file", metavar="SWEEP")
 @click.option("-s", "--serialization-dir", required=True, type=options.FOLDER, help="The folder of the sweep.")
-@click.option("-o", "--overrides", multiple=True, metavar="JSONNET", help="A patch of the sweep: '{seeds: [0]}'.")
+@click.option(
+    "-o",
+    "--overrides",
+    multiple=True,
+    metavar="JSONNET",
+    help="A patch of the sweep: '{seeds: [0]}'. The runs' own keys are under `config`.",
+)
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Runs at once. By default, one a core.")
 @click.option("--dry-run", is_flag=True, help="Check every config, count the runs, and write nothing.")
 @options.data_paths

@@ -34,7 +34,7 @@ from seqvat.inference.readings import (
     with_sure_spans,
     without_stray_marks,
 )
-from seqvat.inference.redaction import HeldOut, Redactor, Style
+from seqvat.inference.redaction import HeldOut, Masking, Redactor
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -134,7 +134,7 @@ class BasePredictor:
         return (list(islice(readings, len(sentences))) for sentences in records)
 
     def redact(
-        self, text: str, *, recall: float = 0.98, types: Collection[str] | None = None, style: Style = "label"
+        self, text: str, *, recall: float = 0.98, types: Collection[str] | None = None, style: Masking = "label"
     ) -> str:
         """The text with its spans masked, and any word that may lie in one, so that a share `recall` is covered."""
         redacted = Redactor(self, recall=recall, types=types, style=style).redact([[text]])[0][0]

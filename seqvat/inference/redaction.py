@@ -22,7 +22,7 @@ from seqvat.inference.readings import Reading
 if TYPE_CHECKING:
     from seqvat.inference.predictor import BasePredictor, Prepared
 
-Style = Literal["label", "mask", "pseudonym"]
+Masking = Literal["label", "mask", "pseudonym"]
 
 HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]]]]
 """Gold spans that did not train the model: each one's type, and for each of its words the likeliest types."""
@@ -87,14 +87,14 @@ class Redactor:
         *,
         recall: float = 0.98,
         types: Collection[str] | None = None,
-        style: Style = "label",
+        style: Masking = "label",
     ) -> None:
         if not predictor.tagset.has_spans or predictor.columns:
             raise DataError("", "only a model that finds spans in plain text can redact")
         if not 0 < recall < 1:
             raise DataError("", "the recall must be above 0 and below 1: no model can promise to find everything")
-        if style not in get_args(Style):
-            raise DataError("", f"there is no style {style!r}. {did_you_mean(style, get_args(Style))}")
+        if style not in get_args(Masking):
+            raise DataError("", f"there is no style {style!r}. {did_you_mean(style, get_args(Masking))}")
         self.types = list(dict.fromkeys([types] if isinstance(types, str) else types or predictor.span_labels))
         for label in (label for label in self.types if label not in predictor.span_labels):
             raise DataError("", f"the model has no type {label!r}. {did_you_mean(label, predictor.span_labels)}")

@@ -18,7 +18,7 @@ from seqvat.common.theme import MARKS, THEME, hue_of
 from seqvat.common.version import VERSION
 from seqvat.data.sentence import INTENT, MAX_WORDS
 from seqvat.inference.predictor import BasePredictor
-from seqvat.inference.redaction import Redactor, Style
+from seqvat.inference.redaction import Masking, Redactor
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.metrics import ModelFigures, Timing
@@ -104,7 +104,7 @@ class RedactRequest(BaseModel):
     texts: list[str] = Field(max_length=MAX_TEXTS, description="Each is a document of its own.")
     recall: float = Field(0.98, gt=0, lt=1, description="The share of spans to cover, on average.")
     types: list[str] | None = Field(None, min_length=1, description="The types to mask. The default is all of them.")
-    style: Style = "label"
+    style: Masking = "label"
 
 
 class RedactResponse(BaseModel):
