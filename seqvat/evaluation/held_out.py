@@ -31,7 +31,7 @@ def remembered(predictor: BasePredictor, dev: Sequence[Sentence]) -> dict[str, A
 def _spans(predictor: BasePredictor, records: Sequence[Sentence], read: Sequence[ReadText]) -> list[Any]:
     """Those of a sentence that trained the model are left out: they would promise too much."""
     labels, trained, found = predictor.span_labels, predictor.description.split.train, []
-    for record, (query, readings) in zip(records, read, strict=True):
+    for number, (record, (query, readings)) in enumerate(zip(records, read, strict=True)):
         words, offsets = [], list[tuple[int, int]]()
         for sentence, reading in zip(query.sentences, readings, strict=True):
             rows = type_probabilities(reading, predictor.tagset, labels)
@@ -43,7 +43,7 @@ def _spans(predictor: BasePredictor, records: Sequence[Sentence], read: Sequence
         gold = over_characters(from_layers([tags_of(record), *record.inner_tags]), placed_words(record)[1])
         for start, end, label in over_words(gold, offsets):
             if label in labels and (rows_of_span := [row for row in words[start:end] if row is not None]):
-                found.append((label, [_likeliest(row, labels, label) for row in rows_of_span]))
+                found.append((label, [_likeliest(row, labels, label) for row in rows_of_span], number))
     return found
 
 

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 Masking = Literal["label", "mask", "pseudonym"]
 
-HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]]]]
-"""Gold spans that did not train the model: each one's type, and for each of its words the likeliest types."""
+HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]], int]]
+"""Gold spans that did not train the model: each one's type, its words' likeliest types, and its record's number."""
 
 _SURE = 0.5  # a word that is more likely in a span than not is masked, whatever the recall
 _ADDRESS = re.compile(r"\w[@/.]\w")
@@ -49,12 +49,22 @@ class _Masked(NamedTuple):
 def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> float:
     """A span is covered if its least likely word is masked. Of n held-out spans and a new one, each is as likely as
     any other to be the hardest, so the k-th hardest of the n leaves the new one uncovered with probability k / (n + 1)
-    at most (split conformal prediction).
+    at most (split conformal prediction). But hard spans come together, so a new record is taken to bring as many as
+    any held-out one has, and not just one.
     """
     scores = sorted(
-        min(sum(word.get(each, 0.0) for each in types) for word in words) for label, words in held_out if label in types
+        (min(sum(word.get(each, 0.0) for each in types) for word in words), record)
+        for label, words, record in held_out
+        if label in types
     )
-    if (k := math.floor((len(scores) + 1) * (1 - recall) + 1e-9)) < 1:
+    threshold, in_record, most_in_one = None, Counter[int](), 0
+    for num_missed, (score, record) in enumerate(scores):
+        in_record[record] += 1
+        most_in_one = max(most_in_one, in_record[record])
+        if num_missed + most_in_one > (len(scores) + 1) * (1 - recall) + 1e-9:
+            break
+        threshold = score
+    if threshold is None:
         most = math.floor(1000 * len(scores) / (len(scores) + 1)) / 1000
         asked = flag_or_argument(f"--recall {most}", f"recall={most}")
         needed, dev = math.ceil(recall / (1 - recall) - 1e-9), flag_or_argument("--dev", "calibrated_on")
@@ -64,7 +74,7 @@ def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> f
             f"{len(scores):,} held-out spans of these types can promise a recall of at most {most}. "
             f"{advice} labelled text with {needed:,} spans or more to {dev}.",
         )
-    return min(scores[k - 1], _SURE)
+    return min(threshold, _SURE)
 
 
 def type_probabilities(reading: Reading, tagset: TagSet, labels: Sequence[str]) -> Array:
@@ -101,7 +111,7 @@ class Redactor:
         self.predictor = predictor
         self.style = style
         held_out = predictor.description.held_out
-        self.num_held_out = sum(label in self.types for label, _ in held_out)
+        self.num_held_out = sum(label in self.types for label, *_ in held_out)
         only_rules = not self.num_held_out and set(self.types) <= set(predictor.description.rules.labels)
         self.threshold = _SURE if only_rules else threshold_for(recall, held_out, self.types)
         self.counts = Counter[str]()

@@ -44,7 +44,7 @@ def model_of(chances, **description):
         tags = TAGS.decode(marginals.argmax(1))
         return Reading(tags, dict.fromkeys(to_spans(tags), 0.9), marginals=marginals)
 
-    held_out = [("PER", [{"PER": n / 100}]) for n in range(1, 100)]
+    held_out = [("PER", [{"PER": n / 100}], n) for n in range(1, 100)]
     parts = Description(
         tokenizer=Tokenizer("standard"), segmenter=Sentences(), tagset=TAGS, held_out=held_out, words=["the", "rose"]
     )
@@ -55,13 +55,23 @@ def model_of(chances, **description):
 def test_the_threshold_keeps_its_promise_and_little_more(recall, n):
     chance, covered = random.Random(0), []
     for _ in range(3000):
-        held_out = [("a", [{"a": chance.random() / 4, "b": 0.5}, {"a": 1}]) for _ in range(n)] + [("b", [{"b": 0}])]
+        held_out = [("a", [{"a": chance.random() / 4, "b": 0.5}, {"a": 1}], i) for i in range(n)] + [
+            ("b", [{"b": 0}], 0)
+        ]
         covered.append(1 - 4 * threshold_for(recall, held_out, ["a"]))  # the exact chance for a new span
     assert recall - 0.005 <= np.mean(covered) < recall + 1 / (n + 1)
 
 
+def test_the_promise_holds_when_the_spans_of_a_record_are_hard_together():
+    chance, covered = random.Random(0), []
+    for _ in range(2000):
+        held_out = [("a", [{"a": score}], record) for record in range(25) for score in [chance.random() / 4] * 5]
+        covered.append(1 - 4 * threshold_for(0.9, held_out, ["a"]))
+    assert 0.9 <= np.mean(covered) < 0.94
+
+
 def test_too_few_spans_say_what_can_be_promised():
-    held_out = [("PER", [{"PER": 0.4}])] * 24
+    held_out = [("PER", [{"PER": 0.4}], 0)] * 24
     with pytest.raises(DataError, match=r"24 held-out spans .* at most 0\.96\. Ask for recall=0\.96, .* 49 spans"):
         model_of({}, held_out=held_out).redact("Ann")
     assert model_of({}, held_out=held_out).redact("Ann", recall=0.96) == "Ann"
