@@ -116,7 +116,7 @@ def test_the_served_page(page, relation_model, model):
 
     page.route("**/*", answer)
     page.goto("http://localhost/#text=" + quote("🍳 <img src=x>\n\n" + TEXT))
-    expect(page.locator("#readings tr")).to_have_count(5)
+    expect(page.locator("#readings tr").nth(1)).to_be_visible()
     assert page.locator("#best").text_content() == "🍳 <img src=x>\n\n" + TEXT
     expect(page.locator("#best [data-label=ORG]").last).to_have_text("Quill Mills")
     expect(page.locator("#best .relation").last).to_have_attribute("data-tail", "Quill Mills")

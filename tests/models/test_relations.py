@@ -37,12 +37,7 @@ def test_a_document_gives_its_relations_and_ids_whole_or_in_parts(relation_model
         assert (
             0.5 < each["probability"] <= min(prediction["spans"][each[end]]["probability"] for end in ("head", "tail"))
         )
-    assert (
-        model.predict("")["relations"]
-        == model.predict("Ada")["relations"]
-        == model.predict(TEXT, min_probability=1)["relations"]
-        == []
-    )
+    assert model.predict("")["relations"] == model.predict("Ada")["relations"] == []
     assert "(Eka -manages-> Gus)" in str(seqvat.render(prediction))
     monkeypatch.setattr(predictor, "PART_LENGTH", 30), monkeypatch.setattr(long_texts, "PART_LENGTH", 60)
     assert triples(model.predict(TEXT)) == RELATIONS

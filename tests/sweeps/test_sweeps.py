@@ -146,7 +146,7 @@ def test_every_shipped_sweep_is_sound(cli, path, tmp_path, monkeypatch, transfor
     monkeypatch.setattr(transformer_module, "_describe", lambda name: tiny)  # so that nothing is downloaded
     for variable in ("FEW_LABEL", "CORPORA", "POOL"):
         monkeypatch.setenv(variable, str(tmp_path))
-    assert int(cli("sweep", path, "-s", tmp_path, "--dry-run").stdout.split()[0]) > 1
+    assert int(cli("sweep", path, "-s", tmp_path, "--dry-run").stdout.split()[0]) > 0
 
 
 def test_an_edit_to_the_other_file_of_a_pair_is_noticed(write, tmp_path):

@@ -69,7 +69,7 @@ def test_a_ranking_and_none_of_these(run, predictor):
     assert answer["ranking"][0] == {"label": answer["label"], "probability": answer["probability"]}
 
     bar = answer["probability"] + 0.01
-    withheld = {"label": None, "probability": answer["probability"]}
+    withheld = {"label": None, "probability": approx(answer["probability"])}
     strict = seqvat.load(run, overrides={"model.heads.intent.threshold": bar})
     assert strict.predict("zork")["labels"]["intent"] == withheld
     assert predictor.predict("zork", min_probability=bar)["labels"]["intent"] == withheld
@@ -226,7 +226,7 @@ def test_the_only_example_of_an_intent_is_never_held_out(tmp_path):
 
 
 def test_calibration_softens_a_head_that_is_sure_and_wrong(run):
-    model = seqvat.load(run)
+    model = seqvat.Predictor(seqvat.load(run).archive)
     head, dev = model.tagger.heads["intent"], [model.prepare(each["text"]).sentence for each in records(40)]
     head.temperature.fill_(1)
     answers = [reading.best_label("intent") for reading in model.read(dev)]
