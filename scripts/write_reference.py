@@ -32,6 +32,8 @@ ROOT = Path(__file__).parent.parent
 
 # The command page
 
+RANGE = r" ?\[[\d<=>]*x[\d<=>]+\]|; [\d<=>]*x[\d<=>]+|x[\d<=>]+; "  # as click writes it: [default: 5; x>=1]
+
 
 def command_page() -> Iterator[str]:
     commands = dict(commands_below(main, "seqvat"))
@@ -65,7 +67,7 @@ def commands_below(command: click.Command, name: str) -> Iterator[tuple[str, cli
 def described(parameter: click.Parameter) -> Iterator[tuple[str, str]]:
     if isinstance(parameter, click.Option) and (record := parameter.get_help_record(click.Context(main))):
         flag, text = record
-        yield re.sub(r"\w+ RANGE|INTEGER", "N", flag), " ".join(re.sub(r" ?\[[\d<=>x]+\]", "", text).split())
+        yield re.sub(r"\w+ RANGE|INTEGER", "N", flag), " ".join(re.sub(RANGE, "", text).split())
 
 
 # The component page
@@ -93,7 +95,7 @@ def component_page() -> Iterator[str]:
 
 
 def components_of(kind: type[Registrable]) -> Iterator[str]:
-    """What all of them have stands first, and a paragraph that several have stands with the first of those."""
+    """What all of them have stands first. A paragraph that several have stands with the one that has fewest keys."""
     classes = {
         name: cls for name in kind.list_available() if (cls := kind.by_name(name)).__module__.startswith("seqvat.")
     }
@@ -101,12 +103,17 @@ def components_of(kind: type[Registrable]) -> Iterator[str]:
     common_texts, common_keys = in_all(list(texts.values())), in_all(list(keys.values()))
     yield from common_texts
     yield from [f"All take {', '.join(common_keys)}."] * bool(common_keys)
-    first_with = dict.fromkeys(common_texts, "")
+    owners = {
+        text: name for name in sorted(classes, key=lambda name: (len(keys[name]), name))[::-1] for text in texts[name]
+    }
     for name in classes:
-        earlier = dict.fromkeys(f"`{first_with[text]}`" for text in texts[name] if first_with.get(text))
-        own = [text for text in texts[name] if first_with.setdefault(text, name) == name]
-        own += [f"More is said under {' and '.join(earlier)}."] * bool(earlier)
-        yield from component_entry(name, own, [key for key in keys[name] if key not in common_keys])
+        own = [text for text in texts[name] if text not in common_texts]
+        others = sorted({owners[text] for text in own} - {name}, key=lambda other: (-len(keys[other]), other))
+        bases = [other for other in others if set(keys[other]) <= set(keys[name])][:1]
+        inherited = common_keys + [key for base in bases for key in keys[base]]
+        listed = [key for key in keys[name] if key not in inherited] + [f"the keys of `{base}`" for base in bases]
+        pointer = [f"See also `{other}`." for other in others[:1] if not bases]
+        yield from component_entry(name, [text for text in own if owners[text] == name] + pointer, listed)
 
 
 def in_all(lists: list[list[str]]) -> list[str]:
@@ -126,7 +133,7 @@ def keys_of(cls: type) -> list[str]:
 def component_entry(name: str, paragraphs: list[str], keys: list[str]) -> Iterator[str]:
     yield f"### `{name}`"
     yield from paragraphs
-    yield from [", ".join(keys)] * bool(keys)
+    yield from [", ".join(keys).replace("the keys", "The keys" if len(keys) == 1 else "and the keys")] * bool(keys)
 
 
 # The Python page. It quotes the source, which alone has the docstrings of attributes and the names of type aliases.
@@ -203,9 +210,18 @@ def members_of(cls: type) -> Iterator[tuple[str, str, str | None]]:
     """The name, declaration and docstring of the constructor and of each attribute and method."""
     for node, following in with_followers(definition(cls).body):
         if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):
-            yield name, ast.unparse(node), docstring_in(following)
+            yield name, attribute(node), docstring_in(following)
         elif isinstance(node, ast.FunctionDef) and (node.name == "__init__" or not node.name.startswith("_")):
             yield node.name, signature(node), ast.get_docstring(node)
+
+
+def attribute(node: ast.AnnAssign) -> str:
+    """A dataclass's `field(...)` stands as its default."""
+    if isinstance(node.value, ast.Call) and ast.unparse(node.value.func) == "field":
+        given = {keyword.arg: ast.unparse(keyword.value) for keyword in node.value.keywords}
+        default = given.get("default") or f"{given['default_factory']}()"
+        return f"{ast.unparse(node.target)}: {ast.unparse(node.annotation)} = {default}"
+    return ast.unparse(node)
 
 
 def signature(function: ast.FunctionDef) -> str:
