@@ -140,7 +140,8 @@ def component_entry(name: str, paragraphs: list[str], keys: list[str]) -> Iterat
 
 PYTHON_INTRODUCTION = """\
 Everything that `seqvat` and `seqvat.testing` export, generated from the docstrings by `make docs`.
-The [notebook guide](../start/notebooks.md) and [Writing a plugin](../developing/plugins.md) show these names in use.
+The [notebook guide](../start/notebooks.md) and [Writing a plugin](../developing/plugins.md) show these names in use,
+and [Components](components.md) explains config keys.
 
 In tensor shapes, B is the number of sentences in a batch, T the length of the longest, W the number of words in all of
 them, and L the number of tags. `@abstractmethod` marks what a subclass must implement."""
@@ -184,7 +185,9 @@ def function_entry(function: Any) -> Iterator[str]:
 
 def class_entry(cls: type) -> Iterator[str]:
     yield f"### `{cls.__name__}`"
-    yield from filter(None, [ast.get_docstring(definition(cls))])
+    first, *others = (ast.get_docstring(definition(cls)) or "").split("\n\n")
+    # What a config's keys mean stands on the component page.
+    yield from filter(None, [first, *(text for text in others if " ".join(text.split()) not in component_page())])
     parents = [parent for parent in cls.__mro__[1:] if parent in EXPORTS.values()]
     if parents:
         yield f"A subclass of {link(parents[0])}."

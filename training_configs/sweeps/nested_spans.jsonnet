@@ -17,5 +17,5 @@ local nested = import '../nested.jsonnet';
     { name: 'few_label' },
     { name: 'nested', patch: { model: nested.model, regularizers: nested.regularizers } },
   ],
-  seeds: [0],
+  seeds: [0, 1, 2],
 }
