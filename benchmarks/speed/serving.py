@@ -31,7 +31,8 @@ BAD_BODIES = [(b"{", 400), (b"\xff", 400), (b'{"texts": 3}', 422), (b'{"texts": 
 def post(connection: http.client.HTTPConnection, body: bytes) -> tuple[int, dict]:
     connection.request("POST", "/predict", body)
     response = connection.getresponse()
-    return response.status, json.load(response)
+    answer = response.read()
+    return response.status, json.loads(answer) if response.status == 200 else {}
 
 
 def connect(port: int) -> http.client.HTTPConnection:

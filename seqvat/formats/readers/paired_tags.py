@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from xml.sax.saxutils import unescape
 
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span
@@ -137,6 +136,8 @@ def _describe_slip(tag: _Tag, marked: str) -> str:
 
 
 def _plain(text: str) -> str:
+    from xml.sax.saxutils import unescape  # it imports urllib and ssl, which would slow every start
+
     return unescape(text, {"&quot;": '"', "&apos;": "'"})
 
 
