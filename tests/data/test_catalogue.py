@@ -45,6 +45,12 @@ def test_spelling_may_differ_and_what_is_like_nothing_gets_none():
     assert linked(" ".join(quotes), *quotes) == ["D4", "D1", "L2", "L1", None, None]
 
 
+def test_a_faint_likeness_gives_a_similarity_and_no_id():
+    id, similarity = Catalogue([Entries("ill").with_phrases(ILLS)]).nearest("tardy", "ill")
+    assert id is None
+    assert 0 < similarity < 0.4
+
+
 def test_an_abbreviation_takes_the_id_of_its_long_form_in_the_same_text():
     assert linked("TD is rare. We saw tardive dyskinesia (TD) twice.", "TD") == ["D1"]
     assert linked("Tay-Sachs disease (TSDS) is rare, TSDS is.", "Tay-Sachs disease", "TSDS") == ["D2", "D2"]
