@@ -103,17 +103,19 @@ def components_of(kind: type[Registrable]) -> Iterator[str]:
     common_texts, common_keys = in_all(list(texts.values())), in_all(list(keys.values()))
     yield from common_texts
     yield from [f"All take {', '.join(common_keys)}."] * bool(common_keys)
-    owners = {
-        text: name for name in sorted(classes, key=lambda name: (len(keys[name]), name))[::-1] for text in texts[name]
-    }
+    fewest_first = sorted(classes, key=lambda name: (len(keys[name]), name))
+    owners = {text: name for name in reversed(fewest_first) for text in texts[name]}
     for name in classes:
-        own = [text for text in texts[name] if text not in common_texts]
-        others = sorted({owners[text] for text in own} - {name}, key=lambda other: (-len(keys[other]), other))
-        bases = [other for other in others if set(keys[other]) <= set(keys[name])][:1]
-        inherited = common_keys + [key for base in bases for key in keys[base]]
-        listed = [key for key in keys[name] if key not in inherited] + [f"the keys of `{base}`" for base in bases]
-        pointer = [f"See also `{other}`." for other in others[:1] if not bases]
-        yield from component_entry(name, [text for text in own if owners[text] == name] + pointer, listed)
+        paragraphs = [text for text in texts[name] if text not in common_texts]
+        others = sorted({owners[text] for text in paragraphs} - {name}, key=lambda other: (-len(keys[other]), other))
+        own_texts = [text for text in paragraphs if owners[text] == name]
+        own_keys = [key for key in keys[name] if key not in common_keys]
+        if base := next((other for other in others if set(keys[other]) <= set(keys[name])), None):
+            own_keys = [key for key in own_keys if key not in keys[base]]
+            own_keys.append(f"and the keys of `{base}`" if own_keys else f"The keys of `{base}`")
+        elif others:
+            own_texts.append(f"See also `{others[0]}`.")
+        yield from component_entry(name, own_texts, own_keys)
 
 
 def in_all(lists: list[list[str]]) -> list[str]:
@@ -133,7 +135,7 @@ def keys_of(cls: type) -> list[str]:
 def component_entry(name: str, paragraphs: list[str], keys: list[str]) -> Iterator[str]:
     yield f"### `{name}`"
     yield from paragraphs
-    yield from [", ".join(keys).replace("the keys", "The keys" if len(keys) == 1 else "and the keys")] * bool(keys)
+    yield from [", ".join(keys)] * bool(keys)
 
 
 # The Python page. It quotes the source, which alone has the docstrings of attributes and the names of type aliases.
@@ -183,11 +185,16 @@ def function_entry(function: Any) -> Iterator[str]:
     yield from filter(None, [inspect.getdoc(function)])
 
 
+@cache
+def said_of_components() -> set[str]:
+    """What a config's keys mean stands on the component page alone."""
+    return set(component_page())
+
+
 def class_entry(cls: type) -> Iterator[str]:
     yield f"### `{cls.__name__}`"
     first, *others = (ast.get_docstring(definition(cls)) or "").split("\n\n")
-    # What a config's keys mean stands on the component page.
-    yield from filter(None, [first, *(text for text in others if " ".join(text.split()) not in component_page())])
+    yield from filter(None, [first, *(text for text in others if " ".join(text.split()) not in said_of_components())])
     parents = [parent for parent in cls.__mro__[1:] if parent in EXPORTS.values()]
     if parents:
         yield f"A subclass of {link(parents[0])}."

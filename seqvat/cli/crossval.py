@@ -9,9 +9,14 @@ from seqvat.cli.output import print_json
 @click.command("crossval")
 @click.argument("config", metavar="CONFIG|RECIPE")
 @click.option("-s", "--serialization-dir", required=True, type=options.FOLDER, help="The folder of runs and reports.")
-@click.option("--train", metavar="FILE", help="Labelled data. Drops the config's other data paths.")
-@click.option("--unlabeled", metavar="FILE", help="Raw text: a sentence a line, a table, or a folder of documents.")
-@click.option("--weak", metavar="FILE", help="Labels that are partly wrong. They train every fold, and are not scored.")
+@options.data_path("train")
+@options.data_path("unlabeled")
+@click.option(
+    "--weak",
+    "weak_data_path",
+    metavar="FILE",
+    help="Labels that are partly wrong. They train every fold, and are not scored.",
+)
 @options.list_paths
 @click.option("--folds", type=click.IntRange(2), help="How many parts the labelled data is cut into.  [default: 5]")
 @click.option("--curve", is_flag=True, help="Train on fewer labels too, and forecast the score for twice as many.")
@@ -24,9 +29,6 @@ from seqvat.cli.output import print_json
 def command(
     config: str,
     serialization_dir: Path,
-    train: str | None,
-    unlabeled: str | None,
-    weak: str | None,
     folds: int | None,
     curve: bool,
     refit: bool,
@@ -35,7 +37,7 @@ def command(
     jobs: int | None,
     device: str,
     include_package: tuple[str, ...],
-    **lists: tuple[str, ...],
+    **paths: str | tuple[str, ...] | None,
 ) -> None:
     """Score a CONFIG or RECIPE by cross-validation, with an interval, and list probable labelling mistakes.
 
@@ -48,10 +50,8 @@ def command(
     from seqvat.training.experiment import assemble_config
 
     import_plugins(include_package)
-    given = {"train_data_path": train, "unlabeled_data_path": unlabeled, "weak_data_path": weak}
-    paths = dict.fromkeys(DATA_PATH_KEYS) | given
     settings = {"sampling.folds": folds, "random_seed": seed, "sampling.seed": seed}
-    data = options.data_patch(paths | lists)
+    data = options.data_patch(dict.fromkeys(DATA_PATH_KEYS) | paths)
     flags = {key: value for key, value in (data | settings).items() if value is not None}
     result = cross_validate(
         assemble_config(config, data, *overrides, flags),

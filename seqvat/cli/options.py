@@ -41,10 +41,15 @@ def list_paths(function: Any) -> Any:
     return function
 
 
+def data_path(flag: str) -> Any:
+    key, help_text = _DATA_FLAGS[flag]
+    return click.option(f"--{flag}", key, metavar="FILE", help=help_text)
+
+
 def data_paths(function: Any) -> Any:
     function = list_paths(function)
-    for flag, (key, help_text) in reversed(_DATA_FLAGS.items()):
-        function = click.option(f"--{flag}", key, metavar="FILE", help=help_text)(function)
+    for flag in reversed(_DATA_FLAGS):
+        function = data_path(flag)(function)
     return function
 
 
