@@ -116,6 +116,8 @@ def test_the_served_page(page, relation_model, model):
 
     page.route("**/*", answer)
     page.goto("http://localhost/#text=" + quote("🍳 <img src=x>\n\n" + TEXT))
+    alternatives = seqvat.load(relation_model).predict("🍳 <img src=x>\n\n" + TEXT, top_k=5)["alternatives"]
+    expect(page.locator("#readings tr")).to_have_count(len(alternatives))
     expect(page.locator("#readings tr").nth(1)).to_be_visible()
     assert page.locator("#best").text_content() == "🍳 <img src=x>\n\n" + TEXT
     expect(page.locator("#best [data-label=ORG]").last).to_have_text("Quill Mills")

@@ -43,6 +43,16 @@ def test_a_document_gives_its_relations_and_ids_whole_or_in_parts(relation_model
     assert triples(model.predict(TEXT)) == RELATIONS
 
 
+def test_min_probability_drops_a_doubtful_relation_and_keeps_its_spans(relation_model):
+    model = seqvat.Predictor(seqvat.load(relation_model).archive)
+    model.tagger.heads["relations"].temperature.fill_(4)  # the calibrated model is sure of all
+    prediction = model.predict(TEXT)
+    least, second, _ = sorted(each["probability"] for each in prediction["relations"])
+    strict = model.predict(TEXT, min_probability=(least + second) / 2)
+    assert strict["relations"] == [each for each in prediction["relations"] if each["probability"] > least]
+    assert strict["spans"] == prediction["spans"]
+
+
 def test_every_way_to_run_it_agrees(relation_model, cli, tmp_path):
     expected = seqvat.Predictor(seqvat.load(relation_model).archive).predict(TEXT)
     cli("export", relation_model, "--onnx", tmp_path)
