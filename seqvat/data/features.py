@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from seqvat.common.errors import DataError
 from seqvat.common.registry import Registrable
+from seqvat.data.letters import unaccented, unaccented_index
 from seqvat.data.sentence import Sentence
 
 Arrays = dict[str, NDArray[Any]]
@@ -56,7 +57,10 @@ class Features(Registrable, ABC):
 @Features.register("WordFeatures")  # the first exports named features by their class
 @dataclass(frozen=True)
 class WordFeatures(Features):
-    """`ids` (W,): a word's place in `words`, counted from 1; failing that, its folded form's; or 0."""
+    """`ids` (W,): a word's place in `words`, counted from 1; failing that, its folded form's; or 0.
+
+    A word that is unknown as it is written counts as one that differs from it only in accents.
+    """
 
     words: Sequence[str]
 
@@ -66,8 +70,21 @@ class WordFeatures(Features):
 
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
         find = self.index.get
-        ids = [find(word) or find(word.lower()) or find(fold(word), UNKNOWN) for word in words_of(sentences)]
+        ids = [find(word) or find(word.lower()) or self._find_folded(word) for word in words_of(sentences)]
         return {"ids": np.array(ids, np.int64)}
+
+    def _find_folded(self, word: str) -> int:
+        if folded := self.index.get(fold(word)):
+            return folded
+        plain = unaccented(word)
+        for index in (self.index, self._unaccented_index):
+            if found := index.get(plain) or index.get(fold(plain)):
+                return found
+        return UNKNOWN
+
+    @cached_property
+    def _unaccented_index(self) -> dict[str, int]:
+        return unaccented_index(self.words)
 
 
 @Features.register("ColumnFeatures")
@@ -97,7 +114,8 @@ class CharacterFeatures(Features):
     """The characters of each *distinct* word, end to end, each word between a start and an end mark.
 
     `characters` (C,), `lengths` (D,) of the distinct words, and `spelling` (W,): which of them each word
-    is. Short words get further end marks up to `min_length`; very long ones lose their middle.
+    is. Short words get further end marks up to `min_length`; very long ones lose their middle. An unknown letter is
+    read without its accent.
     """
 
     characters: Sequence[str]
@@ -126,8 +144,18 @@ class CharacterFeatures(Features):
         if len(word) > self.MAX_LENGTH:
             word = word[: self.MAX_LENGTH // 2] + word[-self.MAX_LENGTH // 2 :]
         find = self.index.get
-        ends = max(1, self.min_length - len(word) - 1)
-        return [self.START, *[find(character, UNKNOWN) for character in word], *[self.END] * ends]
+        ids = [find(character, UNKNOWN) for character in word]
+        if UNKNOWN in ids:
+            ids = [find(letter, UNKNOWN) for character in word for letter in self._known_form(character)] or ids
+        ends = max(1, self.min_length - len(ids) - 1)
+        return [self.START, *ids, *[self.END] * ends]
+
+    def _known_form(self, character: str) -> str:
+        """Return the character without its accent, if the model knows only that form."""
+        plain = unaccented(character)
+        if character not in self.index and all(letter in self.index for letter in plain):
+            return plain
+        return character
 
 
 def ngrams_of(sentence: Sentence) -> list[str]:
@@ -161,7 +189,13 @@ class NgramFeatures(Features):
         return {ngram: number for number, ngram in enumerate(self.ngrams, start=1)}
 
     def ids_of(self, sentence: Sentence) -> list[int]:
-        return list(filter(None, map(self.index.get, ngrams_of(sentence))))
+        find, find_unaccented = self.index.get, self._unaccented_index.get
+        ids = [find(each) or find_unaccented(unaccented(each)) for each in ngrams_of(sentence)]
+        return list(dict.fromkeys(filter(None, ids)))
+
+    @cached_property
+    def _unaccented_index(self) -> dict[str, int]:
+        return unaccented_index(self.ngrams)
 
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
         bags = [self.ids_of(sentence) for sentence in sentences]

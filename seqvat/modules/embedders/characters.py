@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Count, PositiveInt
 from seqvat.data.features import CharacterFeatures, fold
+from seqvat.data.letters import unaccented
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.modules.batch import Inputs, pad_rows
 from seqvat.modules.embedders.base import TokenEmbedder, standardize
@@ -21,8 +22,9 @@ from seqvat.modules.embedders.base import TokenEmbedder, standardize
 class CharacterEmbedder(TokenEmbedder):
     """Encodes each distinct word once, unless a perturbation makes its occurrences differ.
 
-    With `start_by_kind`, a capital starts as its small letter plus what all capitals share, and the digits start
-    alike. A few labels then teach what a capital means, and not what each one does.
+    With `start_by_kind`, a capital starts as its small letter plus what all capitals share, an accented letter
+    starts as the plain one, and the digits start alike. A few labels then teach what a capital means, and not what
+    each one does.
     """
 
     level = "character"
@@ -116,7 +118,7 @@ class CharacterLstm(CharacterEmbedder):
 
 def _by_kind(characters: Sequence[str], dim: int) -> Tensor:
     """(N, dim) The sum of a random vector for each folded character and one for its Unicode category."""
-    keys = [(fold(character), unicodedata.category(character)) for character in characters]
+    keys = [(fold(unaccented(character)), unicodedata.category(character)) for character in characters]
     parts = {key: torch.randn(dim) for key in sorted({key for pair in keys for key in pair})}
     return torch.stack([parts[folded] + parts[kind] for folded, kind in keys]) / math.sqrt(2)
 
