@@ -138,10 +138,15 @@ def check_regularizer(regularizer: Node) -> None:
     patch = {"regularizers.tested": regularizer, "trainer.moving_average": 0.9}
     check_train_save_load(tiny_config(patch))
     tagger, average = tiny_tagger(patch), tiny_tagger(patch).eval()
-    tested = Experiment.from_config(tiny_config(patch)).build_regularizers(tagger, average)["tested"]
+    tested = Experiment.from_config(tiny_config(patch)).build_regularizers(tagger, average, SENTENCES, SENTENCES)[
+        "tested"
+    ]
     if isinstance(tested, Taught):  # a run attaches a finished model; any model serves here
         tested.teacher = Teacher(average, tagger, tested.k)
-    loss = tested(tagger(tagger.batch(SENTENCES)))
+    clean = tagger(tagger.batch(SENTENCES))
+    tested.before_step(tested.start_step)
+    tested.prepare(clean)
+    loss = tested(clean)
     assert loss.shape == (len(SENTENCES),), f"expected one loss a sentence, got the shape {tuple(loss.shape)}"
     _assert_trains(loss, tagger)
 

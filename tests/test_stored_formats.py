@@ -10,6 +10,8 @@ from pytest import approx
 
 import seqvat
 from seqvat.common.config import apply_overrides, read_config
+from seqvat.common.errors import SeqvatError
+from seqvat.common.plugins import import_plugins
 from seqvat.sweeps.crossval.run import cross_validate
 from seqvat.sweeps.results import SweepFolder
 from seqvat.sweeps.runner import run_sweep
@@ -93,10 +95,23 @@ def test_a_sweep_folder_goes_on_without_repeating_a_finished_run():
 
 
 @pytest.fixture
-def in_format_2(tmp_path, monkeypatch):
-    """Its configs name their data by relative paths, which are part of the names of a sweep's runs."""
-    monkeypatch.chdir(shutil.copytree(FIXTURES / "format_2/folders", tmp_path / "second"))
-    return json.loads(Path("overrides.json").read_bytes())
+def folders_of(tmp_path, monkeypatch):
+    """Moves into a copy of a format's folders, and returns the overrides that they were made with.
+
+    Their configs name their data by relative paths, which are part of the names of a sweep's runs.
+    """
+
+    def enter(version):
+        monkeypatch.chdir(shutil.copytree(FIXTURES / f"format_{version}/folders", tmp_path / "folders"))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "folders/cache"))
+        return json.loads(Path("overrides.json").read_bytes())
+
+    return enter
+
+
+@pytest.fixture
+def in_format_2(folders_of):
+    return folders_of(2)
 
 
 def assert_reads_words(model, expected_file):
@@ -122,22 +137,26 @@ def test_a_run_of_format_2_goes_on_as_it_would_have_though_its_recipe_has_change
     )
 
 
-def test_a_sweep_of_format_2_gives_its_report_and_goes_on_with_its_own_settings(in_format_2, cli):
+@pytest.mark.parametrize("version", [2, 3, 4])
+def test_a_later_sweep_gives_its_report_and_goes_on_with_its_own_settings(version, folders_of, cli):
+    overrides = folders_of(version)
     stored = Path("sweep/report.md").read_text(encoding="utf-8")
     assert cli("report", "sweep").stdout == stored
     lost, kept = sorted(Path("sweep").glob("*/*/metrics.json"))
     scores, written = json.loads(lost.read_bytes()), kept.stat().st_mtime_ns
     shutil.rmtree(lost.parent)
-    today = apply_overrides(read_config("few_label"), in_format_2 | {"trainer.max_steps": 30})
+    today = apply_overrides(read_config("few_label"), overrides | {"trainer.max_steps": 30})
     run_sweep(replace(SweepFolder.open(Path("sweep")).sweep, config=today), Path("sweep"), jobs=1)
     again = json.loads(lost.read_bytes())
     assert again["training_loss_supervised"] == approx(scores["training_loss_supervised"], rel=1e-3)
     assert kept.stat().st_mtime_ns == written
 
 
-def test_a_cross_validation_of_format_2_gives_its_scores_without_training(in_format_2):
+@pytest.mark.parametrize("version", [2, 3, 4])
+def test_a_cross_validation_gives_its_scores_without_training(version, folders_of):
+    overrides = folders_of(version)
     stored, runs = json.loads(Path("crossval/crossval.json").read_bytes()), set(Path("crossval/runs").iterdir())
-    today = apply_overrides(read_config("few_label"), in_format_2 | {"trainer.max_steps": 30, "sampling.folds": 2})
+    today = apply_overrides(read_config("few_label"), overrides | {"trainer.max_steps": 30, "sampling.folds": 2})
     assert cross_validate(today, Path("crossval"))["f1-measure-overall"] == approx(stored["f1-measure-overall"])
     assert set(Path("crossval/runs").iterdir()) == runs
 
@@ -147,3 +166,64 @@ def test_format_3(model):
     expected = json.loads((FIXTURES / "format_3/answers.json").read_bytes())
     found = seqvat.load(FIXTURES / "format_3" / model).predict_batch([each["text"] for each in expected], top_k=2)
     assert_same(found, expected, tolerance=2e-3)
+
+
+def assert_answers(model, expected_file):
+    expected = json.loads(Path(expected_file).read_bytes())
+    found = seqvat.load(model).predict_batch([each["text"] for each in expected], top_k=2)
+    assert_same(found, expected, tolerance=2e-3)
+    for mine, theirs in zip(found, expected, strict=True):
+        for relation, stored in zip(mine.get("relations", ()), theirs.get("relations", ()), strict=True):
+            assert relation == stored | {"probability": approx(stored["probability"], abs=2e-3)}
+
+
+@pytest.mark.parametrize("version", [3, 4])
+@pytest.mark.parametrize("model", ["relations.tar.gz", "relations_export"])
+def test_a_model_with_relations_and_a_catalogue(version, model, folders_of):
+    folders_of(version)
+    assert_answers(model, "relations.json")
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_run_goes_on_as_it_would_have(version, folders_of):
+    seqvat.train("few_label", "run", overrides=folders_of(version), recover=True, device="cpu")
+    assert "Going on from step 80" in Path("run/train.log").read_text()
+    assert_answers("run", "run.json")
+
+
+def teach_again(overrides, **options):
+    small = {key: value for key, value in overrides.items() if not key.endswith("_path")} | {"trainer.max_steps": 30}
+    plugin = FIXTURES / "format_3/folders/capitals.py"
+    options = {
+        "n": 12,
+        "rounds": 2,
+        "overrides": small,
+        "serialization_dir": "teach",
+        "include_package": str(plugin),
+    } | options
+    return seqvat.teach("raw.txt", options.pop("schema", ["PER"]), "capitals", **options)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_teach_folder_goes_on_from_its_cached_answers(version, folders_of, monkeypatch):
+    overrides = folders_of(version)
+    import_plugins(str(FIXTURES / "format_3/folders/capitals.py"))
+    monkeypatch.setattr(seqvat.Annotator.by_name("capitals"), "annotate", lambda *_: pytest.fail("it was asked again"))
+    teach_again(overrides)
+    assert "Going on from step 30" in Path("teach/train.log").read_text()
+    assert_answers("teach", "teach_answers.json")
+
+
+def test_an_older_teach_folder_is_not_replaced_by_another_job(folders_of, monkeypatch):
+    overrides = folders_of(3)
+    stored = {path: path.read_bytes() for path in (Path("teach/model.tar.gz"), Path("teach/answers.jsonl"))}
+    with pytest.raises(SeqvatError, match="holds another run"):
+        teach_again(overrides, n=10)
+
+    def first_letters(_, texts):
+        return ((text, seqvat.Annotation([(0, text.index(" "), "PER")])) for text in texts)
+
+    monkeypatch.setattr(seqvat.Annotator.by_name("capitals"), "annotate", first_letters)
+    with pytest.raises(SeqvatError, match="holds another run"):
+        teach_again(overrides, schema=["PER", "LOC"])
+    assert {path: path.read_bytes() for path in stored} == stored

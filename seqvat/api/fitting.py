@@ -45,13 +45,15 @@ def fit(
     weak: Data | None = None,
     lexicon: Paths = (),
     rules: Paths = (),
+    language: str | None = None,
 ) -> Predictor:
     """Train a model on labelled data and any raw text, and return it.
 
     `config` is a recipe's name, a Jsonnet file or a mapping, whose own data is dropped. Without `dev`, a share of
     `train` is held out. Nothing stays on disk, unless `serialization_dir` names a folder for the run.
     `weak` has labels that are partly wrong, or is raw text for the lists to label; with it, `train` may be None.
-    `lexicon` and `rules` name files of lists, as the flags do.
+    `lexicon` and `rules` name files of lists, as the flags do. `language`, a code such as "de", is detected if it is
+    not given.
     """
     import_plugins(include_package)
     with ExitStack() as stack:
@@ -64,7 +66,9 @@ def fit(
         }
         lists = {key: as_list(files) for key, files in (("lexicon_path", lexicon), ("rules_path", rules)) if files}
         paths = {key: stack.enter_context(opened) for key, opened in given.items() if opened}
-        patched = assemble_config(config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths, lists)
+        patched = assemble_config(
+            config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths, lists, {"language": language} if language else {}
+        )
         if not (patched["train_data_path"] or patched["weak_data_path"]):
             raise DataError("", "`train` is None: pass the labelled data, or its path")
         folder = serialization_dir or stack.enter_context(_scratch_folder())

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 @options.data_paths
 @click.option("--on-error", type=click.Choice(["stop", "skip"]), help="What a bad record of the raw text does.")
 @click.option("--encoding", metavar="NAME", help="The encoding of every data file, such as cp1251.")
+@click.option("--language", metavar="CODE", help="The language of the text, such as de. By default it is detected.")
 @options.device
 @options.include_package
 def command(
@@ -34,6 +35,7 @@ def command(
     seed: int | None,
     on_error: str | None,
     encoding: str | None,
+    language: str | None,
     device: str,
     include_package: tuple[str, ...],
     **paths: str | None,
@@ -44,7 +46,7 @@ def command(
     from seqvat.training.experiment import assemble_config
 
     data = options.data_patch(paths)
-    settings = data | {"random_seed": seed, "unlabeled_dataset_reader.on_error": on_error}
+    settings = data | {"random_seed": seed, "language": language, "unlabeled_dataset_reader.on_error": on_error}
     flags = {key: value for key, value in settings.items() if value is not None}
     patched = assemble_config(config, data, *overrides, flags)
     if encoding:  # dev and test are read like train unless they have a reader of their own

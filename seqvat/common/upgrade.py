@@ -16,7 +16,7 @@ from seqvat.common.errors import SeqvatError
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 
 _LIMITS = "max_steps num_epochs min_steps min_epochs max_minutes patience".split()
 _BOOKKEEPING = "checkpoint_every_steps checkpoint_every_minutes callbacks".split()
@@ -33,7 +33,7 @@ def upgrade(config: Config, version: int) -> Config:
     """A config of that format, with the values that its release took for the keys that it leaves out."""
     patch = {key: old for key, old in _old_defaults(config, version) if _get(config, key) is None}
     if version <= 2 and not re.fullmatch("[a-z]{2,3}", _get(config, "segmenter.language") or "en"):
-        patch["segmenter.language"] = "en"  # whose rules any other name got
+        patch["language"] = patch["segmenter.language"] = "en"  # whose rules any other name got
     return apply_overrides(config, patch) if patch else config
 
 
@@ -55,8 +55,16 @@ def as_it_began(stored: Config, given: Config) -> Config:
 
 
 def _old_defaults(config: Config, version: int) -> Iterator[tuple[str, Any]]:
+    if version <= 3:
+        yield from {"model.span_threshold": None, "tokenizer.revision": version}.items()
+        yield "language", _get(config, "segmenter.language") or "en"
+        if (version == 3 or config.get("segmenter")) and _type(config.get("segmenter")) in ("sentences", None):
+            yield "segmenter.at_tabs", False
+        for name, augmentation in (config.get("augmentations") or {}).items():
+            if _type(augmentation) == "case":
+                yield f"augmentations.{name}.forms", ["lower", "upper"]
     if version <= 2:
-        yield from {"tokenizer.revision": version, "segmenter": {"type": "whole"}}.items()
+        yield "segmenter", {"type": "whole"}
         yield from {"trainer.calibrate": False, "trainer.fit_consistency": False, "vocabulary.verbatim": True}.items()
         if _type(config.get("segmenter")) == "sentences":
             yield "segmenter.narrowest_page", 0

@@ -1,16 +1,27 @@
 """Damage to training sentences, which teaches a model to read text that is written less well than its data."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
+
+from annotated_types import MinLen
 
 from seqvat.common.errors import SeqvatError
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import Probability
 from seqvat.data.features import words_of
-from seqvat.data.sentence import Sentence
+from seqvat.data.letters import unaccented
+from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.spans import OUTSIDE
+
+_CASES: dict[str, Callable[[str], str]] = {
+    "lower": str.lower,
+    "upper": str.upper,
+    "title": lambda word: word[:1].upper() + word[1:],
+}
 
 
 class Augmentation(Registrable, ABC):
@@ -20,6 +31,9 @@ class Augmentation(Registrable, ABC):
     """
 
     supplied = ("labelled",)
+
+    drops_words: ClassVar[bool] = False
+    """Whether it may return fewer words. A teacher then reads the changed sentence too."""
 
     def __init__(self, *, rate: Probability = 0.1) -> None:
         self.rate = rate
@@ -31,19 +45,48 @@ class Augmentation(Registrable, ABC):
 
 @Augmentation.register("case")
 class Case(Augmentation):
-    """Writes a sentence in lower case or in capitals. It does nothing if the labelled text has no capital."""
+    """Writes a sentence in one of the `forms`: in lower case, in capitals, or with a capital at the start of each word.
 
-    def __init__(self, *, labelled: Sequence[Sentence] = (), **options: Any) -> None:
+    It does nothing if the labelled text has no capital.
+    """
+
+    def __init__(
+        self,
+        *,
+        labelled: Sequence[Sentence] = (),
+        forms: Annotated[Sequence[Literal["lower", "upper", "title"]], MinLen(1)] = ("lower", "upper", "title"),
+        **options: Any,
+    ) -> None:
         super().__init__(**options)
+        self.forms = forms
         self._has_capitals = any(word != word.lower() for word in words_of(labelled))
 
     def change(self, sentence: Sentence, chance: Random) -> Sentence:
         if not self._has_capitals:
             return sentence
-        recase: Callable[[str], str] = chance.choice([str.lower, str.upper])
-        source = sentence.source
-        context = replace(source, before=tuple(map(recase, source.before)), after=tuple(map(recase, source.after)))
-        return replace(sentence, words=list(map(recase, sentence.words)), source=context)
+        return _respelled(sentence, _CASES[chance.choice(self.forms)])
+
+
+@Augmentation.register("accents")
+class Accents(Augmentation):
+    """Leaves off a sentence's accents, as people do who type in a hurry or on a foreign keyboard."""
+
+    def change(self, sentence: Sentence, chance: Random) -> Sentence:
+        return _respelled(sentence, lambda word: unaccented(word).strip() or word)
+
+
+@Augmentation.register("punctuation")
+class Punctuation(Augmentation):
+    """Leaves out the punctuation that lies outside the spans of a labelled sentence, as transcribed speech does."""
+
+    drops_words = True
+
+    def change(self, sentence: Sentence, chance: Random) -> Sentence:
+        tagged = enumerate(zip(sentence.words, tags_of(sentence), *sentence.inner_tags, strict=True))
+        kept = [place for place, (word, *tags) in tagged if set(tags) != {OUTSIDE} or not _is_punctuation(word)]
+        if len(kept) in (0, len(sentence)):
+            return sentence
+        return sentence.only(kept)
 
 
 @Augmentation.register("typos")
@@ -70,7 +113,19 @@ def augmented(sentence: Sentence, augmentations: Iterable[Augmentation], chance:
     changed = sentence
     for augmentation in augmentations:
         if chance.random() < augmentation.rate:
+            length = len(changed)
             changed = augmentation.change(changed, chance)
-            if len(changed) != len(sentence):
+            if len(changed) != length and not augmentation.drops_words:
                 raise SeqvatError(f"the augmentation {augmentation.registered_name()} changed the number of words")
     return changed
+
+
+def _respelled(sentence: Sentence, respell: Callable[[str], str]) -> Sentence:
+    """Return the sentence with each of its words changed, and each of those around it."""
+    source = sentence.source
+    context = replace(source, before=tuple(map(respell, source.before)), after=tuple(map(respell, source.after)))
+    return replace(sentence, words=list(map(respell, sentence.words)), source=context)
+
+
+def _is_punctuation(word: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in word)

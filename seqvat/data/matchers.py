@@ -12,13 +12,14 @@ import regex
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.spans import Span
 from seqvat.data.text import CHARACTER, Offsets, composed, over_words
-from seqvat.data.word_rule import plain
+from seqvat.data.word_rule import plain, straightened
 
 _LETTERS_OR_DIGITS = re.compile(r"[^\W\d_]+|\d+")
 
 
 _SECONDS_A_CHARACTER = 1e-5  # some hundred times what an ordinary pattern takes
 _SPARE_SECONDS = 2.0
+_VISIBLE = regex.compile(r"\P{Cf}+")
 _LETTER_WITH_MARKS = regex.compile(r"\P{M}\p{M}{1,30}")
 
 
@@ -102,10 +103,20 @@ class PatternMatcher:
         self._spare = _SPARE_SECONDS
 
     def in_text(self, text: str) -> Iterator[Found]:
-        """Over characters. A letter and its combining accent count as the one letter that a pattern would name."""
+        """Yield the matches, over characters.
+
+        The text is searched as it is written, and as a typewriter would have it: with plain spaces, dashes and quotes,
+        and nothing invisible. A letter and its combining accent count as the one letter that a pattern would name.
+        """
         whole, places = _composed_with_places(text)
+        typed, typed_places = _typewritten_with_places(whole)
         for entry, pattern in enumerate(self._patterns):
-            for start, end in self._search(pattern, whole):
+            found = self._search(pattern, whole)
+            if typed != whole:
+                found += [
+                    (typed_places[start], typed_places[end - 1] + 1) for start, end in self._search(pattern, typed)
+                ]
+            for start, end in sorted(set(found)):
                 yield Found(places[start], places[end], entry)
 
     def in_words(self, text: str, offsets: Offsets) -> Iterator[Found]:
@@ -151,3 +162,13 @@ def _composed_with_places(text: str) -> tuple[str, Sequence[int]]:
         places += [*range(done, letter.start() + 1), *[letter.end()] * (len(whole) - 1)]
         done = letter.end()
     return "".join(parts) + text[done:], [*places, *range(done, len(text) + 1)]
+
+
+def _typewritten_with_places(text: str) -> tuple[str, Sequence[int]]:
+    """Return the text with plain typography and nothing invisible, and the place in it of each character left."""
+    if text.isascii():
+        return text, range(len(text))
+    runs = list(_VISIBLE.finditer(text))
+    if len(runs) == 1 and runs[0].span() == (0, len(text)):
+        return straightened(text), range(len(text))
+    return straightened("".join(run[0] for run in runs)), [place for run in runs for place in range(*run.span())]

@@ -12,7 +12,7 @@ from seqvat.data.sentence import Location, Sentence, Source, has_its_text
 from seqvat.data.spans import OUTSIDE, Tags, from_layers
 from seqvat.data.text import CHARACTER, Offsets, composed, over_characters, over_words, split_at_edges
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.data.word_rule import LINE_BREAK, NEW_LINE, is_plain, plain
+from seqvat.data.word_rule import LINE_BREAK, LINE_BREAK_OR_TAB, NEW_LINE, is_plain, plain
 
 logger = logging.getLogger(__name__)
 
@@ -136,7 +136,8 @@ def _with_line_breaks(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offs
     """One for each gap between words that holds any."""
     if not tokenizer.sees_lines:
         return offsets
-    breaks = (NEW_LINE.search(text, end, start) for (_, end), (start, _) in pairwise(offsets) if end < start)
+    pattern = LINE_BREAK_OR_TAB if tokenizer.sees_tabs else NEW_LINE
+    breaks = (pattern.search(text, end, start) for (_, end), (start, _) in pairwise(offsets) if end < start)
     return sorted([*offsets, *(found.span() for found in breaks if found)])
 
 

@@ -11,12 +11,12 @@ from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
 from seqvat.data.sentence import MAX_WORDS, Sentence
 from seqvat.data.text import join_words
-from seqvat.data.word_rule import NEW_LINE
+from seqvat.data.word_rule import LINE_BREAK_OR_TAB, NEW_LINE
 
 CONTEXT_WORDS = 64
 """How many of its neighbouring words a sentence keeps on each side."""
 
-LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
+_LANGUAGE_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]+)*")
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r[^\S\r\n]*\r|[\f\u2029]")
 _NOT_PLAIN = re.compile(r"[\s\ud800-\udfff]")
@@ -70,23 +70,26 @@ class Segmenter(Registrable, ABC):
 class Sentences(Segmenter):
     """Cuts at blank lines, and between sentences by the rules of `language`, a code such as "de".
 
+    In a config, a `language` of null is that of the run.
+
     What is in sentences already is left alone: a paragraph of up to `whole_up_to` words, and a record that
     comes as a list of words. Whatever is still longer than `max_words` is cut at a line break or a comma.
 
     A single line break is a space, except in a list, an address or a signature. There a line would have had room for
-    the next word within `narrowest_page` characters. A model that sees lines judges that for itself.
+    the next word within `narrowest_page` characters. With `at_tabs`, a tab ends a sentence, as it ends a cell of a
+    table. A model that sees lines judges both for itself.
     """
 
-    language: str = "en"
+    language: str | None = None
     whole_up_to: int = 40
     max_words: int = 200
     narrowest_page: int = 30
+    at_tabs: bool = True
 
     def __post_init__(self) -> None:
         if not 2 <= self.max_words <= MAX_WORDS:
             raise ConfigError(f"must be between 2 and {MAX_WORDS:,}", key="max_words")
-        if not LANGUAGE_CODE.fullmatch(self.language):
-            raise ConfigError(f'must be a code such as "de" or "pt-BR", not {self.language!r}', key="language")
+        check_language(self.language)
 
     def starts(self, record: Sentence) -> Iterator[int]:
         text, offsets = record.source.text, record.source.offsets
@@ -94,12 +97,14 @@ class Sentences(Segmenter):
             if len(record) <= self.max_words:
                 return
             text, offsets = join_words(record.words)
-        if len(record) <= min(self.whole_up_to, self.max_words) and not NEW_LINE.search(text):
+        if len(record) <= min(self.whole_up_to, self.max_words) and not LINE_BREAK_OR_TAB.search(text):
             return
         word_starts = [start for start, _ in offsets]
         paragraphs = {bisect_left(word_starts, blank.end()) for blank in _BLANK_LINE.finditer(text)}
         for first, end in pairwise(sorted({0, *paragraphs, len(record)})):
             starts = {first, *self._after_short_lines(text, offsets, first, end)}
+            if self.at_tabs:
+                starts.update(_after_tabs(text, offsets, first, end))
             if end - first > self.whole_up_to:
                 ends = self._sentence_ends(text, offsets[first][0], offsets[end - 1][1])
                 starts.update(bisect_left(word_starts, character) for character in ends)
@@ -124,7 +129,7 @@ class Sentences(Segmenter):
         """The library's time is quadratic in the quotation marks, so it gets a stretch at a time."""
         from sentencex import get_sentence_boundaries
 
-        language = re.split("[-_]", self.language)[0].lower()
+        language = primary_language(self.language or "en")
         while start < end:
             stretch = _NOT_PLAIN.sub(" ", text[start : min(end, start + _STRETCH)])  # one for one, so that offsets hold
             ends = [start + sentence["end_index"] for sentence in get_sentence_boundaries(language, stretch)]
@@ -141,7 +146,27 @@ class Whole(Segmenter):
     """Each record is one sentence. Only one of over 10,000 words is cut, as `sentences` would cut it."""
 
     def starts(self, record: Sentence) -> Iterable[int]:
-        return Sentences().starts(record) if len(record) > MAX_WORDS else ()
+        return Sentences(at_tabs=False).starts(record) if len(record) > MAX_WORDS else ()
+
+
+def check_language(code: str | None) -> None:
+    if code is not None and not _LANGUAGE_CODE.fullmatch(code):
+        raise ConfigError(f'must be a code such as "de" or "pt-BR", not {code!r}', key="language")
+
+
+def primary_language(code: str) -> str:
+    """Return a language's code without its region or script: "pt" for "pt-BR"."""
+    return re.split("[-_]", code)[0].lower()
+
+
+def _after_tabs(text: str, offsets: Sequence[tuple[int, int]], first: int, end: int) -> Iterator[int]:
+    """Yield the words that have a tab before them on their line. One that only indents a line is passed over."""
+    if text.find("\t", offsets[first][0], offsets[end - 1][1]) < 0:
+        return
+    for word in range(first + 1, end):
+        gap = text[offsets[word - 1][1] : offsets[word][0]]
+        if "\t" in gap and not NEW_LINE.search(gap):
+            yield word
 
 
 def _bounded_starts(text: str, offsets: Sequence[tuple[int, int]], start: int, end: int, limit: int) -> Iterator[int]:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError
 from seqvat.data.spans import OUTSIDE, Relation, Span, to_spans
@@ -118,6 +118,21 @@ class Sentence:
             replace(self.source, offsets=offsets, ruled=ruled, relations=relations),
             self.labels,
             [part for tags in self.inner_tags if set(part := tags[start:end]) - {OUTSIDE}] or (),
+        )
+
+    def only(self, places: Sequence[int]) -> "Sentence":
+        """Return the sentence with only the words at these places, which must include all those of its spans."""
+
+        def kept(values: Sequence[Any]) -> list[Any]:
+            return [values[place] for place in places] if values else []
+
+        return replace(
+            self,
+            words=kept(self.words),
+            tags=self.tags and kept(self.tags),
+            columns={name: kept(values) for name, values in self.columns.items()},
+            source=replace(self.source, offsets=kept(self.source.offsets), ruled=None),
+            inner_tags=[kept(tags) for tags in self.inner_tags] or (),
         )
 
     def without_targets(self) -> "Sentence":

@@ -21,7 +21,7 @@ from seqvat.data.tokenizers import (
     spacy_lengths,
     spacy_tokenizer,
 )
-from seqvat.data.word_rule import NEW_LINE, is_mark, word_pattern
+from seqvat.data.word_rule import LINE_BREAK_OR_TAB, NEW_LINE, is_mark, word_pattern
 
 _USUAL_JOINS = ("numbers", "addresses", "initials")
 _JOINS_IF_SEEN = ("ranges", "codes", "hyphens")
@@ -37,12 +37,13 @@ class TokenizerSettings:
     """How text is split into words. For spans, `auto` is the standard rule, made as fine as the labels need.
 
     With a `revision` below 3, labelled words are taken as they come, and `auto` is whichever other type best gives
-    them. Runs that were stored in an older format go on that way.
+    them. Below 4, a zero-width space always ends a word, and a tab is a space. Runs that were stored in an older
+    format go on that way.
     """
 
     type: Literal["auto", "spacy", "whitespace", "characters"] = "auto"
     language: str = "en"
-    revision: Literal[1, 2, 3] = 3
+    revision: Literal[1, 2, 3, 4] = 4
 
     def __post_init__(self) -> None:
         if self.language != "en":
@@ -51,7 +52,7 @@ class TokenizerSettings:
     def before_data(self) -> Tokenizer | None:
         """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
         if self._allows_the_rule:
-            return Tokenizer("standard", joins=_USUAL_JOINS, unspaced=True)
+            return Tokenizer("standard", joins=_usual_joins(self.revision), unspaced=True)
         if self.type == "auto" and self.language == "en":
             return None
         return Tokenizer("spacy" if self.type == "auto" else self.type, self.language, trims=self._trims)
@@ -70,7 +71,7 @@ class TokenizerSettings:
         if (is_unspaced_script(text) or is_korean) and _is_spelled_out(words) and not has_text:
             return Tokenizer("characters", unspaced=True)
         if has_spans and self._allows_the_rule:
-            return _fit_the_rule(records)
+            return _fit_the_rule(records, self.revision)
         raw_is_tokenised = 2 * sum(map(looks_tokenised, raw_sample)) > len(raw_sample)
         raw = Counter(" ".join(raw_sample).split() if raw_is_tokenised else ())
         if unspaced and self.language not in _SPLIT_BY_DICTIONARY:
@@ -84,7 +85,7 @@ class TokenizerSettings:
 
     @property
     def is_current(self) -> bool:
-        return self.revision == 3
+        return self.revision >= 3
 
     @property
     def _allows_the_rule(self) -> bool:
@@ -105,7 +106,11 @@ class TokenizerSettings:
         return Tokenizer("whitespace", keep=sorted(at_risk), marks=marks)
 
 
-def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
+def _usual_joins(revision: int) -> tuple[str, ...]:
+    return (*_USUAL_JOINS, "zero-width spaces") if revision >= 4 else _USUAL_JOINS
+
+
+def _fit_the_rule(records: Sequence[Sentence], revision: int) -> Tokenizer:
     """Nothing is joined that a labelled span ends inside."""
     texts = [record.source.text or " ".join(record.words) for record in records]
     edges = Counter(edge for record in records for edge in _edges_of_spans(record))
@@ -116,9 +121,11 @@ def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
     touching = [(before + after, len(before)) for before, after, _ in edges if before and after]
     joins = [
         name
-        for name in (*_USUAL_JOINS, *seen)
+        for name in (*_usual_joins(revision), *seen)
         if not any(edge in _cuts(chunk) - _cuts(chunk, name) for chunk, edge in touching)
     ]
+    breaks = LINE_BREAK_OR_TAB if revision >= 4 else NEW_LINE
+    sees_lines = sum(_count_line_breaks(record, breaks) for record in records) >= _FEWEST_LINE_BREAKS
     tokenizer = Tokenizer(
         "standard",
         joins=joins,
@@ -126,7 +133,8 @@ def _fit_the_rule(records: Sequence[Sentence]) -> Tokenizer:
         suffixes=_affixes(edges, at_start=False),
         unspaced=True,
         recuts=True,
-        sees_lines=sum(map(_count_line_breaks, records)) >= _FEWEST_LINE_BREAKS,
+        sees_lines=sees_lines,
+        sees_tabs=sees_lines and revision >= 4,
         lowers=all(text == text.lower() for text in texts),  # such a model would know no capital
     )
     outermost = {
@@ -172,11 +180,11 @@ def _affixes(edges: Counter[tuple[str, str, bool]], *, at_start: bool) -> list[s
     )
 
 
-def _count_line_breaks(record: Sentence) -> int:
-    """Single ones between words. A blank line ends a sentence anyway."""
+def _count_line_breaks(record: Sentence, breaks: re.Pattern[str]) -> int:
+    """Count the gaps between words that hold one of `breaks`. A blank line ends a sentence anyway, and is left out."""
     text = record.source.text or ""
-    gaps = (text[end:start] for (_, end), (start, _) in pairwise(record.source.offsets))
-    return sum(len(NEW_LINE.findall(gap.replace("\r\n", "\n"))) == 1 for gap in gaps if gap != " ")
+    gaps = (text[end:start].replace("\r\n", "\n") for (_, end), (start, _) in pairwise(record.source.offsets))
+    return sum(len(NEW_LINE.findall(gap)) < 2 for gap in gaps if breaks.search(gap))
 
 
 def _is_spelled_out(words: Counter[str]) -> bool:

@@ -54,6 +54,8 @@ class Tokenizer:
     """Whether words that come already cut are cut again, and the model reads all words with plain typography."""
     sees_lines: bool = field(default=False, kw_only=True)
     """Whether the model reads a line break as one more word."""
+    sees_tabs: bool = field(default=False, kw_only=True)
+    """Whether it reads a tab between two words as it does a line break."""
     lowers: bool = field(default=False, kw_only=True)
     """Whether the model reads words in lower case."""
     edge_marks: Sequence[str] | None = field(default=None, kw_only=True)
@@ -227,6 +229,7 @@ def for_typed_text(
     apart = {
         "clitics": any(clitic in known for clitic in ("'s", "’s", "n't")),
         "apostrophes": any(article in known for article in ("l'", "l’", "d'", "d’")),
+        "zero-width spaces": True,  # a stored run's words must stay as they were cut
         "no-break spaces": not any(space in word for word in keep for space in NO_BREAK_SPACES),
     }
     rule = replace(chosen, style="standard", keep=(), marks="", joins=[name for name in JOINS if not apart.get(name)])

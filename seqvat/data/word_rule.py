@@ -13,12 +13,14 @@ import regex
 from seqvat.data.text import CHARACTER, UNSPACED, composed
 
 LINE_BREAK = "\n"
-"""The word that stands for one, to a model that sees lines."""
+"""The word that stands for one, or for a tab, to a model that sees lines."""
 
 INVISIBLE = r"\p{Cc}\p{Cf}"
 """The inside of a character class."""
 
 NO_BREAK_SPACES = "\u00a0\u202f"
+
+_OTHER_SPACES = NO_BREAK_SPACES + "".join(map(chr, range(0x2000, 0x200B)))  # thin, figure and the like
 
 _APOSTROPHE = "['’‘´`]"
 _END = r"(?![\p{L}\p{M}\d])"
@@ -33,6 +35,8 @@ _JOINTS = {
     "clitics": rf"(?={_CLITIC}){_APOSTROPHE}",  # Brant's
     "symbols": r"[._&/]",  # AT&T
     "no-break spaces": f"[{NO_BREAK_SPACES}]",
+    # Where a line may break in a long word. Before a capital that follows a small letter, one stands for a space.
+    "zero-width spaces": r"(?<=\p{L}\p{M}*)\u200b++(?=\p{Ll})|(?<=\p{Lu})\u200b++(?=\p{Lu})",
 }
 """What may stand between two runs of one word."""
 
@@ -54,18 +58,19 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("—―", "--")
     | {"…": "."}
 )
-_ONE_FOR_ONE = {mark: plain[0] for mark, plain in _TYPOGRAPHY.items()} | dict.fromkeys(map(ord, NO_BREAK_SPACES), " ")
+_ONE_FOR_ONE = {mark: plain[0] for mark, plain in _TYPOGRAPHY.items()} | dict.fromkeys(map(ord, _OTHER_SPACES), " ")
 _TYPEWRITTEN_QUOTE = "''"
 _HIDDEN = regex.compile(f"[{INVISIBLE}]")
 _MARK = regex.compile(rf"{_APOSTROPHE}(?i:s)|[[\p{{P}}\p{{So}}\p{{Sk}}\n]--[%‰#@°]][^\p{{L}}\d]*", regex.VERSION1)
 NEW_LINE = re.compile("[\n\r\v\f\x85\u2028\u2029]")
+LINE_BREAK_OR_TAB = re.compile(f"{NEW_LINE.pattern}|\t")
 
 
 @cache
 def word_pattern(joins: tuple[str, ...], *, unspaced: bool = True) -> regex.Pattern[str]:
     """Matches one word. With `unspaced`, each character of a script without spaces is a word."""
     letter, digit = (f"[{kind}--[{UNSPACED}]]" if unspaced else kind for kind in (r"\p{L}", r"\d"))
-    # A soft hyphen or a joiner lies inside a word. A zero-width space ends it.
+    # A soft hyphen or a joiner lies inside a word. A zero-width space is one of the joints.
     run = rf"(?:{letter}(?:[{letter}\p{{M}}]|[\p{{Cf}}--\u200b]++(?={letter}))*|{digit}++)"
     joints = _any_of(_JOINTS, joins)
     word = rf"{run}(?:(?:{'|'.join(joints)}){run})*" if joints else run
@@ -90,7 +95,7 @@ def plain(word: str) -> str:
     """As a typewriter has it: with straight quotes, hyphens for dashes, and nothing invisible."""
     if word.isalnum():
         return composed(word)
-    if NEW_LINE.fullmatch(word):
+    if LINE_BREAK_OR_TAB.fullmatch(word):
         return LINE_BREAK
     typed = composed(_HIDDEN.sub("", word).translate(_TYPOGRAPHY))
     return '"' if typed == _TYPEWRITTEN_QUOTE else typed

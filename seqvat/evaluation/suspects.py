@@ -20,8 +20,9 @@ from seqvat.data.spans import Span, from_spans, layered
 from seqvat.data.tagset import TagSet
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.models.tagger import Tagger
-from seqvat.models.torch_engine import read_in_torch, read_paths
+from seqvat.models.torch_engine import read_in_torch
 from seqvat.modules.structures import TagDistribution
+from seqvat.modules.structures.reading import read_paths
 
 _LEAST_PROBABILITY = 1e-9
 _PROBLEMS = {"spurious": "left out", "missed": "no span"}  # as the file's fault, and not the model's

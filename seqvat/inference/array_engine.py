@@ -12,6 +12,7 @@ from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
 from seqvat.inference.chains import Chains, k_best
 from seqvat.inference.consistency import consistency_by_group
+from seqvat.inference.found_spans import probable_spans, spans_on_path
 from seqvat.inference.pairs import PairScorer
 from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, readings_of
 
@@ -43,13 +44,22 @@ class ChainDecoder:
         scores[ends - 1] += table[-1]
         return self.kind(scores, lengths, table[:-2])
 
-    def read(self, scores: Array, lengths: Array, top_k: int = 0) -> list[Reading]:
+    def read(self, scores: Array, lengths: Array, top_k: int = 0, span_threshold: float | None = None) -> list[Reading]:
+        """Return a reading for each sentence. With no `span_threshold`, its spans are those of the best sequence."""
         chains, tagset = self.chains(scores, lengths), self.tagset
-        path, conditionals = chains.best()
-        sentences = list(map(slice, chains.starts.tolist(), lengths.cumsum().tolist()))
-        readings = readings_of(path, chains.marginals, conditionals, lengths, tagset)
-        if not top_k:
-            return readings
+        if span_threshold and tagset.has_spans:
+            found = probable_spans(chains.marginals, chains.next_tags, lengths, tagset, span_threshold)
+        else:
+            path, conditionals = chains.best
+            found = spans_on_path(path, chains.marginals, conditionals, lengths, tagset)
+        readings = readings_of(found, chains.marginals, lengths, tagset)
+        if top_k:
+            self._add_alternatives(readings, chains, top_k)
+        return readings
+
+    def _add_alternatives(self, readings: Sequence[Reading], chains: Chains, top_k: int) -> None:
+        path, conditionals = chains.best
+        sentences = list(map(slice, chains.starts.tolist(), chains.lengths.cumsum().tolist()))
         ranked: Iterable[list[tuple[list[int], float]]] = ([(path[own].tolist(), 0.0)] for own in sentences)
         if top_k > 1:
             prefixes, pointers = chains.best_prefixes()
@@ -57,9 +67,8 @@ class ChainDecoder:
         for reading, paths, best_log_prob in zip(readings, ranked, chains.log_probs(path, conditionals), strict=True):
             log_z = paths[0][1] - best_log_prob
             reading.alternatives.extend(
-                (tagset.decode(each), min(1.0, math.exp(score - log_z))) for each, score in paths
+                (self.tagset.decode(each), min(1.0, math.exp(score - log_z))) for each, score in paths
             )
-        return readings
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class ArrayTagger:
     heads: Sequence[tuple[HeadOutput, ChainDecoder | PairScorer]] = ()
     consistency: float = 0.0
     rules: Lexicon = field(default_factory=Lexicon)
+    span_threshold: float | None = None
     words_a_batch: int = WORDS_WHEN_TAGGING
 
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
@@ -83,7 +93,9 @@ class ArrayTagger:
         shifts = consistency_by_group(sentences, groups, self.decoder.tagset, self.consistency, marginals)
         readings = [Reading()] * len(sentences)
         for group, (scores, *scores_of_heads) in enumerate(outputs):
-            found = self.decoder.read(scores + shifts[group] if shifts else scores, lengths[group], top_k)
+            if shifts:
+                scores = scores + shifts[group]
+            found = self.decoder.read(scores, lengths[group], top_k, self.span_threshold)
             for (head, decoder), own in zip(self.heads, scores_of_heads, strict=True):
                 if isinstance(decoder, PairScorer):
                     pairs = head.pairs_in(found)

@@ -32,6 +32,7 @@ class Chains:
         from_left, onwards = self._messages
         return _softmax(from_left + onwards)
 
+    @cached_property
     def best(self) -> tuple[Array, Array]:
         """(W,) The best paths, and (W, L) each tag's probability given its sentence's best path before it.
 
@@ -57,6 +58,10 @@ class Chains:
         before[self.starts] = len(self.transitions)  # a row of zeros
         arrivals = np.vstack([self.transitions, np.zeros_like(self.transitions[:1])])
         return _softmax(arrivals[before[rows]] + self._messages[1][rows])
+
+    def next_tags(self, words: Array, tags_before: Array) -> Array:
+        """(n, L) The probability of each tag of these words (n,), given the tags just before them (n,)."""
+        return _softmax(self.transitions[tags_before] + self._messages[1][words])
 
     def log_probs(self, path: Array, conditionals: Array) -> Array:
         """(B,) By the chain rule."""

@@ -118,15 +118,24 @@ class CompiledChains(Chains):
             else self._posterior[0][self._mask]
         )
 
+    @cached_property
     def best(self) -> tuple[Array, Array]:
         if self._posterior is None:
-            return super().best()
+            return Chains(self.scores, self.lengths, self.transitions).best
         paths, _ = chain_kernels.k_best(*self._potentials, 1)
         _, onwards, moves = self._posterior
         path = paths[:, 0][self._mask]
         conditionals = np.roll(onwards[self._mask], 1, axis=0) * moves[np.roll(path, 1)]
         conditionals[self.starts] = self.marginals[self.starts]
         return path, conditionals / conditionals.sum(1, keepdims=True)
+
+    def next_tags(self, words: Array, tags_before: Array) -> Array:
+        if self._posterior is None:
+            return super().next_tags(words, tags_before)
+        _, onwards, moves = self._posterior
+        sentences = np.searchsorted(self.starts, words, side="right") - 1
+        weights = onwards[sentences, words - 1 - self.starts[sentences]] * moves[tags_before]
+        return weights / weights.sum(1, keepdims=True)
 
     @cached_property
     def _mask(self) -> Array:

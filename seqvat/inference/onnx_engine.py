@@ -69,7 +69,8 @@ class OnnxEngine:
             _OnnxNetwork(folder / NETWORK, features, threads),
             _chain_decoder(stored, folder / TRANSITIONS),
         )
-        self.read = ArrayTagger(network, decoder, decoders, stored.get("consistency", 0.0), rules).read
+        consistency, span_threshold = stored.get("consistency", 0.0), stored.get("span_threshold")
+        self.read = ArrayTagger(network, decoder, decoders, consistency, rules, span_threshold).read
 
 
 def stored_lists(lexicon: Lexicon) -> dict[str, Any]:
@@ -99,10 +100,11 @@ def _read_description(folder: Path) -> dict[str, Any]:
     if version == FORMAT:
         return description
     segmenter = upgrade({"segmenter": description.get("segmenter")}, version)["segmenter"]
+    description |= {"format_version": FORMAT, "segmenter": segmenter}
     tokenizer: Tokenizer = RuleTokenizer(**description["tokenizer"])
-    if tokenizer.style == "spacy" or tokenizer.marks or tokenizer.keep:  # only `auto` gave those
+    if version <= 2 and (tokenizer.style == "spacy" or tokenizer.marks or tokenizer.keep):  # only `auto` gave those
         tokenizer = for_typed_text(tokenizer, _words(description), has_spans=description["tags"]["scheme"] != "plain")
-    return description | {"format_version": FORMAT, "segmenter": segmenter, "tokenizer": asdict(tokenizer)}
+    return description | {"tokenizer": asdict(tokenizer)}
 
 
 class _OnnxNetwork:

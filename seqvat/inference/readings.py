@@ -16,6 +16,7 @@ from seqvat.data.spans import Relation, Span, from_spans, to_spans, to_units
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.inference.batches import Array
+from seqvat.inference.found_spans import FoundSpans
 from seqvat.inference.pairs import Pairing, Pairs
 
 _BINS = 10
@@ -27,7 +28,7 @@ PATHS_OF_A_LAYER = 10
 
 @dataclass(frozen=True)
 class Reading:
-    """The best tags, the probability of each of their spans, and the most probable tag sequences if asked for.
+    """The predicted tags, the probability of each of their spans, and the most probable tag sequences if asked for.
 
     With plain tags, each word is one of `spans`.
     """
@@ -200,37 +201,21 @@ def _best_combinations(readings: Sequence[Reading], k: int) -> list[tuple[list[s
     return [(tags_of(rank), math.exp(log_prob)) for rank, log_prob in enumerate(log_probs)]
 
 
-def readings_of(path: Array, marginals: Array, conditionals: Array, lengths: Array, tagset: TagSet) -> list[Reading]:
-    """Of sentences that lie end to end: `path` is (W,), the others (W, L), and `conditionals` given `path`.
-
-    A span's probability is the total of all sequences that hold exactly that span. With plain tags every word is one.
-    By the Markov property,
-
-        p(span) = p(its first tag) * Π p(next tag | tag before) * (1 - p(it goes on | its last tag))
-    """
-    ends, words = lengths.cumsum(), np.arange(len(path))
+def readings_of(found: FoundSpans, marginals: Array, lengths: Array, tagset: TagSet) -> list[Reading]:
+    """Return a reading for each of the sentences that lie end to end in `found` and in `marginals` (W, L)."""
+    ends = lengths.cumsum()
     starts = ends - lengths
-    label_of, goes_on = tagset.span_tables
-    labels, continues = label_of[path], goes_on[path]
-    continues[starts] = False
-    continues[1:] &= labels[1:] == labels[:-1]
-    edges = np.flatnonzero(~continues)
-    chances = np.multiply.reduceat(
-        np.where(continues, conditionals[words, path], marginals[words, path]), edges, dtype=np.float64
-    )
-    is_span = labels[edges] >= 0
-    firsts, afters, chances = edges[is_span], np.append(edges[1:], len(path))[is_span], chances[is_span]
-    sentence = np.searchsorted(ends, firsts, side="right")
-    followed = afters < ends[sentence]
-    longer = goes_on & (label_of == labels[firsts[followed], None])  # (spans, L)
-    chances[followed] *= 1 - (conditionals[afters[followed]] * longer).sum(1)
-    shifts, names = starts[sentence], map(tagset.labels.__getitem__, labels[firsts].tolist())
+    names = [tagset.labels[label] for label in found.labels.tolist()]
+    tags = names
+    if tagset.has_spans:
+        tags = from_spans(zip(found.firsts.tolist(), found.afters.tolist(), names, strict=True), len(marginals))
+
+    sentence = np.searchsorted(ends, found.firsts, side="right")
+    firsts, afters = found.firsts - starts[sentence], found.afters - starts[sentence]
     spans = zip(
-        map(Span, (firsts - shifts).tolist(), (afters - shifts).tolist(), names),
-        chances.clip(0, 1).tolist(),
-        strict=True,
+        map(Span, firsts.tolist(), afters.tolist(), names), found.probabilities.clip(0, 1).tolist(), strict=True
     )
-    tags, counts = tagset.decode(path.tolist()), np.bincount(sentence, minlength=len(lengths)).tolist()
+    counts = np.bincount(sentence, minlength=len(lengths)).tolist()
     return [
         Reading(tags[start:end], dict(islice(spans, count)), marginals=marginals[start:end])
         for start, end, count in zip(starts.tolist(), ends.tolist(), counts, strict=True)

@@ -70,7 +70,7 @@ class _Belongings:
         self.label = label
         self._has_relations = bool(predictor.signatures)
         segmenter = predictor.segmenter if isinstance(predictor.segmenter, Sentences) else Sentences()
-        self._segmenter = replace(segmenter, whole_up_to=0, narrowest_page=0)
+        self._segmenter = replace(segmenter, whole_up_to=0, narrowest_page=0, at_tabs=False)
         self._two_way = {name for head, name, _ in predictor.signatures if head == label}
         self._two_way &= {name for _, name, tail in predictor.signatures if tail == label}
         others = {name: {name} for name in predictor.span_labels if name != label and not self._has_relations}

@@ -12,26 +12,35 @@
   },
   regularizers: {
     // The next largest. Hiding fewer words, or a greater weight, scores less on dev.
-    mean_teacher: { type: 'mean_teacher', hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
-    // Reads the mean teacher's two passes, and so needs none of its own.
-    cvt: { type: 'cvt', hidden_size: 64, learn_from_average: true, hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
-    // The teacher has the raw text, so SeqVAT takes the labelled sentences. Leaving the characters alone, and three steps in
-    // four, makes it cheap.
-    seqvat: {
-      type: 'seqvat',
-      divergence: 'exact',
-      apply_to: 'labeled',
-      word_radius: 1,
-      character_radius: 0,
-      scale_with_length: true,
-      every: 4,
-      weight: 1.2,
+    mean_teacher: {
+      type: 'mean_teacher',
+      hide_words: 0.5,
+      energy: { terms: { count: 'span_count', rarity: 'type_rarity', repeats: 'type_repeats', order: 'type_order', pairs: 'type_pairs' } },
       start_step: 200,
       ramp_up_steps: 100,
     },
+    // Reads the mean teacher's two passes, and so needs none of its own.
+    cvt: { type: 'cvt', hidden_size: 64, learn_from_average: true, hide_words: 0.5, start_step: 200, ramp_up_steps: 100 },
+    seqvat: {
+      type: 'seqvat',
+      perturbation: 'words',
+      hide_words: 0.5,
+      target: 'average',
+      divergence: 'exact',
+      apply_to: 'unlabeled',
+      weight: 0.2,
+      start_step: 200,
+      ramp_up_steps: 100,
+    },
+    swap_spans: { type: 'swap_spans', start_step: 200, ramp_up_steps: 100 },
   },
-  // A higher rate of `case` costs cased text more than it gains on the rest.
-  augmentations: { case: { type: 'case', rate: 0.15 }, typos: { type: 'typos', rate: 0.2 } },
+  augmentations: {
+    accents: { type: 'accents', rate: 0.1 },
+    // A higher rate costs cased text more than it gains on the rest.
+    case: { type: 'case', rate: 0.21 },
+    punctuation: { type: 'punctuation', rate: 0.1 },
+    typos: { type: 'typos', rate: 0.2 },
+  },
   data_loader: { batch_size: 16, unlabeled_batch_size: 32 },
   trainer: {
     optimizer: { type: 'adam', lr: 0.004 },

@@ -204,6 +204,7 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
         "words": archive.description.words,
         "glossary": dataclasses.asdict(tagger.vocabulary.glossary),
         "consistency": tagger.consistency,
+        "span_threshold": tagger.span_threshold,
         "heads": [_describe_head(head) for head in tagger.heads.values()],
         **stored_lists(tagger.vocabulary.lexicon),
     }

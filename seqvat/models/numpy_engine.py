@@ -22,7 +22,7 @@ from seqvat.inference.readings import HeadOutput, Reading
 from seqvat.models.archive_file import ArchiveFile, description_of, stored_segmenter
 from seqvat.models.spacy_rules import with_cached_rules
 
-_KNOWN_KEYS = {"embedders", "encoder", "decoder", "word_dropout", "consistency", "heads"}
+_KNOWN_KEYS = {"embedders", "encoder", "decoder", "word_dropout", "consistency", "span_threshold", "heads"}
 _WORDS_A_BATCH = 3_000  # nothing is padded, but larger batches outgrow the processor's cache
 _LARGE_CALL = 5_000  # words, which is more than a server reads at once: it must never wait for a compiler
 _LARGE_JOB = 100_000  # words in such calls
@@ -98,7 +98,8 @@ def _build_tagger(file: ArchiveFile) -> tuple[ArrayTagger, LstmNetwork]:
     moves = _under("decoder.", weights) if model["decoder"]["type"] == "crf" else {}
     decoder, decoders = _chain(vocabulary.tags, moves, weights["temperature"]), [(head, own) for head, _, own in heads]
     rules = vocabulary.lexicon.rules
-    return ArrayTagger(network, decoder, decoders, model.get("consistency", 0.0), rules, _WORDS_A_BATCH), network
+    consistency, span_threshold = model.get("consistency", 0.0), model.get("span_threshold")
+    return ArrayTagger(network, decoder, decoders, consistency, rules, span_threshold, _WORDS_A_BATCH), network
 
 
 def _head(

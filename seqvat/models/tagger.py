@@ -7,7 +7,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 import torch
-from annotated_types import MinLen
+from annotated_types import Ge, Le, MinLen
 from torch import Tensor, nn
 
 from seqvat.common.cached_property import cached_property
@@ -21,6 +21,7 @@ from seqvat.data.vocabulary import Vocabulary
 from seqvat.inference.batches import Array, tagging_groups
 from seqvat.inference.consistency import consistency_by_group
 from seqvat.inference.pairs import Pairs
+from seqvat.inference.readings import Reading
 from seqvat.modules.backbone import Backbone, Deltas
 from seqvat.modules.batch import Batch, pad_rows
 from seqvat.modules.decoders import Decoder
@@ -32,6 +33,7 @@ from seqvat.modules.encoders import Encoding, Seq2SeqEncoder
 from seqvat.modules.heads.base import Head, NothingToLearn
 from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import LinearChain, TagDistribution
+from seqvat.modules.structures.reading import read_distribution
 
 HeadDistributions = dict[str, TagDistribution]
 """By the name of the head."""
@@ -46,6 +48,8 @@ class Tagger(nn.Module):
 
     `word_dropout` is the share of words treated as unknown in training. Their characters stay.
     `consistency` is how strongly the repeats of a word in one document are drawn to the same type when tagging.
+    `span_threshold` is the probability from which a span is predicted; of two that overlap, the likelier stays. With
+    null, the spans are those of the most probable tag sequence.
     `heads` are further outputs by name. One whose target is not in the training data is left out.
     """
 
@@ -61,16 +65,20 @@ class Tagger(nn.Module):
         decoder: Lazy[Decoder] = Lazy(Crf),
         word_dropout: Rate = 0.1,
         consistency: NonNegative = 0.0,
+        span_threshold: Annotated[float, Ge(0.1), Le(1)] | None = 0.4,
         heads: Mapping[str, Lazy[Head]] = {},
         labelled: Sequence[Sentence] = (),
     ) -> None:
         super().__init__()
         self.vocabulary = vocabulary
         self.consistency = consistency
+        self.span_threshold = span_threshold
         make_backbone = partial(Backbone, vocabulary, embedders, encoder, word_dropout)
         self.backbone = make_backbone()
         input_dim = self.backbone.encoder.output_dim
-        self.decoder = decoder.build(input_dim=input_dim, tagset=vocabulary.tags, make_backbone=make_backbone)
+        self.decoder = decoder.build(
+            input_dim=input_dim, tagset=vocabulary.tags, make_backbone=make_backbone, labelled=labelled
+        )
         self.heads: dict[str, Head] = {}
         for name, head in heads.items():
             if "." in name:
@@ -110,17 +118,21 @@ class Tagger(nn.Module):
         for places, uncalibrated, run in groups:
             distribution = _cooled(uncalibrated, self.temperature)
             for head in self.relation_heads:  # it joins the spans that are predicted in the end, never gold ones
-                spans = list(map(to_spans, best_tags(distribution, self.vocabulary.tags)))
+                spans = [to_spans(reading.tags) for reading in self.read(distribution)]
                 run.batch.pairs[head.name] = head.pairs(run.batch.sentences, spans)
             calibrated = {name: _cooled(run.heads[name], head.temperature) for name, head in self.heads.items()}
             yield places, distribution, calibrated
 
+    def read(self, distribution: TagDistribution, top_k: int = 0) -> list[Reading]:
+        """Return what the model predicts for each sentence of one of its distributions."""
+        return read_distribution(distribution, self.vocabulary.tags, top_k, self.span_threshold)
+
     def tag(self, sentences: Sequence[Sentence]) -> list[list[str]]:
-        """The best tags of each sentence; IOB2 if they mark spans."""
+        """The predicted tags of each sentence; IOB2 if they mark spans."""
         tags: list[list[str]] = [[] for _ in sentences]
         for places, distribution in self.predict_distributions(sentences):
-            for place, best in zip(places, best_tags(distribution, self.vocabulary.tags), strict=True):
-                tags[place] = best
+            for place, reading in zip(places, self.read(distribution), strict=True):
+                tags[place] = reading.tags
         return tags
 
     def _decode(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], TagDistribution, "Pass"]]:
@@ -141,7 +153,7 @@ class Pass:
     seed: int | None
     """Decides every dropout mask; None turns dropout off."""
     deltas: Deltas | None = None
-    hide_words: float | None = None
+    hide_words: float | Tensor | None = None
     with_gradients: bool = field(default_factory=torch.is_grad_enabled)
     opponent: str | None = None
     """The name of the decoder's opponent, such as an energy, if this runs it in place of the model."""
@@ -184,7 +196,7 @@ class Pass:
         deltas: Deltas | None = None,
         *,
         dropout: Literal["same", "fresh", "off"] = "same",
-        hide_words: float | None = None,
+        hide_words: float | Tensor | None = None,
     ) -> "Pass":
         """The same batch again: by default with the same dropout masks, so that only `deltas` differ."""
         return replace(
@@ -195,11 +207,21 @@ class Pass:
             with_gradients=torch.is_grad_enabled(),
         )
 
+    def undamaged(self) -> "Pass":
+        """A rerun over the original batch, with no dropout, hidden words or gradients. All who ask get the same one."""
+        if None not in self._shared:
+            self._shared[None] = replace(self.rerun(dropout="off"), batch=self.batch.original, with_gradients=False)
+        return self._shared[None]
+
     def damaged(self, hide_words: float) -> "Pass":
         """A rerun with fresh dropout and this share of the words hidden. All who ask for it get the same one."""
         if hide_words not in self._shared:
             self._shared[hide_words] = self.rerun(dropout="fresh", hide_words=hide_words)
         return self._shared[hide_words]
+
+    def choose_damage(self, hide_words: float, chances: Tensor) -> None:
+        """Make the pass of `damaged(hide_words)` hide each word with a chance of its own, (W,)."""
+        self._shared[hide_words] = self.rerun(dropout="fresh", hide_words=chances)
 
     def by_teacher(self, teacher: Callable[[Batch], "Pass"]) -> "Pass":
         """Another tagger's pass over the original batch, with no gradients. All who ask for it get the same one."""

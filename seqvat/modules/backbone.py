@@ -33,11 +33,13 @@ class Backbone(nn.Module):
         self.encoder = encoder.build(input_dim=sum(embedder.output_dim for embedder in self.embedders.values()))
         self.word_dropout = word_dropout
 
-    def forward(self, batch: Batch, deltas: Deltas | None = None, hide_words: float | None = None) -> Encoding:
-        """`hide_words` is the share of words to treat as unknown, in place of `word_dropout`."""
+    def forward(self, batch: Batch, deltas: Deltas | None = None, hide_words: float | Tensor | None = None) -> Encoding:
+        """`hide_words` is each word's chance of being treated as unknown, in place of `word_dropout`: one, or (W,)."""
         if hide_words is None:
             hide_words = self.word_dropout if self.training else 0.0
-        hidden = torch.rand(len(batch.word_sentence), device=batch.device) < hide_words if hide_words else None
+        hidden = None
+        if isinstance(hide_words, Tensor) or hide_words:
+            hidden = torch.rand(len(batch.word_sentence), device=batch.device) < hide_words
         vectors = [
             embedder(embedder.inputs(batch), hidden, (deltas or {}).get(name))
             for name, embedder in self.embedders.items()

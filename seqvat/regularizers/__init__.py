@@ -6,6 +6,7 @@ from seqvat.regularizers import (
     energy_teacher,
     entropy,
     mean_teacher,
+    swap_spans,
     teachers,
     virtual_adversarial,
 )

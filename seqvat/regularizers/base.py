@@ -20,10 +20,11 @@ class Regularizer(nn.Module, Registrable, ABC):
     With `opponent` "energy", it trains an energy decoder's energy and not its network.
 
     A constructor may name `tagger` and `average` (the trainer's moving average of it, or None), but
-    must not keep either as a submodule. Parameters of its own are trained, and never archived.
+    must not keep either as a submodule. It may also name `labelled` and `held_out`, the sentences of the training and
+    dev sets. Parameters of its own are trained, and never archived.
     """
 
-    supplied = ("tagger", "average")
+    supplied = ("tagger", "average", "labelled", "held_out")
     needs_tags: ClassVar[bool] = False
 
     def __init__(
@@ -49,6 +50,12 @@ class Regularizer(nn.Module, Registrable, ABC):
     @abstractmethod
     def forward(self, clean: Pass) -> Tensor:
         """(B,) One loss a sentence."""
+
+    def before_step(self, step: int) -> None:
+        """Called once before each training step."""
+
+    def prepare(self, clean: Pass) -> None:
+        """Called for each batch before any regularizer's loss, to settle a pass that they share."""
 
     def weight_at(self, step: int) -> float:
         """The weight of the loss at a step, as it ramps up."""

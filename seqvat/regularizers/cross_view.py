@@ -1,7 +1,6 @@
 """Cross-view training (Clark et al. 2018)."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -62,10 +61,8 @@ class CrossView(Regularizer):
         self.heads = nn.ModuleDict(heads | {"full_view": nn.Linear(encoder.output_dim, num_tags)})
 
     def forward(self, clean: Pass) -> Tensor:
-        with torch.no_grad():
-            own = replace(clean.rerun(dropout="off"), batch=clean.batch.original)
-            teacher = clean.by_teacher(self._teach) if self._teach else own
-            targets = [teacher.distribution, *teacher.word_heads.values()]
+        teacher = clean.by_teacher(self._teach) if self._teach else clean.undamaged()
+        targets = [teacher.distribution, *teacher.word_heads.values()]
         student = clean if self.hide_words is None else clean.damaged(self.hide_words)
         mask, losses = clean.batch.mask, []
         for name, states in views(student.encoding, mask).items():

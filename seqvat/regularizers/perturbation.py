@@ -1,6 +1,7 @@
 """The input perturbation that most raises a loss, to first order."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from seqvat.common.errors import ConfigError
 from seqvat.common.schema import NonNegative
 from seqvat.models.tagger import Pass, Tagger
 from seqvat.modules.backbone import Deltas
+from seqvat.modules.batch import Batch, unpad_rows
 from seqvat.regularizers.base import Regularizer
 
 logger = logging.getLogger(__name__)
@@ -62,6 +64,36 @@ class Perturbing(Regularizer):
             name: unit_by_sentence(gradient, sentences[name], len(batch)) * (self.radii[name] * growth[sentences[name]])
             for name, gradient in zip(probes, gradients, strict=True)
         }
+
+
+def harm_of_hiding(clean: Pass, loss: Callable[[Pass], Tensor]) -> Tensor:
+    """(W,) How much hiding each word raises `loss`, to first order.
+
+    Each word gets a gate between its own vector and the unknown word's. The harm is the gradient at the gates, which
+    are drawn near the middle, since at either end a confident model's gradient vanishes.
+    """
+    batch = clean.batch
+    gates = torch.empty(len(batch.word_sentence), device=batch.device).uniform_(0.25, 0.75).requires_grad_()
+    deltas = {}
+    for name, embedder in clean.backbone.embedders.items():
+        if embedder.level == "word":
+            inputs = embedder.inputs(batch)
+            with torch.no_grad():
+                to_unknown = embedder.lookup(inputs, torch.ones_like(gates, dtype=torch.bool)) - embedder.lookup(
+                    inputs, None
+                )
+            words = embedder.row_words(inputs)
+            deltas[name] = (gates if words is None else gates[words])[:, None] * to_unknown
+    if not deltas:
+        return torch.zeros_like(gates)
+    return torch.autograd.grad(loss(clean.rerun(deltas, dropout="off")).sum(), gates)[0]
+
+
+def chances_by_rank(harm: Tensor, batch: Batch, share: float) -> Tensor:
+    """(W,) A chance for each word that rises with the rank of its `harm` in its sentence, and is `share` on average."""
+    ranks = batch.pad(harm).masked_fill(~batch.mask, math.inf).argsort(1).argsort(1)
+    places = unpad_rows((ranks + 0.5) / batch.mask.sum(1, keepdim=True), batch.mask)
+    return places ** (1 / share - 1)  # the mean of xᵃ between 0 and 1 is 1 / (a + 1)
 
 
 def unit_by_sentence(rows: Tensor, sentences: Tensor, size: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -173,10 +173,16 @@ class SelfTraining(Taught):
 
 @Regularizer.register("distillation")
 class Distillation(Taught):
-    """The KL from a teacher archive, over its `k` best sequences and one bucket for the rest."""
+    """The KL from a teacher, over its `k` best sequences and one bucket for the rest.
 
-    def __init__(self, *, teacher_path: Path, k: PositiveInt = 5, **options: Any) -> None:
-        super().__init__(teacher_path=teacher_path, **options)
+    The teacher is the model at `teacher_path`, or is first trained by `teacher_config`. That holds the top-level keys,
+    such as `model` and `trainer`, in which the teacher's config differs from this one. The data is the same.
+    """
+
+    def __init__(self, *, teacher_config: Mapping[str, Any] | None = None, k: PositiveInt = 5, **options: Any) -> None:
+        super().__init__(**options)
+        if not (self.teacher_path or teacher_config):
+            raise ConfigError("is required, unless there is a teacher_config", key="teacher_path")
         self.k = k
 
     def forward(self, clean: Pass) -> Tensor:

@@ -34,8 +34,9 @@ Texts = str | os.PathLike[str] | Iterable[Query]
 
 _TOKENIZER = TokenizerSettings().before_data()
 assert _TOKENIZER
+_SEGMENTER = Sentences(at_tabs=False)  # a teacher can read a row of cells, and needs a value's heading
 CUTTER = BasePredictor(
-    Description(tokenizer=_TOKENIZER, segmenter=Sentences(), tagset=TagSet([], "IOB2")), lambda sentences, top_k: []
+    Description(tokenizer=_TOKENIZER, segmenter=_SEGMENTER, tagset=TagSet([], "IOB2")), lambda sentences, top_k: []
 )
 """A predictor with no network, which checks and cuts texts as any model would."""
 

@@ -19,6 +19,7 @@ from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import DataError, SeqvatError, flag_or_argument
 from seqvat.common.logs import logging_unless_set_up, silenced
 from seqvat.common.plugins import import_plugins
+from seqvat.common.upgrade import FORMAT, refuse_if_newer
 from seqvat.data.seen_texts import text_key
 from seqvat.data.sentence import Sentence, types_in
 from seqvat.data.word_rule import straightened
@@ -103,6 +104,7 @@ class _Progress:
     """By round."""
     trained_on: str = ""
     spent: dict[str, int] = field(default_factory=dict)
+    format_version: int = FORMAT
 
 
 class Course:
@@ -147,20 +149,22 @@ class Course:
         gold = [list(map(json_record, records)) for records in self.gold.values()]
         job = digest_of_json([self.teacher.identity, self.config, gold, self.held_out, self.pool, self.sizes])
         state = folder / run_folder.MARKER / REPORT
-        progress = _Progress(**json.loads(state.read_bytes())) if state.exists() else _Progress("")
-        if progress.job != job or force:
+        progress = _read_progress(state)
+        # The digest covers the recipe, which may have changed since an earlier release made the folder. Such a folder
+        # is known by its questions and answers instead, and its run keeps the settings that it began with.
+        is_older = progress.format_version < FORMAT and not force
+        if force or not (self._could_have_asked(progress.questions) if is_older else progress.job == job):
             if (folder / "run.json").exists() and not force:
-                to_force = flag_or_argument("-f", "force=True")
-                raise SeqvatError(
-                    f"{folder} holds another run. {to_force} replaces it, and cached answers still serve."
-                )
+                raise _another_run(folder)
             run_folder.refuse_if_taken(folder, recover=False, force=True)
-            progress = _Progress(job)
+            progress, is_older = _Progress(job), False
         state.parent.mkdir(parents=True, exist_ok=True)
         with claimed(state, name=folder):
             try:
                 held_out = self._answered(self.held_out)
                 answers = self._ask_in_rounds(progress, state)
+                if is_older and not _has_only(folder / ANSWERS, answers):
+                    raise _another_run(folder)
                 write_json_lines(folder / ANSWERS, answers)
                 is_the_same, progress.trained_on = (
                     progress.trained_on == digest_of_json(answers),
@@ -178,6 +182,10 @@ class Course:
                     logger.info("Spent %s.", spending)
             write_json(folder / REPORT, report | {"spent": progress.spent})
             return student
+
+    def _could_have_asked(self, questions: Sequence[Sequence[str]]) -> bool:
+        sizes = [len(each) for each in questions]
+        return sizes == self.sizes[: len(sizes)] and set(self.pool).issuperset(chain.from_iterable(questions))
 
     def _ask_in_rounds(self, progress: _Progress, state: Path) -> Records:
         answers: Records = []
@@ -242,6 +250,25 @@ class Course:
             if not (folder / TO_CORRECT).exists():  # it may hold a person's work
                 write_json_lines(folder / TO_CORRECT, map(_for_a_person, held_out))
         return report
+
+
+def _read_progress(state: Path) -> _Progress:
+    if not state.exists():
+        return _Progress("")
+    progress = _Progress(**{"format_version": 3} | json.loads(state.read_bytes()))  # format 3 wrote no number
+    refuse_if_newer(progress.format_version, state.parent.parent)
+    return progress
+
+
+def _has_only(file: Path, answers: Records) -> bool:
+    """Tell whether each of the answers in a file, if there is one, is among these."""
+    stored = map(json.loads, file.read_bytes().splitlines()) if file.exists() else ()
+    return set(map(digest_of_json, answers)).issuperset(map(digest_of_json, stored))
+
+
+def _another_run(folder: Path) -> SeqvatError:
+    to_force = flag_or_argument("-f", "force=True")
+    return SeqvatError(f"{folder} holds another run. {to_force} replaces it, and cached answers still serve.")
 
 
 def _sample_of(texts: Iterable[Text], gold: Iterable[Sentence], seed: int) -> list[str]:

@@ -30,6 +30,7 @@ from seqvat.training.dev_split import (
     with_every_label_in_train,
 )
 from seqvat.training.experiment import Experiment, Sampling
+from seqvat.training.language import detect_language
 from seqvat.training.rehearsal import lacking_types, rehearsed, unjudged, with_lacking_relations
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
@@ -53,14 +54,18 @@ class Corpus:
     weak: list[Sentence] = field(default_factory=list)
     is_made_up: bool = False
     """Whether most of `train` is, to rehearse the types of an initial model."""
+    language: str = "en"
 
     @classmethod
     def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
-        """A model that training goes on from settles the tokenizer, and says which records it has seen."""
+        """A model that training goes on from settles the tokenizer and language, and says which records it has seen."""
         _warn_if_mixed_with_the_sample(experiment)
         records = _read_records(experiment, initial.tokenizer if initial else None)
         if experiment.tokenizer.revision == 1 and records.tokenizer.unspaced and not initial:
             records = _read_records(experiment, replace(records.tokenizer, unspaced=False))
+        if not experiment.language:
+            language = initial.config["language"] if initial else detect_language(records.gold or records.weak)
+            experiment = experiment.in_language(language)
         corpus = _divide(records, experiment, initial)
         _warn_if_misleading(corpus, experiment)
         return corpus._with_noise(experiment.sampling)
@@ -146,7 +151,8 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
         if initial and (lacking := lacking_types(train, initial)):
             train, dev = rehearsed(train, initial, lacking, experiment.random_seed), unjudged(dev, initial, lacking)
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
-    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given)
+    assert experiment.language
+    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given, experiment.language)
 
 
 def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = None) -> LabelledData:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,7 +22,7 @@ from seqvat.common.errors import ConfigError, flag_or_argument
 from seqvat.common.schema import Count, Lazy, PositiveInt, Probability, check, dump
 from seqvat.data.augmentations import Augmentation
 from seqvat.data.lexicon import Lexicon
-from seqvat.data.segmenters import Segmenter, Sentences
+from seqvat.data.segmenters import Segmenter, Sentences, check_language
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizer_settings import TokenizerSettings
@@ -33,6 +33,7 @@ from seqvat.formats.readers.auto import Auto
 from seqvat.formats.targets import keep_targets
 from seqvat.models.tagger import Tagger
 from seqvat.regularizers import Regularizer
+from seqvat.training.language import embedders_without_a_model, with_language
 from seqvat.training.lists import with_lexicon_embedder
 from seqvat.training.objective import MAIN, WEAK
 from seqvat.training.settings import TrainerSettings
@@ -79,6 +80,8 @@ class Experiment:
 
     `weak_data_path` names labels that are partly wrong. With it, `train_data_path` may be left out.
     `lexicon_path` names lists whose matches are evidence, and `rules_path` lists whose matches always win.
+    `language`, a code such as "de", chooses the sentence rules, and any pretrained model whose `model_name` is "auto".
+    With null it is detected from the training text.
     With `keep_example`, the model keeps one sentence of the training data, which its served page offers to try.
     """
 
@@ -95,6 +98,7 @@ class Experiment:
     unlabeled_dataset_reader: Lazy[DatasetReader] = Lazy(Auto)
     weak_dataset_reader: Lazy[DatasetReader] | None = None
     sampling: Sampling = Sampling()
+    language: str | None = None
     tokenizer: TokenizerSettings = TokenizerSettings()
     segmenter: Lazy[Segmenter] = Lazy(Sentences)
     vocabulary: VocabularySettings = VocabularySettings()
@@ -121,6 +125,9 @@ class Experiment:
             advice = flag_or_argument("--train FILE", 'overrides={"train_data_path": FILE}')
             raise ConfigError(f"is required. Name your labelled data with {advice}.", key="train_data_path")
         experiment: Experiment = checked.build()
+        check_language(experiment.language)
+        if language := experiment.language or experiment.segmenter.arguments.get("language"):
+            experiment = experiment.in_language(language)
         experiment._rehearse()
         return experiment
 
@@ -128,22 +135,46 @@ class Experiment:
         config: Config = dump(self)
         return config
 
+    def in_language(self, language: str) -> "Experiment":
+        """Return the experiment with all that it leaves to the language filled in."""
+        experiment: Experiment = check(with_language(self.to_config(), language), type(self)).build()
+        return experiment
+
     def read_lists(self, types: Collection[str]) -> Lexicon:
         """In the encoding of the labelled data, if its reader names one."""
         encoding = self.dataset_reader.arguments.get("encoding")
         return read_lexicon(self.lexicon_path or (), self.rules_path or (), types, encoding)
 
-    def build_regularizers(self, tagger: Tagger, average: Tagger | None) -> dict[str, Regularizer]:
+    def build_regularizers(
+        self,
+        tagger: Tagger,
+        average: Tagger | None,
+        labelled: Sequence[Sentence] = (),
+        held_out: Sequence[Sentence] = (),
+    ) -> dict[str, Regularizer]:
         losses = {MAIN, *tagger.decoder.opponents(), *([WEAK] if self.weak_data_path else [])}
         for name in self.regularizers.keys() & losses:
             raise ConfigError("the model logs its own loss under this name; choose another", key=f"regularizers.{name}")
-        built = {name: lazy.build(tagger=tagger, average=average) for name, lazy in self.regularizers.items()}
+        supplied = {"tagger": tagger, "average": average, "labelled": labelled, "held_out": held_out}
+        built = {name: lazy.build(**supplied) for name, lazy in self.regularizers.items()}
         taggers = [name for name, opponent in tagger.decoder.opponents().items() if opponent.tagging]
         for name, regularizer in built.items():
             if regularizer.opponent not in (None, *taggers):
                 choices = " or ".join(["null", *map(repr, taggers)])
                 raise ConfigError(f"with this model.decoder it must be {choices}", key=f"regularizers.{name}.opponent")
         return built
+
+    def teacher_of(self, name: str) -> "Experiment":
+        """Return the experiment that trains the teacher of a regularizer: by its own config, or with a round fewer."""
+        settings, key = self.regularizers[name].arguments, f"regularizers.{name}"
+        rounds = settings.get("rounds", 1)
+        earlier = {key: {"rounds": rounds - 1} if rounds > 1 else None, "test_data_path": None}
+        config = apply_overrides(self.to_config(), earlier)
+        try:
+            teacher = Experiment.from_config(config | dict(settings.get("teacher_config") or {}))
+        except ConfigError as error:
+            raise ConfigError(error.problem, key=f"{key}.teacher_config.{error.key}") from None
+        return teacher if teacher.uses_raw_text else replace(teacher, unlabeled_data_path=None)
 
     def with_its_targets(self, records: Sequence[Sentence], *, nested: bool = False) -> list[Sentence]:
         """Without what the model has no head for. With `nested`, inner spans stay all the same."""
@@ -178,7 +209,8 @@ class Experiment:
         """Whether the model, or perhaps a teacher, looks at the words around a sentence."""
         embedders = (part for part in self.model.components() if getattr(part.cls, "sees_context", False))
         return any(embedder.arguments.get("context", True) for embedder in embedders) or any(
-            lazy.arguments.get("teacher_path") for lazy in self.regularizers.values()
+            lazy.arguments.get("teacher_path") or lazy.arguments.get("teacher_config")
+            for lazy in self.regularizers.values()
         )
 
     def _rehearse(self) -> None:
@@ -191,8 +223,13 @@ class Experiment:
             augmentation.build(labelled=())
         for callback in self.trainer.callbacks.values():
             callback.build(folder=Path())
+        for name, regularizer in self.regularizers.items():
+            if regularizer.arguments.get("teacher_config") and not regularizer.arguments["teacher_path"]:
+                self.teacher_of(name)
         if self.initial_model_path:
             return  # its vocabulary remembers what constructors would fetch, such as a transformer that is gone
+        if any(embedders_without_a_model(self.to_config())):
+            return  # this comes again once the language is known
         tagger = self.model.build(vocabulary=Vocabulary(TagSet(["thing"], self.vocabulary.scheme), ["a", "b"]))
         self.build_regularizers(tagger, tagger if self.trainer.moving_average is not None else None)
 

@@ -76,6 +76,10 @@ class Objective(nn.Module):
             loss = self._weak_loss(on_labelled[0], step, weak)
             total = total + self.weak_labels.weight * loss
             parts[WEAK] = loss
+        for regularizer in regularizers.values():
+            if regularizer.weight_at(step):
+                for clean, _ in targets[regularizer.apply_to]:
+                    regularizer.prepare(clean)
         for name, regularizer in regularizers.items():
             parts[name] = torch.zeros((), device=labelled.batch.device)
             if weight := regularizer.weight_at(step):

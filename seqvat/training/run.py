@@ -34,6 +34,7 @@ from seqvat.training.corpus import Corpus
 from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment, Overrides, assemble_config
 from seqvat.training.initial_model import adopt_weights, extend_vocabulary, load_initial_model
+from seqvat.training.language import describe_language, with_language
 from seqvat.training.lists import digest_of, with_lexicon, with_lists_of
 from seqvat.training.objective import Objective
 from seqvat.training.optimizers import MovingAverage
@@ -96,24 +97,25 @@ class Run:
             world.from_writer(lambda: run_folder.refuse_if_taken(self.folder, recover=recover, force=force))
         if initial := load_initial_model(self.experiment):
             self._use_config(with_lists_of(initial.config, self.config))
+        corpus = Corpus.read(self.experiment, initial)
+        self._use_config(with_language(self.config, corpus.language))
         experiment = self.experiment
-        corpus = Corpus.read(experiment, initial)
         trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)
         taught = {name: each for name, each in trainer.objective.regularizers.items() if isinstance(each, Taught)}
         for name, regularizer in taught.items():
             if regularizer.teacher_path:
                 self._attach_teacher(name, regularizer, regularizer.teacher_path, trainer.tagger)
         if dry_run:
-            return _describe(corpus, trainer.tagger)
+            return _describe(corpus, trainer.tagger, self.config)
         with ExitStack() as stack:
             claim = run_folder.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
             world.from_writer(lambda: stack.enter_context(claim))
             if not experiment.validation_data_path:
                 world.from_writer(lambda: write_json_lines(self.folder / HELD_OUT_NAME, map(json_record, corpus.dev)))
-            sizes = _describe(corpus, trainer.tagger)
+            sizes = _describe(corpus, trainer.tagger, self.config)
             for name, regularizer in taught.items():
                 if regularizer.rounds > 1 or not regularizer.teacher_path:
-                    teacher = self._train_teacher(name, regularizer.rounds)
+                    teacher = self._train_teacher(name)
                     self._attach_teacher(name, regularizer, teacher, trainer.tagger)
             if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
                 trainer.restore(checkpoint)
@@ -136,16 +138,12 @@ class Run:
         except SeqvatError as error:
             raise ConfigError(str(error), key=f"regularizers.{name}.teacher_path") from None
 
-    def _train_teacher(self, name: str, rounds: int) -> Path:
-        """A teacher is this run with one round fewer, in a folder of its own."""
-        earlier = {f"regularizers.{name}": {"rounds": rounds - 1} if rounds > 1 else None, "test_data_path": None}
-        experiment = Experiment.from_config(apply_overrides(self.config, earlier))
-        if not experiment.uses_raw_text:
-            experiment = Experiment.from_config(experiment.to_config() | {"unlabeled_data_path": None})
+    def _train_teacher(self, name: str) -> Path:
+        """Train the teacher of a regularizer in a folder of its own, unless that is done, and return the folder."""
         folder = self.folder / "teacher" / re.sub(r"\W", "_", name)
         if not self.world.from_writer(lambda: is_finished(folder)):
             logger.info("Training the teacher of %s in %s.", name, folder)
-            Run(experiment, folder, self.world).execute(recover=True)
+            Run(self.experiment.teacher_of(name), folder, self.world).execute(recover=True)
         return folder
 
     def _train_and_save(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Metrics:
@@ -192,7 +190,7 @@ class Run:
         return with_scores(archive, "dev", dev)
 
 
-def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:
+def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:
     tagset, parameters = tagger.vocabulary.tags, sum(parameter.numel() for parameter in tagger.parameters())
     sizes = {
         "train": len(corpus.train),
@@ -201,6 +199,7 @@ def _describe(corpus: Corpus, tagger: Tagger) -> Metrics:
         "unlabeled": len(corpus.pool),
     } | ({"weak": len(corpus.weak)} if corpus.weak else {})
     logger.info("Sentences: %s.", ", ".join(f"{size:,} {name}" for name, size in sizes.items()))
+    logger.info("%s", describe_language(config))
     logger.info(
         "The model has %d tags, %s words and %s parameters. Text is split by %s (the `tokenizer` key).",
         *(len(tagset), f"{len(tagger.vocabulary.words):,}", f"{parameters:,}", corpus.tokenizer.description),
@@ -233,7 +232,10 @@ def build_trainer(
     with seeded(seed, world.device):
         tagger = _build_tagger(experiment, corpus, initial).to(world.device)
         average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
-        regularizers = experiment.build_regularizers(tagger, average.tagger if average else None)
+        held_out = list(experiment.segmenter.build().cut(corpus.dev))
+        regularizers = experiment.build_regularizers(
+            tagger, average.tagger if average else None, corpus.train, held_out
+        )
     credit = experiment.weak_labels.credit(tagger.vocabulary.tags, corpus.weak, corpus.train, corpus.dev)
     return Trainer(
         settings,

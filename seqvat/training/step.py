@@ -73,7 +73,9 @@ class Players:
         mine = slice(self.world.rank, None, self.world.size) if self.world.rank < len(sentences) else slice(1)
         weight = self.world.size / (len(sentences) * num_feeds) if self.world.rank < len(sentences) else 0.0
         # Every process changes them all, so that the draws do not depend on how many processes there are.
-        changed, originals = list(map(augment, sentences))[mine], list(sentences[mine])
+        changed = list(map(augment, sentences))[mine]
+        # A teacher's words must line up with the student's.
+        originals = [old if len(old) == len(new) else new for old, new in zip(sentences[mine], changed, strict=True)]
         return Share(self.objective.tagger.batch(changed, None if changed == originals else originals), weight)
 
     def _backward(self, player: str, step: int, shares: Sequence[Sequence[Share | None]]) -> Metrics:

@@ -138,6 +138,8 @@ class Trainer:
             state.started_epoch = state.epoch
             for embedder in self.objective.tagger.all_embedders():
                 embedder.start_epoch()
+        for regularizer in self.objective.regularizers.values():
+            regularizer.before_step(state.step)
         is_gold_only = state.step >= (1 - self._gold_only_share) * state.total_steps
         weak = None if self.labelled and is_gold_only else self.weak
         feeds = [

@@ -13,12 +13,12 @@ from seqvat.data.tagset import TagSet
 from seqvat.evaluation.metrics import main_metric
 from seqvat.inference.consistency import passages
 from seqvat.inference.readings import expected_calibration_error
-from seqvat.models.tagger import Tagger, best_tags
-from seqvat.models.torch_engine import read_distribution
+from seqvat.models.tagger import Tagger
 from seqvat.modules.decoders.base import gold_log_prob
 from seqvat.modules.heads.base import target_batch
 from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import LinearChain, TagDistribution
+from seqvat.modules.structures.reading import read_distribution
 from seqvat.training.trainer import Trainer
 
 Judge = tuple[Tagger, Sequence[Sentence]]
@@ -67,7 +67,7 @@ def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Gro
             tags.append(_Group(distribution, tagger.vocabulary.tags, list(map(tags_of, sentences))))
             for name, head in tagger.heads.items():
                 gold: Sequence[Tags] = (
-                    _gold_of_pairs(head, sentences, best_tags(distribution, tagger.vocabulary.tags))
+                    _gold_of_pairs(head, sentences, [reading.tags for reading in tagger.read(distribution)])
                     if isinstance(head, Relations)
                     else list(map(head.gold, sentences))
                 )

@@ -7,7 +7,7 @@ import torch
 import seqvat
 from seqvat import Augmentation, Regularizer, Sentence, SeqvatError, Source
 from seqvat.common.config import read_config, recipes
-from seqvat.data.augmentations import Case, Typos, augmented
+from seqvat.data.augmentations import Accents, Case, Punctuation, Typos, augmented
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 
 NAMED = Sentence(["Odo", "left"], ["B-x", "O"], source=Source(before=["Then"]))
@@ -17,13 +17,30 @@ def test_case_changes_its_share_of_sentences_and_keeps_their_tags():
     chance, case = Random(0), Case(rate=0.2, labelled=[NAMED])
     changed = [augmented(NAMED, [case], chance) for _ in range(2000)]
     forms = {(*each.source.before, *each.words) for each in changed}
-    assert forms == {("Then", "Odo", "left"), ("then", "odo", "left"), ("THEN", "ODO", "LEFT")}
+    assert forms == {("Then", "Odo", "left"), ("then", "odo", "left"), ("THEN", "ODO", "LEFT"), ("Then", "Odo", "Left")}
     assert sum(each != NAMED for each in changed) == pytest.approx(400, abs=50)
     assert all(each.tags == NAMED.tags for each in changed)
 
 
 def test_case_does_nothing_where_the_labelled_text_has_no_capital():
     assert augmented(NAMED, [Case(rate=1, labelled=[Sentence(["odo"])])], Random(0)) is NAMED
+
+
+def test_accents_are_left_off():
+    assert augmented(Sentence(["José", "está", "´"]), [Accents(rate=1)], Random(0)).words == ["Jose", "esta", "´"]
+
+
+def test_only_punctuation_that_is_known_to_lie_outside_the_spans_is_dropped():
+    text = "Ah , AT & T ( Ohio ) !"
+    tags = ["O", "O", "B-x", "I-x", "I-x", "O", "B-y", None, "O"]
+    source = Source(text=text, offsets=seqvat.Tokenizer("whitespace").offsets(text))
+    bare = augmented(
+        Sentence(text.split(), tags, {"n": list("012345678")}, source=source), [Punctuation(rate=1)], Random(0)
+    )
+    assert bare == Sentence("Ah AT & T Ohio )".split(), ["O", "B-x", "I-x", "I-x", "B-y", None], {"n": list("023467")})
+    assert [text[start:end] for start, end in bare.source.offsets] == bare.words
+    for unchanged in (Sentence(["!"], ["O"]), Sentence(["raw", "!"])):
+        assert augmented(unchanged, [Punctuation(rate=1)], Random(0)) is unchanged
 
 
 def test_a_typo_is_one_slip():

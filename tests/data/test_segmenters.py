@@ -8,6 +8,7 @@ from seqvat.data.lexicon import Entries, Lexicon
 from seqvat.data.retokenizing import cut_live_text
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.spans import to_iob2, to_spans
+from seqvat.data.tokenizer_settings import TokenizerSettings
 
 
 def record(text, tags=None, **source):
@@ -23,6 +24,18 @@ def cut(text, **settings):
 def test_a_blank_line_is_a_boundary_and_a_wrapped_line_is_not(newline):
     text = "Lease\n \nDr. Ng of Port\nElwick signs. She pays \ud83c rent.\n".replace("\n", newline)
     assert cut(text, whole_up_to=0) == ["Lease", "Dr. Ng of Port Elwick signs.", "She pays \ud83c rent."]
+
+
+def test_a_tab_ends_a_cell_but_not_where_it_indents_a_wrapped_line():
+    assert cut("Odo Brant\tAshby \t Norvale") == ["Odo Brant", "Ashby", "Norvale"]
+    assert cut("\tThe lease is signed by our Odo\n\tBrant today.") == ["The lease is signed by our Odo Brant today."]
+    assert cut("Odo Brant\tAshby", at_tabs=False) == ["Odo Brant Ashby"]
+
+
+def test_a_model_of_forms_reads_a_tab_as_a_word_and_keeps_a_value_with_its_heading():
+    tokenizer = TokenizerSettings().fit([record("Name\tOdo", ["O", "B-x"])] * 5)
+    sentences = Sentences().cut_alone(cut_live_text("Name\tMira Grale", tokenizer, Lexicon()))
+    assert [each.words for each in sentences] == [["Name", "\n", "Mira", "Grale"]]
 
 
 def test_what_is_in_sentences_already_is_left_alone():

@@ -51,7 +51,7 @@ def test_the_k_best_are_the_first_of_all_paths(k, ties, monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_best_path_and_the_posterior_come_from_all_paths(seed, scale):
     chains = random_chains(seed, 4, scale)
-    path, conditionals = chains.best()
+    path, conditionals = chains.best
     for (rows, every), log_prob in zip(enumerated(chains), chains.log_probs(path, conditionals), strict=True):
         best, log_z = max(every, key=every.get), np.logaddexp.reduce(list(every.values()))
         marginals, given_best = np.zeros((2, len(best), 4))
@@ -67,7 +67,7 @@ def test_the_best_path_and_the_posterior_come_from_all_paths(seed, scale):
 @pytest.mark.parametrize("scale", [1, 3, 6])
 def test_trying_the_likeliest_tags_first_finds_the_path_of_full_viterbi(scale):
     chains = random_chains(scale, 30, scale, lengths=np.arange(200) % 8 + 1)
-    assert chains.best()[0].tolist() == chains._viterbi().tolist()
+    assert chains.best[0].tolist() == chains._viterbi().tolist()
 
 
 def test_memory_does_not_grow_with_tags_times_k_or_times_sentences():

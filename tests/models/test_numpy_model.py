@@ -84,7 +84,7 @@ def test_compiled_chains_fall_back_where_a_probability_would_underflow():
 
     chance = np.random.default_rng(0)
     arguments = chance.normal(size=(7, 4)) * 200, np.array([3, 4]), chance.normal(size=(4, 4))
-    for ours, oracle in zip(CompiledChains(*arguments).best(), Chains(*arguments).best(), strict=True):
+    for ours, oracle in zip(CompiledChains(*arguments).best, Chains(*arguments).best, strict=True):
         np.testing.assert_allclose(ours, oracle)
 
 

@@ -8,14 +8,14 @@ import seqvat
 from seqvat import ConfigError, Regularizer, Sentence
 from seqvat.common.schema import Lazy, check
 from seqvat.regularizers.cross_view import views
-from seqvat.regularizers.perturbation import unit_by_sentence
+from seqvat.regularizers.perturbation import chances_by_rank, harm_of_hiding, unit_by_sentence
 from seqvat.regularizers.teachers import Taught, Teacher
 from seqvat.testing import check_regularizer, tiny_config, tiny_tagger
 from seqvat.training.experiment import assemble_config
 from seqvat.training.objective import Objective, Share
 from tests import enumeration
+from tests.regularizers.checks import SHORT, assert_same_loss_and_gradients
 
-SHORT = [Sentence(["two", "free-range", "eggs"], ["B-quantity", "B-food", "I-food"]), Sentence(["eggs"], ["B-food"])]
 RAW = [Sentence(["boil", "it"])]
 DECODERS = ["crf", "softmax", {"type": "energy", "terms": {"chain": "linear_chain"}}]
 FOR_ANY_DECODER = [name for name in Regularizer.list_available() if name != "energy_teacher"]
@@ -26,7 +26,9 @@ def build(node, tagger, teacher=None):
     node = {"type": node} if isinstance(node, str) else node
     teacher = teacher or tiny_tagger().eval()
     given = {"teacher_path": "."} if node["type"] == "distillation" else {}
-    regularizer = check(node | given, Lazy[Regularizer], "regularizers.it").build(tagger=tagger, average=teacher)
+    regularizer = check(node | given, Lazy[Regularizer], "regularizers.it").build(
+        tagger=tagger, average=teacher, labelled=SHORT
+    )
     if isinstance(regularizer, Taught):
         regularizer.teacher = Teacher(teacher, tagger, regularizer.k)
     return regularizer
@@ -36,18 +38,6 @@ def sentence_rows(tagger, batch, name):
     embedder = tagger.backbone.embedders[name]
     words = embedder.row_words(embedder.inputs(batch))
     return batch.word_sentence if words is None else batch.word_sentence[words]
-
-
-def assert_same_loss_and_gradients(loss, expected, tagger):
-    """A loss with the right value and the wrong gradient, or none, teaches nothing."""
-    torch.testing.assert_close(loss, expected, atol=1e-9, rtol=1e-6)
-    weights = [weight for weight in tagger.parameters() if weight.requires_grad]
-    found, wanted = (
-        torch.autograd.grad(each.sum(), weights, retain_graph=True, materialize_grads=True) for each in (loss, expected)
-    )
-    largest = max(gradient.abs().max().item() for gradient in wanted)
-    assert largest > 0
-    torch.testing.assert_close(found, wanted, atol=1e-4 * largest, rtol=0)
 
 
 @pytest.mark.parametrize("name", FOR_ANY_DECODER)
@@ -68,7 +58,7 @@ def test_every_combination_takes_a_step_with_finite_gradients(decoder, embedder,
     node = {"transformer": transformer, "pretrained_vectors": vectors}.get(embedder, {"type": embedder, "dim": 6})
     tagger = tiny_tagger({"model.decoder": decoder, "model.embedders": {"words": node, "characters": None}})
     teacher = tiny_tagger({"model.decoder": decoder}).eval()
-    nodes = [*FOR_ANY_DECODER, {"type": "seqvat", "divergence": "exact"}]
+    nodes = [*FOR_ANY_DECODER, {"type": "seqvat", "divergence": "exact"}, {"type": "seqvat", "perturbation": "words"}]
     regularizers = {str(node): build(node, tagger, teacher) for node in nodes}
     for chosen in [*({name: each} for name, each in regularizers.items()), regularizers]:
         objective = Objective(tagger, chosen)
@@ -305,3 +295,67 @@ def test_each_round_of_self_training_teaches_the_next(tmp_path):
         for folder in (".", "teacher/st", "teacher/st/teacher/st")
     ]
     assert [each.get("st", {}).get("rounds") for each in rounds] == [2, 1, None]
+
+
+@pytest.mark.parametrize("target", ["same", "clean", "average"])
+def test_seqvat_measures_from_the_target_that_is_asked_for(target):
+    tagger, teacher = tiny_tagger({"model.word_dropout": 0.5}), tiny_tagger().eval()
+    seqvat_loss = build({"type": "seqvat", "divergence": "exact", "target": target}, tagger, teacher)
+    clean = tagger(tagger.batch(SHORT))
+    passes = {"same": clean, "clean": clean.rerun(dropout="off"), "average": teacher(clean.batch)}
+    other = clean.rerun(dropout="fresh")
+    expected = [enumeration.kl(passes[target].distribution.detach(), other.distribution, row) for row in range(2)]
+    assert_same_loss_and_gradients(seqvat_loss.loss_against_target(clean)(other), torch.stack(expected), tagger)
+
+
+def test_the_harm_of_hiding_a_word_is_the_slope_of_the_loss_at_its_gate():
+    tagger = tiny_tagger().double()
+    clean = tagger(tagger.batch(SHORT))
+    target, embedder = clean.undamaged().distribution, tagger.backbone.embedders["words"]
+    torch.manual_seed(1)
+    harm = harm_of_hiding(clean, lambda run: target.kl(run.distribution))
+    torch.manual_seed(1)
+    gates = torch.empty(4).uniform_(0.25, 0.75).double()
+    to_unknown = embedder.weight[0] - embedder.weight[embedder.inputs(clean.batch)["ids"]]
+
+    def loss_at(gates):
+        return target.kl(clean.rerun({"words": gates[:, None] * to_unknown}, dropout="off").distribution).sum().item()
+
+    slopes = [(loss_at(gates + step) - loss_at(gates - step)) / 2e-4 for step in 1e-4 * torch.eye(4).double()]
+    assert harm.tolist() == approx(slopes, rel=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5])
+def test_the_most_harmful_words_are_hidden_most_often_and_the_share_holds(share):
+    batch = tiny_tagger().batch([Sentence(["a"] * 3), Sentence(["a"] * 50)])
+    harm = torch.randn(53)
+    chances = chances_by_rank(harm, batch, share)
+    for words in (slice(3), slice(3, 53)):
+        assert chances[words].argsort().tolist() == harm[words].argsort().tolist()
+    assert chances[3:].mean().item() == approx(share, abs=0.01)
+
+
+def test_the_words_that_seqvat_chooses_are_hidden_from_the_mean_teachers_student_too(monkeypatch):
+    monkeypatch.setattr(
+        "seqvat.regularizers.virtual_adversarial.chances_by_rank", lambda *_: torch.tensor([1.0, 0, 0, 1])
+    )
+    tagger, teacher = tiny_tagger({"model.encoder.dropout": 0}), tiny_tagger().eval()
+    nodes = {"a": {"type": "mean_teacher", "sharpen": 1}, "b": {"type": "seqvat", "perturbation": "words"}}
+    regularizers = {name: build(node | {"hide_words": 0.4}, tagger, teacher) for name, node in nodes.items()}
+    batch = tagger.batch(SHORT)
+    _, losses = Objective(tagger, regularizers)("supervised", 0, Share(batch, 1.0), None)
+    student = tagger(batch).rerun(dropout="off", hide_words=torch.tensor([1.0, 0, 0, 1]))
+    assert losses["a"] == approx(teacher(batch).distribution.kl(student.distribution).sum().item())
+
+
+def test_one_config_trains_a_teacher_and_distils_it(tmp_path):
+    model = tiny_config({"model.encoder": {"type": "gru", "hidden_size": 4}})["model"]
+    distillation = {"type": "distillation", "teacher_config": {"model": model, "trainer": {"max_steps": 2}}}
+    config = tiny_config({"regularizers.taught": distillation})
+    assert seqvat.train(config, tmp_path / "run")["training_loss_taught"] > 0
+    encoders = [
+        seqvat.load(tmp_path / each).description.config["model"]["encoder"] for each in ("run", "run/teacher/taught")
+    ]
+    assert [each["type"] for each in encoders] == ["lstm", "gru"]
+    with pytest.raises(ConfigError, match=r"regularizers\.taught\.teacher_config\.trainer\.steps: unknown key"):
+        seqvat.train(config, tmp_path / "other", overrides={"regularizers.taught.teacher_config.trainer.steps": 1})

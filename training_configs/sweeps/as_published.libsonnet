@@ -2,6 +2,7 @@
 {
   tokenizer+: { revision: 2 },
   segmenter: 'whole',
+  model+: { span_threshold: null },
   vocabulary+: { verbatim: true },
   trainer+: { calibrate: false, fit_consistency: false },
 }

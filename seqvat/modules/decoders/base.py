@@ -36,10 +36,11 @@ class Opponent:
 class Decoder(nn.Module, Registrable, ABC):
     """Turns the encoder's states into a distribution over tag sequences.
 
-    `make_backbone()` builds a further copy of the model's embedders and encoder.
+    `make_backbone()` builds a further copy of the model's embedders and encoder. `labelled` is the training
+    sentences, which are absent when a model is loaded.
     """
 
-    supplied = ("input_dim", "tagset", "make_backbone")
+    supplied = ("input_dim", "tagset", "make_backbone", "labelled")
     default_implementation = "crf"
 
     @abstractmethod

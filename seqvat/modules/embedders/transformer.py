@@ -63,12 +63,14 @@ class PretrainedTransformer(Transformer):
     With `word_piece` "auto" that is the first, or the last if the model reads only from left to right, as GPT-2 does.
     It also reads up to `context` pieces on each side of a sentence, from the same document. Longer input than
     `max_length` pieces is read in overlapping windows. Word dropout puts the mask token in place of a word's pieces.
+    Without `trainable_table`, the vectors of the pieces stay as they are, which saves time and memory.
     """
 
     def __init__(
         self,
         *,
         trainable: bool = True,
+        trainable_table: bool = True,
         lr: Positive | None = 5e-5,
         word_piece: Literal["auto", "first", "last"] = "auto",
         **encoder: Any,
@@ -77,6 +79,7 @@ class PretrainedTransformer(Transformer):
         if word_piece == "last" or (word_piece == "auto" and self.is_causal):
             self.features = replace(self.features, last_piece=True)
         self.model.requires_grad_(trainable)
+        self.model.get_input_embeddings().requires_grad_(trainable and trainable_table)
         self.trainable = trainable
         self.output_dim = self.hidden_size
         self.lr = lr

@@ -101,11 +101,14 @@ class LinearChain(TagDistribution):
         return self._posterior.marginals
 
     def conditionals(self, tags: Tensor) -> Tensor:
-        # p(y_t = j | y_t-1 = i) ∝ exp(transitions[i, j] + scores[t, j]) * beta[t, j]
+        # p(y_t = j | y_t-1 = i) ∝ exp(transitions[i, j] + onwards[t, j])
         arrivals = self.transitions.detach()[tags.roll(1, dims=1)]
         arrivals[:, 0] = self.start.detach()
-        weights = arrivals + self.scores.detach() + self._posterior.log_beta()
-        return weights.softmax(-1).nan_to_num(0.0) * self.mask[..., None]
+        return (arrivals + self.onwards()).softmax(-1).nan_to_num(0.0) * self.mask[..., None]
+
+    def onwards(self) -> Tensor:
+        """(B, T, L) The log weight of a tag and all that may follow it, less a constant for each word. No gradient."""
+        return self.scores.detach() + self._posterior.log_beta()
 
     def entropy(self) -> Tensor:
         return self.log_partition - self._expectation(*map(_finite, self._potentials))

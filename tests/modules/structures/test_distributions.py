@@ -7,9 +7,9 @@ from pytest import approx
 
 from seqvat.data.spans import to_spans
 from seqvat.data.tagset import TagSet
-from seqvat.models.torch_engine import read_distribution
 from seqvat.modules.decoders.constraints import SchemeConstraints
 from seqvat.modules.structures import Independent, LinearChain, bucketed_kl
+from seqvat.modules.structures.reading import read_distribution
 from tests import enumeration, recursions
 
 TAGSETS = [

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import torch
@@ -7,7 +7,7 @@ from torch.nn.functional import one_hot
 
 from seqvat.common.errors import ConfigError, DataError
 from seqvat.common.schema import Lazy, NonNegative, Positive, PositiveInt
-from seqvat.data.sentence import tags_of
+from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.tagset import TagSet
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
@@ -42,6 +42,7 @@ class EnergyDecoder(Softmax):
         tagset: TagSet,
         make_backbone: Callable[[], Backbone],
         terms: Mapping[str, Lazy[EnergyTerm]],
+        labelled: Sequence[Sentence] = (),
         cost_network: Literal["stacked", "shared", "separate"] = "stacked",
         perceptron_weight: NonNegative = 1.0,
         cross_entropy_weight: NonNegative = 1.0,
@@ -55,7 +56,7 @@ class EnergyDecoder(Softmax):
         mean_field_steps: PositiveInt = 2,
     ) -> None:
         super().__init__(input_dim=input_dim, tagset=tagset)
-        self.energy = Energy(make_backbone(), terms, len(tagset), mean_field_steps)
+        self.energy = Energy(make_backbone(), terms, tagset, labelled, mean_field_steps)
         if not game_weight and not likelihood_weight:
             raise ConfigError("with a game_weight of 0, the energy needs this to learn from", key="likelihood_weight")
         if inference == "exact" and (names := list(self.energy.high_order_terms())):

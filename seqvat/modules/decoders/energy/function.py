@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Lazy
+from seqvat.data.sentence import Sentence
+from seqvat.data.tagset import TagSet
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
 from seqvat.modules.decoders.constraints import SchemeConstraints
@@ -28,17 +30,18 @@ class Energy(nn.Module):
     """
 
     def __init__(
-        self, backbone: Backbone, terms: Mapping[str, Lazy[EnergyTerm]], num_tags: int, mean_field_steps: int = 2
+        self,
+        backbone: Backbone,
+        terms: Mapping[str, Lazy[EnergyTerm]],
+        tagset: TagSet,
+        labelled: Sequence[Sentence] = (),
+        mean_field_steps: int = 2,
     ) -> None:
         super().__init__()
         self.backbone = backbone
         self.mean_field_steps = mean_field_steps
-        sizes = {"num_tags": num_tags, "input_dim": backbone.encoder.output_dim}
-        for name, term in terms.items():
-            with torch.device("meta"):
-                _refuse_if_too_large(term.build(**sizes), name, num_tags)
-        self.unary = nn.Linear(backbone.encoder.output_dim, num_tags)
-        self.terms = {name: term.build(**sizes) for name, term in terms.items()}
+        self.unary = nn.Linear(backbone.encoder.output_dim, len(tagset))
+        self.terms = build_terms(terms, tagset, backbone.encoder.output_dim, labelled)
         self.term_modules = nn.ModuleList(self.terms.values())
 
     def forward(self, batch: Batch) -> Landscape:
@@ -70,6 +73,17 @@ class Energy(nn.Module):
 
     def high_order_terms(self) -> dict[str, EnergyTerm]:
         return {name: term for name, term in self.terms.items() if term.as_chain() is None}
+
+
+def build_terms(
+    terms: Mapping[str, Lazy[EnergyTerm]], tagset: TagSet, input_dim: int, labelled: Sequence[Sentence]
+) -> dict[str, EnergyTerm]:
+    """Build the terms of a config, unless one would not fit in memory."""
+    supplied = {"num_tags": len(tagset), "input_dim": input_dim, "tagset": tagset}
+    for name, term in terms.items():
+        with torch.device("meta"):
+            _refuse_if_too_large(term.build(**supplied, labelled=()), name, len(tagset))
+    return {name: term.build(**supplied, labelled=labelled) for name, term in terms.items()}
 
 
 def _slope(terms: Sequence[EnergyTerm], labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:

@@ -18,9 +18,12 @@ class ChainScores(NamedTuple):
 
 
 class EnergyTerm(nn.Module, Registrable, ABC):
-    """A score S(y) of a soft label sequence. Higher is better: the energy is minus the sum of scores."""
+    """A score S(y) of a soft label sequence. Higher is better: the energy is minus the sum of scores.
 
-    supplied = ("num_tags", "input_dim")
+    A constructor may name `tagset`, and `labelled`: the training sentences, which are absent when a model is loaded.
+    """
+
+    supplied = ("num_tags", "input_dim", "tagset", "labelled")
 
     floats_a_word = 0
     """The size of the largest tensor that `forward` makes, for each word, if that may be large."""
