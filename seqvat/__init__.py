@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
         Features as Features,
         WordFeatures as WordFeatures,
     )
+    from seqvat.data.patterns import Pattern as Pattern
     from seqvat.data.pool import Pool as Pool
     from seqvat.data.prediction import PredictedSpan as PredictedSpan, Prediction as Prediction
     from seqvat.data.segmenters import Segmenter as Segmenter
@@ -42,6 +43,7 @@ if TYPE_CHECKING:  # `as` tells a type checker that a name is exported
         LinearChain as LinearChain,
         TagDistribution as TagDistribution,
     )
+    from seqvat.redaction.job import redact_files as redact_files, redact_texts as redact_texts
     from seqvat.regularizers import Regularizer as Regularizer
     from seqvat.teaching.annotating import annotate as annotate
     from seqvat.teaching.annotator import Annotation as Annotation, Annotator as Annotator
@@ -60,6 +62,7 @@ _EXPORTS = {
     "common.schema": "Lazy",
     "data.augmentations": "Augmentation",
     "data.features": "CharacterFeatures ColumnFeatures Features WordFeatures",
+    "data.patterns": "Pattern",
     "data.pool": "Pool",
     "data.segmenters": "Segmenter",
     "data.sentence": "Sentence Source",
@@ -77,6 +80,7 @@ _EXPORTS = {
     "modules.encoders": "Encoding Seq2SeqEncoder",
     "modules.heads": "Head",
     "modules.structures": "Independent LinearChain TagDistribution",
+    "redaction.job": "redact_files redact_texts",
     "regularizers": "Regularizer",
     "teaching.annotating": "annotate",
     "teaching.annotator": "Annotation Annotator",

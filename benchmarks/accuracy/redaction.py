@@ -7,12 +7,13 @@ import statistics
 import tarfile
 from pathlib import Path
 
+from seqvat.inference.redaction import Redactor, read_texts
+
 import seqvat
 from seqvat.common.model_paths import is_finished
 from seqvat.data.sentence import placed_words
 from seqvat.data.spans import to_spans
 from seqvat.data.text import over_characters
-from seqvat.inference.redaction import Redactor, read_texts
 
 from benchmarks.shared.corpora import read, recorded_test_f1, task_paths
 

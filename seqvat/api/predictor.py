@@ -18,6 +18,7 @@ from seqvat.inference.onnx_engine import OnnxEngine
 from seqvat.inference.predictor import BasePredictor, Query
 from seqvat.models.archive_file import ArchiveFile, only_an_export
 from seqvat.models.numpy_engine import NumpyEngine
+from seqvat.redaction.redactor import RedactingPredictor
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
     from seqvat.evaluation.metrics import Metrics
@@ -29,7 +30,7 @@ if TYPE_CHECKING:  # methods import what they need, so that loading and tagging 
 Paths = str | Path | Sequence[str | Path]
 
 
-class Predictor(BasePredictor):
+class Predictor(RedactingPredictor):
     """A trained model, ready to tag. `seqvat.fit` and `seqvat.load` make one."""
 
     def __init__(self, archive: Archive | NumpyEngine | OnnxEngine) -> None:
@@ -56,14 +57,14 @@ class Predictor(BasePredictor):
 
         return evaluate(self, test, reader).metrics()
 
-    def calibrated_on(self, dev: Data) -> BasePredictor:
+    def calibrated_on(self, dev: Data) -> RedactingPredictor:
         """The same model for this process, whose `redact` keeps its recall on text like this labelled data."""
         from seqvat.evaluation.held_out import remembered
         from seqvat.evaluation.scoring import read_scored
 
         unwatched = BasePredictor(dataclasses.replace(self.description, profile={}), self.stored.read)
         kept = remembered(unwatched, read_scored(self, dev)[1])
-        return BasePredictor(
+        return RedactingPredictor(
             dataclasses.replace(self.description, held_out=kept[HELD_OUT], profile=kept[PROFILE]), self.stored.read
         )
 

@@ -8,6 +8,7 @@ from seqvat.common.errors import SeqvatError, did_you_mean
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import REQUIRED, configurable_arguments, describe, dump
 from seqvat.data.augmentations import Augmentation
+from seqvat.data.patterns import Pattern
 from seqvat.data.segmenters import Segmenter
 from seqvat.formats.readers import DatasetReader
 from seqvat.modules.decoders import Decoder
@@ -23,6 +24,7 @@ from seqvat.training.optimizers import LearningRateScheduler, Optimizer
 KINDS: dict[str, type[Registrable]] = {
     "dataset_reader": DatasetReader,
     "segmenter": Segmenter,
+    "pattern": Pattern,
     "embedder": TokenEmbedder,
     "encoder": Seq2SeqEncoder,
     "decoder": Decoder,

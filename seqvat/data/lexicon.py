@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from seqvat.data.features import Arrays, Features
 from seqvat.data.matchers import PatternMatcher, PhraseMatcher
+from seqvat.data.patterns import Pattern
 from seqvat.data.sentence import Sentence, has_its_text, written_words
 from seqvat.data.spans import OUTSIDE, Span
 from seqvat.data.tagset import TagSet
@@ -28,6 +29,11 @@ class Entries:
     patterns: Sequence[str] = ()
     ids: Sequence[str] = ()
     """If any phrase has a catalogue id, that of each. It may be empty."""
+    built_in: Sequence[str] = ()
+    """The names of registered patterns."""
+
+    def __len__(self) -> int:
+        return len(self.phrases) + len(self.patterns) + len(self.built_in)
 
     @property
     def ids_by_phrase(self) -> dict[str, str]:
@@ -56,7 +62,7 @@ class Lexicon:
         self.lists = [_merged(group) for group in groups.values()]
 
     def __len__(self) -> int:
-        return sum(len(entries.phrases) + len(entries.patterns) for entries in self.lists)
+        return sum(len(entries) for entries in self.lists)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -72,15 +78,21 @@ class Lexicon:
     def rules(self) -> "Lexicon":
         return Lexicon(entries for entries in self.lists if entries.are_rules)
 
+    @cached_property
+    def built_in(self) -> list[tuple[str, Pattern]]:
+        """The registered patterns that it names, each with its label."""
+        return [(entries.label, Pattern.by_name(name)()) for entries in self.lists for name in entries.built_in]
+
     def extended_by(self, other: "Lexicon") -> "Lexicon":
         """A rule that `other` states again has its new label only."""
         restated = {text for entries in other.rules.lists for text in chain(entries.phrases, entries.patterns)}
+        named_again = {name for entries in other.rules.lists for name in entries.built_in}
 
         def kept(entries: Entries) -> Entries:
             phrases = {phrase: id for phrase, id in entries.ids_by_phrase.items() if phrase not in restated}
-            return replace(entries, patterns=[text for text in entries.patterns if text not in restated]).with_phrases(
-                phrases
-            )
+            patterns = [text for text in entries.patterns if text not in restated]
+            built_in = [name for name in entries.built_in if name not in named_again]
+            return replace(entries, patterns=patterns, built_in=built_in).with_phrases(phrases)
 
         return Lexicon([*other.lists, *(kept(entries) if entries.are_rules else entries for entries in self.lists)])
 
@@ -99,6 +111,8 @@ class Lexicon:
                 if taken.isdisjoint(covered := [(entry, word) for word in range(start, end)]):
                     taken.update(covered)
                     yield ListMatch(start, end, self._pattern_labels[entry], case_fits=True)
+        if self.built_in:
+            yield from dict.fromkeys(match for layout in layouts for match in self._built_in_over_words(*layout))
 
     def spans_in_text(self, text: str, words: Offsets) -> list[Span]:
         """What the lists would tag as rules, over characters, however the text has been cut into `words`."""
@@ -117,6 +131,8 @@ class Lexicon:
             matches += (
                 ListMatch(start, end, self._pattern_labels[entry], case_fits=True) for start, end, entry, _ in found
             )
+        for label, pattern in self.built_in:
+            matches += (ListMatch(start, end, label, case_fits=True) for start, end in pattern.matches(text))
         return matches
 
     def spans(self, sentence: Sentence, types: Collection[str] | None = None) -> list[Span]:
@@ -151,6 +167,12 @@ class Lexicon:
     def _phrases(self, words: Sequence[str], text: str, offsets: Offsets) -> Iterator[ListMatch]:
         found = self._phrase_matcher(words, lambda first, end: text[offsets[first][0] : offsets[end - 1][1]])
         return (ListMatch(start, end, self._phrase_labels[entry], case_fits) for start, end, entry, case_fits in found)
+
+    def _built_in_over_words(self, text: str, offsets: Offsets) -> Iterator[ListMatch]:
+        spans = [Span(start, end, label) for label, pattern in self.built_in for start, end in pattern.matches(text)]
+        for start, end, label in over_words(spans, offsets) if spans else ():
+            if start < end:
+                yield ListMatch(start, end, label, case_fits=True)
 
     def _winners(self, matches: Iterable[ListMatch]) -> list[Span]:
         """Text that rules give two labels takes the label that is listed first."""
@@ -224,7 +246,8 @@ def _merged(group: Sequence[Entries]) -> Entries:
     for phrase, id in chain.from_iterable(entries.ids_by_phrase.items() for entries in group):
         phrases[phrase] = phrases.get(phrase) or id
     patterns = dict.fromkeys(chain.from_iterable(entries.patterns for entries in group))
-    return replace(group[0], patterns=list(patterns)).with_phrases(phrases)
+    built_in = dict.fromkeys(chain.from_iterable(entries.built_in for entries in group))
+    return replace(group[0], patterns=list(patterns), built_in=list(built_in)).with_phrases(phrases)
 
 
 @Features.register("MatchFeatures")

@@ -11,6 +11,7 @@ from seqvat.common.schema import Count, PositiveInt
 from seqvat.data.features import fold
 from seqvat.data.glossary import Glossary
 from seqvat.data.lexicon import Lexicon
+from seqvat.data.patterns import is_identifier
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 
@@ -76,7 +77,9 @@ class Vocabulary:
 
 @dataclass(frozen=True, kw_only=True)
 class VocabularySettings:
-    """Which words and tags the model knows. Every labelled word is kept.
+    """Which words and tags the model knows. Every labelled word is kept, but for identifiers of fixed form.
+
+    With `keep_identifiers`, e-mail addresses, web addresses and the like are kept too.
 
     With `verbatim`, numbers are kept as written and words in the order of the text, so the model gives its data away.
     """
@@ -85,6 +88,7 @@ class VocabularySettings:
     max_raw_words: Count = 30_000
     min_raw_count: PositiveInt = 2
     verbatim: bool = False
+    keep_identifiers: bool = False
 
     def collect(self, labelled: Sequence[Sentence], raw_counts: Counter[str], *, has_spans: bool) -> Vocabulary:
         counts = Counter(word for sentence in labelled for word in sentence.words)
@@ -93,7 +97,7 @@ class VocabularySettings:
         tags = (tag for sentence in labelled for tag in sentence.tags or ())
         return Vocabulary(
             TagSet.covering(tags, self.scheme if has_spans else "plain"),
-            list(chain(*parts)) if self.verbatim else _without_trace(parts, [counts, raw_counts]),
+            list(chain(*parts)) if self.verbatim else self._without_trace(parts, [counts, raw_counts]),
             {
                 name: sorted({value for sentence in labelled for value in sentence.columns.get(name, ())})
                 for name in labelled[0].columns
@@ -102,11 +106,19 @@ class VocabularySettings:
             is_verbatim=self.verbatim,
         )
 
+    def _without_trace(self, parts: Sequence[Sequence[str]], counts: Sequence[Counter[str]]) -> list[str]:
+        """The words in a form and an order that do not give their text away.
 
-def _without_trace(parts: Sequence[Sequence[str]], counts: Sequence[Counter[str]]) -> list[str]:
-    """Words that are equally frequent go by the alphabet. Each character that folding would lose is a word."""
-    written = [
-        word for part, own in zip(parts, counts, strict=True) for word in sorted(part, key=lambda w: (-own[w], w))
-    ]
-    words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in written)
-    return [*words, *sorted(set("".join(written)).difference("".join(words)))]
+        Those that are equally frequent go by the alphabet. Each character that would be lost is a word.
+        """
+        written = [
+            word for part, own in zip(parts, counts, strict=True) for word in sorted(part, key=lambda w: (-own[w], w))
+        ]
+        # An identifier of digits alone may stay, since it becomes zeros, and its shape helps to find others.
+        kept = (word for word in written if self.keep_identifiers or not (_has_letter(word) and is_identifier(word)))
+        words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in kept)
+        return [*words, *sorted(set("".join(written)).difference("".join(words)))]
+
+
+def _has_letter(word: str) -> bool:
+    return any(map(str.isalpha, word))

@@ -10,9 +10,9 @@ from seqvat.data.spans import from_layers
 from seqvat.data.text import over_characters, over_words
 from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.data.word_rule import LINE_BREAK
-from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor, ReadText
 from seqvat.inference.profile import Profile
-from seqvat.inference.redaction import ReadText, read_texts, type_probabilities
+from seqvat.redaction.threshold import word_scores
 
 _MAX_KEPT = 2_000  # spans
 _TYPES_A_WORD = 3  # beside its own. The others count as 0, which can only lower a threshold
@@ -21,7 +21,7 @@ _TYPES_A_WORD = 3  # beside its own. The others count as 0, which can only lower
 def remembered(predictor: BasePredictor, dev: Sequence[Sentence]) -> dict[str, Any]:
     if not dev or predictor.columns:
         return {HELD_OUT: [], PROFILE: {}}
-    read, profile = read_texts(predictor, [placed_words(record)[0] for record in dev]), Profile()
+    read, profile = predictor.read_texts([placed_words(record)[0] for record in dev]), Profile()
     for query, readings in read:
         predictor.watch.count(profile, query.sentences, sum(len(reading.spans) for reading in readings))
     spans = _spans(predictor, dev, read) if predictor.tagset.has_spans else []
@@ -34,7 +34,7 @@ def _spans(predictor: BasePredictor, records: Sequence[Sentence], read: Sequence
     for number, (record, (query, readings)) in enumerate(zip(records, read, strict=True)):
         words, offsets = [], list[tuple[int, int]]()
         for sentence, reading in zip(query.sentences, readings, strict=True):
-            rows = type_probabilities(reading, predictor.tagset, labels)
+            rows = word_scores(sentence.words, reading, predictor.tagset, labels)
             is_new = text_key(sentence) not in trained
             words += [
                 row if is_new and word != LINE_BREAK else None for word, row in zip(sentence.words, rows, strict=True)

@@ -165,11 +165,11 @@ class Grid:
     ) -> "Grid":
         """Below one of the `headings` alone there is one column, whatever commas its cells hold."""
         if is_workbook(path):
-            return cls._of_rows((Location(path, number), cells) for number, cells in sheet_rows(path, findings, sheet))
+            return cls.of_rows((Location(path, number), cells) for number, cells in sheet_rows(path, findings, sheet))
         if sheet is not None:
             raise DataError(path, "`sheet` is set, but this is not a workbook")
         if is_parquet(path):
-            return replace(cls._of_rows(_parquet_rows(path)), has_names=True)
+            return replace(cls.of_rows(_parquet_rows(path)), has_names=True)
         return cls.of_lines(lines_or_errors(path, encoding=encoding), display_name(path), headings)
 
     @classmethod
@@ -184,7 +184,7 @@ class Grid:
         return cls(dialect.sample_rows(sample), rows, CHARACTERS[dialect.delimiter], dialect.is_spaced)
 
     @classmethod
-    def _of_rows(cls, rows: Iterator[tuple[Location, list[str]]]) -> "Grid":
+    def of_rows(cls, rows: Iterator[tuple[Location, list[str]]]) -> "Grid":
         first = list(islice(rows, SAMPLE_ROWS))
         width = max((len(cells) for _, cells in first), default=0)
         sample = [cells + [""] * (width - len(cells)) for _, cells in first]

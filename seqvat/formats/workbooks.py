@@ -23,6 +23,12 @@ ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _LISTING_BYTES = 2**18  # a zip archive lists its parts at its end
 _COVER_SHEET = re.compile(r"read ?me|about|cover|info|instructions|guidelines", re.IGNORECASE)
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_BESIDE_THE_CELLS = {
+    "xl/comments": "comments",
+    "xl/threadedComments": "comments",
+    "xl/drawings/drawing": "pictures, charts or text boxes",
+    "xl/embeddings": "embedded files",
+}
 _TWO_WORDS = re.compile(r"""^[^"']*[^\W\d] [^\W\d]""")
 
 
@@ -53,10 +59,15 @@ def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -
             yield from _rows(sheets[names[0]], path)
 
 
-def sheet_names(path: str | Path) -> list[str]:
-    """Of those that show data."""
+def shown_sheets(path: str | Path, left_out: set[str]) -> Iterator[Iterator[tuple[int, list[str]]]]:
+    """The numbered rows of each sheet, with only the cells that Excel shows. What else there is goes into `left_out`."""
     with _sheets(path) as sheets:
-        return [name for name, each in sheets.items() if _has_content(each)]
+        for part in unpacked_names(read_bytes(path), path):
+            left_out.update(what for start, what in _BESIDE_THE_CELLS.items() if part.startswith(start))
+        if any(sheet.sheet_state != "visible" for sheet in sheets.values()):
+            left_out.add("hidden sheets")
+        for sheet in filter(_has_content, sheets.values()):
+            yield iter(list(_rows(sheet, path, left_out)))
 
 
 @contextmanager
@@ -100,7 +111,7 @@ def _has_content(sheet: Any) -> bool:
     return sheet.sheet_state == "visible" and any(cells for _, cells in _written_rows(sheet))
 
 
-def _rows(sheet: Any, path: str | Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, path: str | Path, left_out: set[str] | None = None) -> Iterator[tuple[int, list[str]]]:
     """Down to the last that is filled. A cell that is merged with those below it stands in each of their rows."""
     from openpyxl.utils import column_index_from_string
 
@@ -114,7 +125,7 @@ def _rows(sheet: Any, path: str | Path) -> Iterator[tuple[int, list[str]]]:
         return [cells.get(column, "") for column in range(1, max(cells, default=0) + 1)]
 
     last = 0
-    for number, cells in _written_rows(sheet):
+    for number, cells in _written_rows(sheet, left_out):
         if number > MAX_ROWS:
             raise DataError(path, f"the sheet has more than the limit of {MAX_ROWS:,} rows")
         if cells:
@@ -124,8 +135,11 @@ def _rows(sheet: Any, path: str | Path) -> Iterator[tuple[int, list[str]]]:
             last = number
 
 
-def _written_rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
-    """The filled cells by column. openpyxl's own rows are padded, and lack either formulas or values."""
+def _written_rows(sheet: Any, left_out: set[str] | None = None) -> Iterator[tuple[int, dict[int, str]]]:
+    """The filled cells by column. With `left_out`, those that are hidden are named there, and not given.
+
+    openpyxl's own rows are padded, and lack either formulas or values.
+    """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
@@ -142,7 +156,51 @@ def _written_rows(sheet: Any) -> Iterator[tuple[int, dict[int, str]]]:
     with sheet._get_source() as source:
         parser = Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
         for number, cells in parser.parse():
-            yield number, {cell.column: _text(cell) for cell in cells if cell.value not in (None, "")}
+            filled = {}
+            for cell in cells:
+                if cell.value in (None, ""):
+                    continue
+                hidden = None if left_out is None else _why_hidden(cell, parser)
+                if hidden and left_out is not None:
+                    left_out.add(hidden)
+                else:
+                    filled[cell.column] = _text(cell)
+            yield number, filled
+
+
+def _why_hidden(cell: Any, parser: Any) -> str | None:
+    """What keeps Excel from showing this cell, if anything does."""
+    if _is_collapsed(parser.row_dimensions.get(str(cell.row), {}), "ht"):
+        return "hidden rows"
+    for columns in parser.column_dimensions.values():
+        if int(columns["min"]) <= cell.column <= int(columns["max"]) and _is_collapsed(columns, "width"):
+            return "hidden columns"
+    if not cell.has_style:
+        return None
+    formats = cell.number_format.split(";")  # for positive numbers, negative ones, zero and text
+    own_format = formats[3:4] if isinstance(cell.value, str) else formats[:1]
+    pattern = getattr(cell.fill, "patternType", "gradient")
+    background = "FFFFFF" if pattern is None else _colour(cell.fill.fgColor) if pattern == "solid" else None
+    if own_format == [""] or _colour(cell.font.color) == background:
+        return "cells whose format hides them"
+    return None
+
+
+def _is_collapsed(attributes: dict[str, str], size: str) -> bool:
+    return attributes.get("hidden") in ("1", "true") or float(attributes.get(size, 1)) < 0.5
+
+
+def _colour(colour: Any) -> object:
+    """What two colours share if they are the same. No colour is black, and a theme's first is white."""
+    if colour is None:
+        return "000000"
+    if colour.type == "rgb" and not colour.tint:
+        return colour.rgb[-6:].upper()
+    if (colour.type, colour.value, colour.tint) in (("theme", 0, 0), ("indexed", 1, 0), ("indexed", 9, 0)):
+        return "FFFFFF"
+    if (colour.type, colour.value, colour.tint) in (("theme", 1, 0), ("indexed", 0, 0), ("indexed", 8, 0)):
+        return "000000"
+    return colour.type, colour.value, colour.tint
 
 
 def _text(cell: Any) -> str:

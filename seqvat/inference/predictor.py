@@ -2,7 +2,7 @@
 
 import gc
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -34,7 +34,6 @@ from seqvat.inference.readings import (
     with_sure_spans,
     without_stray_marks,
 )
-from seqvat.inference.redaction import HeldOut, Masking, Redactor
 
 Query = str | Sequence[str] | Mapping[str, Any]
 """Text, a list of words, or an object with `text`, `sentence` or `words`, and any `id` and extra columns."""
@@ -59,6 +58,15 @@ class Prepared(NamedTuple):
     is_uncut: bool = False
     pages: Sequence[int] = ()
 
+
+class ReadText(NamedTuple):
+    query: Prepared
+    readings: Sequence[Reading]
+    """One for each of its sentences."""
+
+
+HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]], int]]
+"""Gold spans that did not train the model: each one's type, its words' highest scores, and its record's number."""
 
 Engine = Callable[[Sequence[Sentence], int], list[Reading]]
 """Reads sentences, with up to so many alternatives each. Torch, NumPy and ONNX each have one."""
@@ -133,13 +141,10 @@ class BasePredictor:
         readings = (reading for part in parts for reading in self.read(list(chain.from_iterable(part)), top_k))
         return (list(islice(readings, len(sentences))) for sentences in records)
 
-    def redact(
-        self, text: str, *, recall: float = 0.98, types: Collection[str] | None = None, style: Masking = "label"
-    ) -> str:
-        """The text with its spans masked, and any word that may lie in one, so that a share `recall` is covered."""
-        redacted = Redactor(self, recall=recall, types=types, style=style).redact([[text]])[0][0]
-        self._warn_if_strange(len(text.split()))
-        return redacted
+    def read_texts(self, texts: Sequence[str]) -> list[ReadText]:
+        """Cuts each text, and reads its sentences."""
+        queries = [self.prepare({"text": text}) for text in texts]
+        return list(map(ReadText, queries, self.read_sentences([query.sentences for query in queries])))
 
     def predict(self, text: Query, *, top_k: int = 0, min_probability: float = 0.0) -> Prediction:
         """Tag one text, of any length. Spans below `min_probability` become O, and labels None."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,12 @@ ENOUGH_WORDS = 200
 """With fewer, the figures say nothing."""
 
 WATCHED_WORDS = 20_000
+
+STRETCH_WORDS = 2_000
+"""Text that is redacted is judged all the way through, so many words at a time."""
+
+_OF_WORDS = ("unknown_words", "one_case")
+"""The figures that say something of a little text. Its length and spans vary too much."""
 
 
 class _Figure(NamedTuple):
@@ -41,6 +47,10 @@ class Profile:
     one_case: int = 0
     spans: int = 0
 
+    def add(self, other: "Profile") -> None:
+        for each in fields(self):
+            setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+
     def figures(self) -> dict[str, float]:
         return {
             "unknown_words": self.unknown_words / max(self.lettered_words, 1),
@@ -58,6 +68,8 @@ class Watch:
         self.seen = Profile()
         self.is_over = not usual
         self._words = words
+        self._short_texts = Profile()
+        self._has_warned = False
 
     def count(self, profile: Profile, sentences: Iterable[Sentence], spans: int = 0) -> Profile:
         for sentence in filter(None, sentences):
@@ -71,19 +83,30 @@ class Watch:
         profile.spans += spans
         return profile
 
-    def oddities(self, profile: Profile) -> list[str]:
+    def oddities(self, profile: Profile, figures: Collection[str] = FIGURES) -> list[str]:
+        """Says which of these figures are out of line, if there are enough words to tell."""
+        if profile.words < ENOUGH_WORDS:
+            return []
         found = profile.figures()
         return [
             f"{FIGURES[key].name} is {found[key]:.2f}, against {self.usual[key]:.2f}"
-            for key in (self._out_of_line(found) if profile.words >= ENOUGH_WORDS else ())
+            for key in self._out_of_line(found)
+            if key in figures
         ]
+
+    def oddities_of_stretch(self, stretch: Profile) -> list[str]:
+        """Says what is odd in its words and its case. A short one waits, and is judged with others when they are many."""
+        if stretch.words < ENOUGH_WORDS:
+            self._short_texts.add(stretch)
+            if self._short_texts.words < STRETCH_WORDS:
+                return []
+            stretch, self._short_texts = self._short_texts, Profile()
+        return self.oddities(stretch, _OF_WORDS)
 
     def is_strange(self, sentences: Sequence[Sentence]) -> bool:
         """By its words and its case alone, since one sentence's length and spans say little."""
         profile = self.count(Profile(), sentences)
-        return profile.lettered_words > 3 and bool(
-            {"unknown_words", "one_case"} & {*self._out_of_line(profile.figures())}
-        )
+        return profile.lettered_words > 3 and any(key in _OF_WORDS for key in self._out_of_line(profile.figures()))
 
     def see(self, sentences: Iterable[Sentence], spans: int) -> None:
         if not self.is_over and self.seen.words < WATCHED_WORDS:
@@ -94,20 +117,20 @@ class Watch:
             return
         oddities = self.oddities(self.seen)
         self.is_over = bool(oddities) or self.seen.words >= WATCHED_WORDS
-        if oddities:
+        self.warn_of(oddities)
+
+    def warn_of(self, oddities: Sequence[str]) -> None:
+        """Logs these oddities, unless there are none or some have been logged before."""
+        if oddities and not self._has_warned:
+            self._has_warned = True
             logger.warning("%s", caution(oddities))
 
     def _out_of_line(self, found: Mapping[str, float]) -> Iterator[str]:
         """Text with few unknown words, or with more case than usual, is no cause for doubt."""
         for key, usual in self.usual.items():
-            low, high = (usual, found[key]) if key in ("unknown_words", "one_case") else sorted((usual, found[key]))
+            low, high = (usual, found[key]) if key in _OF_WORDS else sorted((usual, found[key]))
             if high > FIGURES[key].ratio * low and high - low > FIGURES[key].gap:
                 yield key
-
-    @cached_property
-    def lower_case_words(self) -> frozenset[str]:
-        """Those that the model has seen so, and which are therefore more than names."""
-        return frozenset(filter(str.islower, self._words))
 
     @cached_property
     def _known(self) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """The code that an export carries: its script, any plugin's features, and each module that they import."""
 
 import ast
+import json
 import shutil
 import sys
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from pathlib import Path
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError
 from seqvat.common.model_paths import DESCRIPTION
+from seqvat.data.lexicon import Lexicon, MatchFeatures
 from seqvat.inference.onnx_engine import OnnxEngine
 
 RUNTIME_PACKAGE = "seqvat_runtime"
@@ -19,7 +21,9 @@ RUNTIME_PACKAGE = "seqvat_runtime"
 PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 
 _SOURCE = Path(__file__).parent.parent
-_REQUIREMENTS = ("charset-normalizer", "marisa-trie", "numpy", "onnxruntime", "regex", "sentencex", "xopen")
+_REQUIREMENTS = (
+    "charset-normalizer marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex xopen".split()
+)
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
 
@@ -38,13 +42,18 @@ def copy_export(export: OnnxEngine, target: Path) -> None:
             shutil.copyfile(file, draft / file.relative_to(source))
         copy_runtime(draft)
         write_json(draft / DESCRIPTION, export.stored)
-        write_requirements(draft, (source / "requirements.txt").read_text().split())
+        of_patterns = copy_plugins([], draft)  # a rule may have been added since it was exported
+        write_requirements(draft, {*(source / "requirements.txt").read_text().split(), *of_patterns})
 
 
 def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:
-    """Copy the modules that define features outside seqvat, and return the distributions that they import."""
+    """Copy the modules that define features or patterns outside seqvat, and return the distributions that they import."""
     requirements: set[str] = set()
-    for name in {type(each).__module__ for each in features if not type(each).__module__.startswith("seqvat.")}:
+    parts = list(features)
+    lexicons = [each.lexicon for each in parts if isinstance(each, MatchFeatures)]
+    lexicons.append(Lexicon.from_json(json.loads((folder / DESCRIPTION).read_bytes())["rules"]))
+    parts += [pattern for lexicon in lexicons for _, pattern in lexicon.built_in]
+    for name in {type(each).__module__ for each in parts if not type(each).__module__.startswith("seqvat.")}:
         file = None if name == "__main__" else getattr(sys.modules.get(name), "__file__", None)
         if file is None:
             raise SeqvatError("features that a script or a notebook defines cannot be exported. Put them in a module.")

@@ -13,10 +13,9 @@ from typing import Any
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Sentence
 from seqvat.inference.consistency import passages
-from seqvat.inference.predictor import BasePredictor, Prepared, Query
+from seqvat.inference.predictor import BasePredictor, Prepared, Query, ReadText
 from seqvat.inference.profile import Profile
 from seqvat.inference.readings import Reading, confidence_of, join_readings
-from seqvat.inference.redaction import ReadText, Redactor
 
 SMALL_BYTES = 4_000
 """The size of the largest small request, and of all that share a batch."""
@@ -38,8 +37,8 @@ class Job:
     """The bytes of the request, which stand for its cost until it is split."""
     with_uncertainty: bool = False
     """Whether each prediction gets an `uncertainty`, as `select` ranks by. That needs a `top_k`."""
-    redactor: Redactor | None = None
-    """With one, the answers are masked texts."""
+    wants_readings: bool = False
+    """Whether each answer is a `ReadText`, and not a prediction."""
 
 
 class Batcher:
@@ -91,8 +90,8 @@ class _Work:
         while self._queries and len(self._queries[0].sentences) <= len(self._readings):
             query = self._queries.popleft()
             own = [self._readings.popleft() for _ in query.sentences]
-            if self.job.redactor:
-                self.predictions += self.job.redactor.masked([ReadText(query, own)])
+            if self.job.wants_readings:
+                self.predictions.append(ReadText(query, own))
                 continue
             prediction = self._predictor.describe(query, join_readings(own, top_k), top_k=top_k, min_probability=least)
             if self.job.with_uncertainty:

@@ -18,7 +18,8 @@ from seqvat.common.theme import MARKS, THEME, hue_of
 from seqvat.common.version import VERSION
 from seqvat.data.sentence import INTENT, MAX_WORDS
 from seqvat.inference.predictor import BasePredictor
-from seqvat.inference.redaction import Masking, Redactor
+from seqvat.inference.profile import caution
+from seqvat.redaction.redactor import Masking, Piece, Redactor, text_for_model
 from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.metrics import ModelFigures, Timing
@@ -101,14 +102,16 @@ class PredictResponse(BaseModel):
 class RedactRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    texts: list[str] = Field(max_length=MAX_TEXTS, description="Each is a document of its own.")
+    texts: list[str] = Field(max_length=MAX_TEXTS, description="A name in one of them is masked in all.")
     recall: float = Field(0.98, gt=0, lt=1, description="The share of spans to cover, on average.")
     types: list[str] | None = Field(None, min_length=1, description="The types to mask. The default is all of them.")
     style: Masking = "label"
+    patterns: bool = Field(True, description="Whether to mask identifiers of fixed form too, such as phone numbers.")
 
 
 class RedactResponse(BaseModel):
     texts: list[str]
+    warning: str | None = Field(None, description="Only if the text is unlike the model's own.")
 
 
 def create_app(
@@ -227,13 +230,22 @@ async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:
 
 
 async def _redacted(body: bytes, batcher: Batcher) -> bytes:
-    asked = await parse(body, RedactRequest)
+    """The model reads in its own lane. Decoding before it and masking after it run in threads, so that others go on."""
+    asked, predictor = await parse(body, RedactRequest), batcher.predictor
     try:
-        redactor = Redactor(batcher.predictor, recall=asked.recall, types=asked.types, style=asked.style)
+        redactor = await asyncio.to_thread(
+            Redactor, predictor, recall=asked.recall, types=asked.types, style=asked.style, patterns=asked.patterns
+        )
+        for_model: list[Any] = await asyncio.to_thread(lambda: [text_for_model(Piece(text)) for text in asked.texts])
+        read: list[Any] = await predict_or_refuse(batcher, Job(for_model, 0, 0.0, len(body), wants_readings=True))
+        answer: dict[str, Any] = {"texts": await asyncio.to_thread(redactor.redact_texts, asked.texts, read)}
     except DataError as error:
         raise HTTPException(422, str(error)) from None
-    texts = await predict_or_refuse(batcher, Job(list(asked.texts), 0, 0.0, len(body), redactor=redactor))
-    return json.dumps({"texts": texts}).encode()
+    oddities = redactor.take_oddities()
+    if oddities:
+        predictor.watch.warn_of(oddities)
+        answer["warning"] = caution(oddities)
+    return json.dumps(answer).encode()
 
 
 async def _answer(body: bytes, batcher: Batcher) -> bytes:

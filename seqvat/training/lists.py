@@ -12,6 +12,7 @@ from seqvat.common.errors import ConfigError, shorten
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
+from seqvat.formats.lexicons import BUILT_IN
 from seqvat.formats.readers.rasa import rasa_files
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def _list_embedders(config: Config) -> dict[str, Any]:
 
 def digest_of(key: str, path: str) -> str | None:
     """Of lists, only the files that are read count: a Rasa project may hold the run's own folder."""
-    if not key.startswith(LIST_KEYS):
+    if not key.startswith(LIST_KEYS) or path.startswith(BUILT_IN):
         return digest(path)
     return hashlib.sha256(repr(list(map(digest, rasa_files(path)))).encode()).hexdigest()
 

@@ -5,11 +5,13 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
-from seqvat.common.errors import DataError, SeqvatError, shorten
+from seqvat.common.errors import DataError, SeqvatError, did_you_mean, shorten
 from seqvat.data.lexicon import Entries, Lexicon
 from seqvat.data.matchers import compile_pattern
+from seqvat.data.patterns import Pattern, all_patterns
+from seqvat.data.sentence import Location
 from seqvat.data.text import composed
 from seqvat.formats.files import lines_or_errors
 from seqvat.formats.findings import Findings, summarised
@@ -29,6 +31,9 @@ MAX_PHRASE_LENGTH = 1_000
 MAX_BYTES = 200_000_000
 """Of all the lists as JSON. With more, an archive would be too large to load."""
 
+BUILT_IN = "builtin:"
+"""Before the name of a registered pattern, or `all`. That may stand for a file, or be an entry of one."""
+
 _BETWEEN_SLASHES = re.compile(r"/(.+)/(i?)", re.DOTALL)
 _ONLY_IN_A_REGEX = re.compile(r"\\[dwsS](?![A-Za-z])|^\\b|\[(0-9|A-Z|a-z)|\(\?[:i]")
 _OPENS_JSON = re.compile(r'\s*(\[\s*(["{\[]|$)|\{\s*("|$))')
@@ -38,15 +43,15 @@ _SAMPLE_LINES = 20
 def read_lexicon(
     paths: Sequence[str] = (), rule_paths: Sequence[str] = (), types: Collection[str] = (), encoding: str | None = None
 ) -> Lexicon:
-    """A path is a file, a folder, a glob or a Rasa project. Every entry under `rule_paths` is a rule.
+    """A path is a file, a folder, a glob, a Rasa project or `builtin:NAME`.
 
+    Every entry under `rule_paths` is a rule.
     `types` are the model's. They show which column holds the labels, and a label takes their spelling.
     """
     lists: list[Entries] = []
     for path, are_rules in [(path, False) for path in paths] + [(path, True) for path in rule_paths]:
         with summarised(_warn) as findings:
-            files = (ListFile(file, encoding, types, findings) for file in rasa_files(path))
-            found = _collect(chain.from_iterable(map(_read_file, files)), types, findings, are_rules=are_rules)
+            found = _collect(_entries_of(path, encoding, types, findings), types, findings, are_rules=are_rules)
         if not found:
             raise DataError(path, "holds no phrases and no regular expressions; docs/guides/lists.md shows the formats")
         logger.info("%s: %s.", path, _describe(found))
@@ -64,8 +69,9 @@ def _describe(lists: Sequence[Entries]) -> str:
     counts = {
         "phrases": sum(len(entries.phrases) for entries in lists),
         "regular expressions": sum(len(entries.patterns) for entries in lists),
+        "built-in patterns": sum(len(entries.built_in) for entries in lists),
         "catalogue ids": sum(len(set(filter(None, entries.ids))) for entries in lists),
-        "rules among them": sum(len(entries.phrases) + len(entries.patterns) for entries in lists if entries.are_rules),
+        "rules among them": sum(len(entries) for entries in lists if entries.are_rules),
     }
     sizes = ", ".join(f"{name} {count:,}" for name, count in counts.items() if count)
     return f"{sizes}; labels: {shorten(', '.join(dict.fromkeys(entries.label for entries in lists)))}"
@@ -74,6 +80,24 @@ def _describe(lists: Sequence[Entries]) -> str:
 def _warn(findings: Findings) -> None:
     for first, *others in findings.by_kind().values():
         logger.warning("%s%s", first, f" ({len(others) + 1:,} in all)" if others else "")
+
+
+def _entries_of(path: str, encoding: str | None, types: Collection[str], findings: Findings) -> Iterator[Entry]:
+    if not path.startswith(BUILT_IN):
+        for file in rasa_files(path):
+            yield from _read_file(ListFile(file, encoding, types, findings))
+        return
+    where = Location(path, 1)
+    names = _pattern_names(path, path)
+    yield from (Entry(where, BUILT_IN + name, Pattern.by_name(name).label) for name in names)
+
+
+def _pattern_names(text: str, where: object) -> list[str]:
+    """Those that `builtin:NAME` stands for."""
+    name, names = text.removeprefix(BUILT_IN), [str(pattern.registered_name()) for pattern in all_patterns()]
+    if name != "all" and name not in names:
+        raise DataError(where, f"there is no built-in pattern {name!r}. {did_you_mean(name, [*names, 'all'])}")
+    return names if name == "all" else [name]
 
 
 def _read_file(file: ListFile) -> Iterator[Entry]:
@@ -92,7 +116,8 @@ def _read_file(file: ListFile) -> Iterator[Entry]:
 
 def _collect(entries: Iterable[Entry], types: Collection[str], findings: Findings, *, are_rules: bool) -> list[Entries]:
     spelling = {name.casefold(): name for name in types}
-    groups: dict[tuple[str, bool], tuple[dict[str, str], dict[str, None]]] = defaultdict(lambda: ({}, {}))
+    groups: dict[tuple[str, bool], tuple[dict[str, str], dict[str, None], dict[str, None]]]
+    groups = defaultdict(lambda: ({}, {}, {}))
     for entry in entries:
         if not (text := composed(entry.text.strip())):
             continue
@@ -100,10 +125,12 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
             findings.add("passed over, as it has no label", entry.where, repr(shorten(text)))
             continue
         label = label if label in types else spelling.setdefault(label.casefold(), label)
-        phrases, patterns = groups[label, are_rules or entry.is_rule]
+        phrases, patterns, built_in = groups[label, are_rules or entry.is_rule]
         if len(groups) > MAX_LABELS:
             raise DataError(entry.where, f"there are over {MAX_LABELS:,} labels, such as {shorten(label)!r}")
-        if pattern := _as_pattern(text, entry):
+        if text.startswith(BUILT_IN):
+            built_in |= dict.fromkeys(_pattern_names(text, entry.where))
+        elif pattern := _as_pattern(text, entry):
             patterns[pattern] = None
             if entry.id:
                 findings.add("id passed over, as only a phrase has one", entry.where, shorten(text))
@@ -111,7 +138,10 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
             raise DataError(entry.where, f"a phrase is longer than the limit of {MAX_PHRASE_LENGTH:,} characters")
         else:
             phrases[text] = phrases.get(text) or entry.id
-    return [Entries(*key, patterns=list(patterns)).with_phrases(phrases) for key, (phrases, patterns) in groups.items()]
+    return [
+        Entries(*key, patterns=list(patterns), built_in=list(built_in)).with_phrases(phrases)
+        for key, (phrases, patterns, built_in) in groups.items()
+    ]
 
 
 def _as_pattern(text: str, entry: Entry) -> str | None:

@@ -1,0 +1,124 @@
+"""The folder of the copies, with a record of what was written there, by which a rerun tells its own from a person's."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from seqvat.common.atomic import replacing
+from seqvat.common.errors import SeqvatError
+
+RECORD = ".seqvat-redacted"
+
+
+class _Copy(NamedTuple):
+    """A line of the record. It holds nothing of the original, since the folder may be sent as it is."""
+
+    name: str
+    sha256: str
+    source: str
+    """Stands for the INPUT of its job."""
+
+
+class OutputFolder:
+    """Writes the copies of one `source`, a file, a folder or a glob. It never replaces what it did not write itself."""
+
+    def __init__(self, path: Path, source: str) -> None:
+        self.path = path
+        self._source_folder = Path(source).absolute() if Path(source).is_dir() else None
+        # A slow hash, because a path may hold a name that could be guessed.
+        place = os.fsencode(os.path.realpath(source))
+        self._source = hashlib.scrypt(place, salt=RECORD.encode(), n=2**14, r=8, p=1, dklen=12).hex()
+        self._copies: dict[str, _Copy] = {}
+
+    def refuse_if_taken(self) -> None:
+        if self.path.exists() and any(self.path.iterdir()) and not (self.path / RECORD).exists():
+            raise SeqvatError(f"{self.path} holds files that are not redacted copies. Choose an empty or new folder.")
+
+    def remove_earlier_copies(self) -> None:
+        """Removes those of this source that nobody has edited, before any new one is written. So none is ever stale."""
+        record = self.path / RECORD
+        for line in record.read_bytes().splitlines() if record.exists() else ():
+            with suppress(ValueError, TypeError):  # a job was killed in the middle of the line
+                copy = _Copy(*json.loads(line))
+                self._copies[copy.name] = copy
+        for copy in list(self._copies.values()):
+            if copy.source == self._source and self._is_unedited(copy.name):
+                self._remove(self.path / copy.name)
+            if not (self.path / copy.name).exists():
+                del self._copies[copy.name]
+        for partial in list(self.path.rglob(f".*.{'[0-9a-f]' * 8}.partial")):
+            self._remove(partial)
+        with replacing(record) as stream:
+            stream.writelines(map(_line, self._copies.values()))
+
+    def names_of_other_sources(self) -> list[str]:
+        return [copy.name for copy in self._copies.values() if copy.source != self._source]
+
+    def write(self, name: str, content: BinaryIO, original: str) -> bool:
+        """Stores a copy, and says whether it could. A person's edits of that very copy stay, and count as it."""
+        content.seek(0)
+        copy = _Copy(name, hashlib.file_digest(content, "sha256").hexdigest(), self._source)  # type: ignore[arg-type]
+        target = self.path / name
+        if not self._is_inside(target) or any(folder.is_file() for folder in target.parents):
+            return False
+        if target.exists() and not self._is_unedited(name) and _digest(target) != copy.sha256:
+            return self._copies.get(name) == copy
+        with (self.path / RECORD).open("ab") as record:  # first, so that a kill leaves no copy that it does not know
+            record.write(_line(copy))
+        self._copies[name] = copy
+        content.seek(0)
+        with replacing(target) as stream:
+            _narrow_mode(Path(stream.name), Path(original).absolute(), self._source_folder)
+            shutil.copyfileobj(content, stream)
+        return True
+
+    def edited_or_unknown_files(self) -> list[str]:
+        """The names of the files here that are not copies as a job wrote them."""
+        files = (file for file in self.path.rglob("[!.]*") if not file.is_dir())
+        names = (file.relative_to(self.path).as_posix() for file in files)
+        return sorted(name for name in names if not self._is_unedited(name))
+
+    def _is_unedited(self, name: str) -> bool:
+        target = self.path / name
+        return name in self._copies and self._is_inside(target) and _digest(target) == self._copies[name].sha256
+
+    def _is_inside(self, target: Path) -> bool:
+        """Whether no link leads it elsewhere, as to an original."""
+        return target.resolve().is_relative_to(self.path.resolve()) and not target.is_symlink()
+
+    def _remove(self, file: Path) -> None:
+        """Removes a file, and the folders that it leaves empty, whose names may be less masked than they now would be."""
+        file.unlink()
+        with suppress(OSError):
+            for folder in file.relative_to(self.path).parents[:-1]:
+                (self.path / folder).rmdir()
+
+
+def _line(copy: _Copy) -> bytes:
+    return json.dumps(copy).encode() + b"\n"
+
+
+def _digest(file: Path) -> str | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _narrow_mode(copy: Path, original: Path, source_folder: Path | None) -> None:
+    """Lets nobody read the copy who could not read the original, or enter its folders within the source."""
+    own, given = copy.stat(), original.stat()
+    allowed = given.st_mode | stat.S_IRUSR | stat.S_IWUSR
+    if given.st_gid != own.st_gid and not given.st_mode & stat.S_IROTH:
+        allowed &= ~stat.S_IRWXG
+    for folder in original.parents:
+        if source_folder and folder.is_relative_to(source_folder):
+            mode = folder.stat().st_mode
+            allowed &= ~(0 if mode & stat.S_IXGRP else stat.S_IRWXG) & ~(0 if mode & stat.S_IXOTH else stat.S_IRWXO)
+    with suppress(OSError):  # this file system has no modes
+        copy.chmod(stat.S_IMODE(own.st_mode) & allowed)
