@@ -100,12 +100,12 @@ class TextsToTag:
             refuse_if_unreadable(sample.first_bytes, file)
         kind = None if is_document else self._reader_of(sample, is_collection=is_collection)
         if kind is None and (is_document or self.format == "document" or (self.format == "auto" and is_collection)):
-            text, pages, unread = read_document(file, encoding=self.encoding)
-            for part in unread:
+            document = read_document(file, encoding=self.encoding)
+            for part in document.unread:
                 logger.warning("%s: not read: %s.", file, part)
-            query = {"id": None if file == STDIN else name or Path(file).name, "text": text} | (
-                {PAGES: pages} if pages else {}
-            )
+            query: dict[str, Any] = {"id": None if file == STDIN else name or Path(file).name, "text": document.text}
+            if document.pages:
+                query[PAGES] = document.pages
             return iter([(Location(display_name(file), 1), query)])
         if kind is Json and _is_json_document(sample):
             return self._with_text(self._items(file))

@@ -95,16 +95,16 @@ class Documents(FileReader):
                 findings.add("not a document", file, "it is passed over")
                 continue
             try:
-                text, _, unread = read_document(file, encoding=self.encoding)
+                document = read_document(file, encoding=self.encoding)
             except DataError as error:
                 if len(files) > 1 and not _is_txt(id):  # a scan or two must not keep a folder from being raw text
                     findings.add("not read", file, error.problem)
                 else:
                     self.meet_bad_record(error, findings)
                 continue
-            findings += (Finding("not read", file, str(part)) for part in unread)
-            if text.strip():
-                yield split_text(text, self.tokenizer, Location(display_name(file), 1), id=id)
+            findings += (Finding("not read", file, str(part)) for part in document.unread)
+            if document.text.strip():
+                yield split_text(document.text, self.tokenizer, Location(display_name(file), 1), id=id)
 
     read_raw_file = read_file
 
