@@ -2,22 +2,23 @@
 
 import argparse
 import random
+import re
 import shutil
 import statistics
 import tarfile
 from pathlib import Path
-
-from seqvat.inference.redaction import Redactor, read_texts
 
 import seqvat
 from seqvat.common.model_paths import is_finished
 from seqvat.data.sentence import placed_words
 from seqvat.data.spans import to_spans
 from seqvat.data.text import over_characters
+from seqvat.redaction.redactor import Piece, Redactor, text_for_model
 
 from benchmarks.shared.corpora import read, recorded_test_f1, task_paths
 
 RECALLS, DRAWS = (0.95, 0.98), 10
+ACCENTED = dict(zip("aeiou", "áéíöü", strict=True))
 
 
 def meddocan(corpora: Path, folder: Path) -> dict:
@@ -34,32 +35,47 @@ def meddocan(corpora: Path, folder: Path) -> dict:
     return {f"{key}_data_path": folder / name for key, name in parts.items()} | {"segmenter": {"language": "es"}}
 
 
-def coverage(redactor, records: list, readings: list) -> tuple[float, float]:
+def with_accents(text: str, spans: list) -> str:
+    """The text with an accent on the first small vowel of each word of each span. Its offsets stay."""
+    for start, end, _ in spans:
+        accented = re.sub(
+            r"([^\saeiou]*)([aeiou])(\S*)", lambda word: word[1] + ACCENTED[word[2]] + word[3], text[start:end]
+        )
+        text = text[:start] + accented + text[end:]
+    return text
+
+
+def spans_of(record) -> list:
+    return record.source.spans or over_characters(to_spans(record.tags), placed_words(record)[1])
+
+
+def coverage(records: list, copies: list[str]) -> tuple[float, float]:
     """The share of spans with no character left but spaces, and the share of other words with any masked."""
     covered, others = [], []
-    for record, read_record in zip(records, readings, strict=True):
-        (text, offsets), (masked,) = placed_words(record), redactor.masked([read_record])
-        spans = record.source.spans or over_characters(to_spans(record.tags), offsets)
-        covered += [set("".join(masked[start:end].split())) == {"█"} for start, end, _ in spans]
-        others += [
-            masked[start:end] != text[start:end]
-            for (start, end), tag in zip(offsets, record.tags, strict=True)
-            if tag == "O"
-        ]
+    for record, masked in zip(records, copies, strict=True):
+        covered += [set("".join(masked[start:end].split())) == {"█"} for start, end, _ in spans_of(record)]
+        words = zip(placed_words(record)[1], record.tags, strict=True)
+        others += ["█" in masked[start:end] for (start, end), tag in words if tag == "O"]
     return statistics.fmean(covered), statistics.fmean(others)
 
 
-def measure(run: Path, held_out: list, size: int, test: list) -> None:
-    """Each draw takes `size` of the held-out records, which played no part in training."""
+def measure(run: Path, held_out: list, size: int, test: list, *, accents: bool = False) -> None:
+    """Redacts the test set as one job. Each draw takes `size` of the held-out records, which did not train it."""
     model = seqvat.load(run)
-    readings = read_texts(model, [placed_words(record)[0] for record in test])
+    texts = [placed_words(record)[0] for record in test]
+    if accents:
+        texts = list(map(with_accents, texts, map(spans_of, test)))
+    readings = model.read_texts([text_for_model(Piece(text)) for text in texts])
     draws = [model.calibrated_on(random.Random(draw).sample(held_out, size)) for draw in range(DRAWS)]
     for recall in RECALLS:
-        results = (coverage(Redactor(each, recall=recall, style="mask"), test, readings) for each in draws)
+        jobs = (Redactor(each, recall=recall, style="mask") for each in draws)
+        results = (coverage(test, job.redact_texts(texts, readings)) for job in jobs)
         covered, others = ([100 * share for share in column] for column in zip(*results, strict=True))
         print(
-            f"  asked {recall}: covered {statistics.fmean(covered):.1f} ({min(covered):.1f} to {max(covered):.1f}), "
-            f"other words masked {statistics.fmean(others):.1f} ({min(others):.1f} to {max(others):.1f})"
+            f"  asked {recall}{', with accents' if accents else ''}: "
+            f"covered {statistics.fmean(covered):.1f} ({min(covered):.1f} to {max(covered):.1f}), "
+            f"other words masked {statistics.fmean(others):.1f} ({min(others):.1f} to {max(others):.1f})",
+            flush=True,
         )
 
 
@@ -81,7 +97,10 @@ def main() -> None:
             seqvat.train("few_label", run, overrides=paths, recover=True)
         print(f"{name}: span F1 {recorded_test_f1(run):.1f}", flush=True)
         if not arguments.train_only:
-            measure(run, read(held_out), size, read(paths["test_data_path"]))
+            dev, test = read(held_out), read(paths["test_data_path"])
+            measure(run, dev, size, test)
+            if name == "conll2003":
+                measure(run, dev, size, test, accents=True)
 
 
 if __name__ == "__main__":

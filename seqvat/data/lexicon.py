@@ -15,7 +15,7 @@ from seqvat.data.patterns import Pattern
 from seqvat.data.sentence import Sentence, has_its_text, written_words
 from seqvat.data.spans import OUTSIDE, Span
 from seqvat.data.tagset import TagSet
-from seqvat.data.text import Offsets, join_words, split_at_edges
+from seqvat.data.text import Offsets, join_words, over_words, split_at_edges
 from seqvat.data.word_rule import word_pattern
 
 

@@ -66,7 +66,8 @@ class Email(Pattern):
     _DOT = r"(?:\.| ?[\[(]dot[\])] ?)"
     _ADDRESS = regex.compile(
         rf"(?<!{_LETTER}){_LETTER}(?:{_LETTER}|[-_%+'’&]|{_DOT}){{0,63}}+"
-        rf"(?:@| ?[\[(]at[\])] ?)(?:(?:{_LETTER}|[-_]){{1,63}}+{_DOT}){{1,8}}(?=\p{{L}}){_LETTER}{{2,63}}+(?:--[-a-z\d]+)?",
+        rf"(?:@| ?[\[(]at[\])] ?)(?:(?:{_LETTER}|[-_]){{1,63}}+{_DOT}){{1,8}}"
+        rf"(?=\p{{L}}){_LETTER}{{2,63}}+(?:--[-a-z\d]+)?",
         regex.VERSION1 | regex.IGNORECASE,
     )
     _AT = regex.compile(r"@|[\[(]at[\])]", regex.IGNORECASE)
@@ -146,23 +147,28 @@ class Card(Pattern):
 
 @Pattern.register("iban")
 class Iban(Pattern):
-    """International bank account numbers whose length and check digits are right."""
+    """International bank account numbers whose check digits are right."""
 
     label = "IBAN"
 
     _OPENING = regex.compile(rf"{_START}[A-Za-z]{{2}} ?\d\d(?:(?:[-.]|\s{{0,2}})[A-Za-z\d]){{11,30}}")
     _GROUP = regex.compile(r"[A-Za-z\d]+")
+    _UNREGISTERED = regex.compile(r"[A-Z]{2}\d\d(?:[A-Z\d]{4} ?| [A-Z\d]{4} )[A-Z]?(?: ?\d){10,}")
+    """Some countries use the form without being in the registry. Having no known length, they must look the part."""
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
         from stdnum import iban
+        from stdnum.iso7064 import mod_97_10
 
         for match in self._OPENING.finditer(text, overlapped=True):
             number = ""
             for group in self._GROUP.finditer(text, *match.span()):  # words may follow, so each group may be the last
-                number += group[0]
-                if len(number) >= 15 and iban.is_valid(number, check_country=False):
-                    yield match.start(), group.end()
-                    break
+                number += group[0].upper()
+                if len(number) < 15 or not mod_97_10.is_valid(number[4:] + number[:4]):
+                    continue
+                start, end = match.start(), group.end()
+                if iban.is_valid(number, check_country=False) or self._UNREGISTERED.fullmatch(text, start, end):
+                    yield start, end
 
 
 @Pattern.register("national_number")
@@ -267,24 +273,27 @@ class Phone(Pattern):
                     continue
                 is_listed = last_end is not None and start - last_end <= len(", or ")
                 has_cue = is_listed or bool(self._CUE.search(text, max(0, start - 40), start))
-                end = self._end_of_number(text, start, run.end(), has_cue=has_cue)
+                end = self._end_of_number(text, start, run, has_cue=has_cue)
                 if end is not None:
                     last_end = end
                     yield start, end
 
-    def _end_of_number(self, text: str, start: int, limit: int, *, has_cue: bool) -> int | None:
+    def _end_of_number(self, text: str, start: int, run: regex.Match[str], *, has_cue: bool) -> int | None:
         """Where the longest phone number that starts here ends."""
         if self._DATE.match(text, start):
             return None
+        limit = run.end()
         groups = zip(range(self._MAX_GROUPS), self._GROUP.finditer(text, start, limit), strict=False)
         for end in reversed([group.end() for _, group in groups]):
             extension = self._EXTENSION.match(text, end)
             is_whole = text[end] in " /" if end < limit else extension or not self._NOT_ITS_END.match(text, end)
-            if is_whole and self._is_number(text[start:end], has_cue=has_cue):
+            is_alone = (start, end) == run.span()
+            if is_whole and self._is_number(text[start:end], has_cue=has_cue, is_alone=is_alone):
                 return extension.end() if extension else end
         return None
 
-    def _is_number(self, written: str, *, has_cue: bool) -> bool:
+    def _is_number(self, written: str, *, has_cue: bool, is_alone: bool) -> bool:
+        """Whether this is a phone number. The less its form says, the more it needs a cue, or to stand alone."""
         digits = _digits(written)
         if not 7 <= len(digits) <= 16:
             return False
@@ -305,7 +314,10 @@ class Phone(Pattern):
         if digits.startswith("0") or "(" in written:
             return len(groups[0]) + len(groups) > 2 and len(digits) <= 12 and groups[0] != "0"
         is_an_amount = regex.fullmatch(r"\d{1,3}(?:\.\d{3})+", written)
-        return not is_an_amount and any(_is_valid_phone(written, region) for region in self._REGIONS)
+        is_in_a_table = " " in written and "-" not in written and not (is_alone and len(groups[0]) in (2, 3, 5))
+        if is_an_amount or (is_in_a_table and not regex.fullmatch(r"[18] \d{3} \d{3} \d\d ?\d\d", written)):
+            return False
+        return any(_is_valid_phone(written, region) for region in self._REGIONS)
 
 
 def _is_valid_phone(written: str, region: str | None) -> bool:

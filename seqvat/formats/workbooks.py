@@ -60,7 +60,7 @@ def sheet_rows(path: str | Path, findings: Findings, sheet: str | None = None) -
 
 
 def shown_sheets(path: str | Path, left_out: set[str]) -> Iterator[Iterator[tuple[int, list[str]]]]:
-    """The numbered rows of each sheet, with only the cells that Excel shows. What else there is goes into `left_out`."""
+    """The numbered rows of each sheet, with only the cells that Excel shows. All else is named in `left_out`."""
     with _sheets(path) as sheets:
         for part in unpacked_names(read_bytes(path), path):
             left_out.update(what for start, what in _BESIDE_THE_CELLS.items() if part.startswith(start))

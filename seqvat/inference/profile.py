@@ -95,7 +95,7 @@ class Watch:
         ]
 
     def oddities_of_stretch(self, stretch: Profile) -> list[str]:
-        """Says what is odd in its words and its case. A short one waits, and is judged with others when they are many."""
+        """Says what is odd in its words and its case. Short ones are judged together, once they are many."""
         if stretch.words < ENOUGH_WORDS:
             self._short_texts.add(stretch)
             if self._short_texts.words < STRETCH_WORDS:

@@ -47,7 +47,7 @@ def copy_export(export: OnnxEngine, target: Path) -> None:
 
 
 def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:
-    """Copy the modules that define features or patterns outside seqvat, and return the distributions that they import."""
+    """Copy the modules that define a plugin's features or patterns, and return the distributions that they import."""
     requirements: set[str] = set()
     parts = list(features)
     lexicons = [each.lexicon for each in parts if isinstance(each, MatchFeatures)]

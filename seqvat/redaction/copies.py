@@ -34,9 +34,9 @@ _LONGEST_CELL = 32_767  # characters, in Excel
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON, _JSON_LINES = (".json", ".geojson", ".har", ".ipynb"), (".jsonl", ".ndjson")
-_PLAIN_TEXT = """.adoc .ann .bat .bib .bio .c .cfg .conf .conll .conllu .cpp .cs .css .diff .env .err .go .h .ics .ini .iob
-    .java .js .log .markdown .md .org .out .patch .php .po .properties .ps1 .py .r .rb .rs .rst .sh .sql .srt .tex .text
-    .toml .ts .txt .vcf .vtt .xml .yaml .yml""".split()
+_PLAIN_TEXT = """.adoc .ann .bat .bib .bio .c .cfg .conf .conll .conllu .cpp .cs .css .diff .env .err .go .h .ics
+    .ini .iob .java .js .log .markdown .md .org .out .patch .php .po .properties .ps1 .py .r .rb .rs .rst .sh .sql .srt
+    .tex .text .toml .ts .txt .vcf .vtt .xml .yaml .yml""".split()
 _DOCUMENTS = (".pdf", ".docx", ".html", ".htm", ".xhtml", ".eml", ".emlx", ".mbox", ".parquet")
 _KNOWN_SUFFIXES = {*_DELIMITERS, *_WORKBOOKS, *_JSON, *_JSON_LINES, *_PLAIN_TEXT, *_DOCUMENTS}
 _NAMES_A_KIND = re.compile(r"\.[a-z][a-z\d]{0,7}")  # as against the ends of "server.log.1" and "Dr. Lee"

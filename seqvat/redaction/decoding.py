@@ -1,4 +1,4 @@
-"""Text that is written in a code. Escapes are decoded to be judged, and runs such as base64 are found to be left out."""
+"""Text that is written in a code. Escapes are decoded to be judged, and runs such as base64 are left out."""
 
 import base64
 import html
@@ -79,7 +79,7 @@ class Rewritten:
 
 
 def decoded(text: str) -> Rewritten:
-    """The text as a person is meant to read it: without escapes, invisible characters, or words broken at a line's end."""
+    """The text as it is meant to be read: with no escape, invisible character, or word broken at a line's end."""
     result = Rewritten(text)
     if text.isascii() and not _MAY_HAVE_AN_ESCAPE.search(text):
         return result

@@ -133,7 +133,7 @@ class _Job:
         self._of_other_sources: set[str] = set()
 
     def judge(self, files: Sequence[tuple[str, str]], passed_over: Sequence[str]) -> None:
-        """Shows the redactor every text and every path. What goes wrong with a file will do so again, and is told then."""
+        """Shows the redactor every text and every path. A file that fails will do so again, and is named then."""
         for name, file in files:
             with silenced(), suppress(DataError), open(os.devnull, "wb") as nowhere:
                 self._reader.copy(file, nowhere)

@@ -92,7 +92,7 @@ class OutputFolder:
         return target.resolve().is_relative_to(self.path.resolve()) and not target.is_symlink()
 
     def _remove(self, file: Path) -> None:
-        """Removes a file, and the folders that it leaves empty, whose names may be less masked than they now would be."""
+        """Removes a file, and the folders that it leaves empty, whose names may be less masked than new ones."""
         file.unlink()
         with suppress(OSError):
             for folder in file.relative_to(self.path).parents[:-1]:

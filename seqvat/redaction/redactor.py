@@ -28,15 +28,18 @@ Masking = Literal["label", "mask", "pseudonym"]
 
 _BETWEEN_WORDS = regex.compile(r"[-_.]|(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})")
 _TITLE_WORDS = frozenset(
-    """account address age amount archive attachment balance birth body card category city client code comment comments
-    company content contract contracts copy country created customer data date description dob doc docs document
-    documents draft email export file files final first folder form full gender iban id image img inbox index input
-    invoice invoices ip item items key label last letter letters list log logs mail mailbox memo message messages meta
-    metadata mobile name names no note notes number of order patient phone postcode qty quantity query record records
-    ref report reports scan scans sent sentence sex sheet source ssn status street subject summary surname table tel
-    test text ticket time timestamp title total type updated url user username utt utterance value version zip""".split()
+    """account address age amount archive attachment balance birth body card category city client code comment
+    comments company content contract contracts copy country created csv customer data date description dob
+    doc docs document documents docx draft email eml export file files final first folder form full gender
+    html iban id image img inbox index input invoice invoices ip item items json key label last letter
+    letters list log logs mail mailbox memo message messages meta metadata mobile name names no note notes
+    number of order patient pdf phone postcode qty quantity query record records ref report reports scan
+    scans sent sentence sex sheet source ssn status street subject summary surname table tel test text
+    ticket time timestamp title total txt type updated url user username utt utterance value version xlsx
+    xml zip""".split()
 )
 """In the name of a file, a column or a field, these are never a name by themselves."""
+_MAIL_HEADER = regex.compile(r"^(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject):", regex.MULTILINE)
 _LONGEST_TITLE = 8  # words; what is longer is judged as any text is
 _LONGEST_VALUE = 8  # words; a longer cell of a masked column is prose, and not a name
 _FOR_RULES = Tokenizer("standard", unspaced=True)
@@ -238,8 +241,11 @@ class Redactor:
         for sentence, reading in zip(read.query.sentences, read.readings, strict=True):
             offsets = sentence.source.offsets
             for (first, end, label), reason in self._found(sentence, reading):
-                mask = _mask(view, Span(offsets[first][0], offsets[end - 1][1], label), reason)
-                if is_title and not self._may_be_a_name(mask):
+                start, stop = offsets[first][0], offsets[end - 1][1]
+                mask = _mask(view, Span(start, stop, label), reason)
+                header = _MAIL_HEADER.match(view.text, start)
+                is_a_header = header and stop <= header.end()
+                if is_a_header or (is_title and not self._may_be_a_name(mask)):
                     continue
                 if reason == Reason.DOUBT:
                     self._names.add_doubtful(mask.name, label)

@@ -17,7 +17,7 @@ SURE = 0.5
 """A word that is more likely in a span than not is masked, whatever the recall."""
 
 # By how much the odds of a doubtful word rise. They were chosen on the tuning split of CoNLL-2003.
-_FOR_A_CAPITAL, _BESIDE_A_SPAN, _BETWEEN_SPANS = 10, 20, 20
+_FOR_A_CAPITAL, _BESIDE_A_SPAN, _BETWEEN_SPANS = 10, 100, 20
 
 
 def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> float:
