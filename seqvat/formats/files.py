@@ -204,13 +204,15 @@ class _Decoder:
     def __init__(self, head: bytes, encoding: str | None) -> None:
         self.head = head
         self.codec = encoding or json.detect_encoding(head)
-        self._may_be_western = not encoding and "8" in self.codec
+        self._is_pdf = head.startswith(b"%PDF-")  # which starts with lines of text, and may have no zero byte
+        self._may_be_western = not encoding and self.codec.startswith("utf-8")
         self._has_warned = False
 
     def mend(self, line: str, where: str) -> str | DataError:
-        if "\0" in line:
+        is_decoded = line.isascii() or not _ESCAPED_BYTE.search(line)
+        if "\0" in line or (self._is_pdf and not is_decoded):
             return DataError(where, "this is binary data, not text")
-        if line.isascii() or not _ESCAPED_BYTE.search(line):
+        if is_decoded:
             return line
         if not self._may_be_western:
             return self.refusal(where)

@@ -72,7 +72,7 @@ class TextsToTag:
                 try:
                     if is_collection and file.endswith(".ann"):  # brat's labels, beside their texts
                         continue
-                    if is_collection and not file.endswith(".txt") and is_predictions("\n".join(sample.lines)):
+                    if is_collection and not file.endswith(".txt") and _holds_predictions(sample):
                         findings.add("passed over", file, "it holds earlier predictions; name it alone to tag it")
                         continue
                     for location, query in self._queries(sample, name, findings, is_collection=is_collection):
@@ -184,6 +184,13 @@ class TextsToTag:
                 continue
             id = record[id_field] if id_field else record.get("id", id_of(record))
             yield location, query | {"id": None if id == "" else id}
+
+
+def _holds_predictions(sample: FileSample) -> bool:
+    """Whether `predict` wrote this file. A document has its own charset, so it is not read as lines."""
+    if is_rich(sample.path):
+        return is_predictions(sample.first_bytes.decode(errors="replace"))
+    return is_predictions("\n".join(sample.lines))
 
 
 def _may_be_a_workbook(sample: FileSample) -> bool:

@@ -29,6 +29,7 @@ _READ_AS = {
     "message/feedback-report": "text/plain",
 }
 _SUFFIXES = {_INNER_MAIL: ".eml", "text/html": ".html", "application/xhtml+xml": ".html"}
+_FOLDED = ("text/calendar", "application/ics", "text/vcard", "text/x-vcard")  # long lines are cut anywhere
 _NOT_READ = {
     "multipart/encrypted": "it is encrypted",
     "application/pkcs7-mime": "it is encrypted or sealed with S/MIME",
@@ -45,6 +46,8 @@ _FIRST_ENVELOPE = re.compile(rb"From (?!:).*\n")
 _ESCAPED_FROM = re.compile(rb"(?m)^>(>*From )")
 _APPLE_BYTE_COUNT = re.compile(rb"(\d+) *\r?\n")
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:")
+_MIME_FIELD = re.compile(rb"(?im)^(?:MIME-Version|Content-Type|Content-Transfer-Encoding):")
+_BASE64 = re.compile(rb"(?im)^Content-Transfer-Encoding:\s*base64")
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bBqQ]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bBqQ]\?[^?]*\?=)*")
 
 
@@ -197,6 +200,8 @@ class _MessageReader:
         text = document.text.replace("\r\n", "\n")
         if str(part.get_param("format")).lower() == "flowed":
             text = _unflowed(text, deletes_space=str(part.get_param("delsp")).lower() == "yes")
+        elif kind in _FOLDED:
+            text = re.sub(r"\n[ \t]", "", text)
         return Document(text.strip(), unread=document.unread)
 
     def _file_name(self, part: Message) -> str:
@@ -221,17 +226,19 @@ def _parsed(source: bytes) -> Message:
     blank_line = re.search(rb"(?m)^\r*\n", source)
     end = blank_line.start() if blank_line else len(source)
     lines = source[:end].splitlines()
+    if _MIME_FIELD.search(source, 0, end) and not _FIELD.match(lines[0]):
+        lines[0] = b"X-Bad-Line: " + lines[0]
     fields = [_FIELD.match(line) for line in lines]
     if not fields or not fields[0]:
         return email.message_from_bytes(source, _Part, policy=_POLICY)
-    # Lines after the last field start the body, unless they are that field's parameters.
+    # Lines after the last field start the body, unless they are that field's parameters or the body is base64.
     last = max(index for index, field in enumerate(fields) if field)
-    has_body = bool(source[end:].strip())
+    if _BASE64.search(source, 0, end) and source[end:].strip():
+        last = len(lines)
     for index, field in enumerate(fields):
-        is_last_before_body = has_body and index == len(lines) - 1
         if field:
             lines[index] = field[1] + b":" + lines[index][field.end() :]
-        elif index < last or is_last_before_body or lines[index - 1].rstrip().endswith(b";"):
+        elif index < last or lines[index - 1].rstrip().endswith(b";"):
             lines[index] = b" " + lines[index]
     return email.message_from_bytes(b"\n".join(lines) + b"\n" + source[end:], _Part, policy=_POLICY)
 

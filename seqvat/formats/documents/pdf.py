@@ -92,6 +92,8 @@ class ReadPage(NamedTuple):
     characters: list[Character]
     """Those that can be seen and were decoded, with a line break at the end."""
     undecoded: list[Character]
+    seen_objects: set[int | None]
+    """The places of the text objects of which something can be seen."""
     problems: list[str]
     """Each has `{}` for the numbers of its pages."""
 
@@ -105,16 +107,16 @@ def read_page(page: Page) -> ReadPage:
     written = _with_whole_surrogates(page.characters())
     judged = list(zip(written, sights(page, written), strict=True))
     undecoded = [each for each, sight in judged if sight is Sight.SEEN and not each.is_decoded]
+    seen_objects = {each.owner for each, sight in judged if sight is Sight.SEEN and not each.text.isspace()}
     characters = _with_accents_joined(list(_shown(judged)))
     for field in page.comb_fields:
         characters = _with_comb_closed(characters, field)
     characters = _with_single_spaces(characters)
 
-    has_black_boxes = any(sight is Sight.BLACKED_OUT for _, sight in judged)
     problems = []
-    if _may_be_scan(page, characters) and not has_black_boxes:
+    if _may_be_scan(page, [each for each, sight in judged if sight is not Sight.HIDDEN]):
         problems.append("next to no text on page {}, which may be a scan")
-    if has_black_boxes or any(sight is Sight.HIDDEN for _, sight in judged):
+    if any(sight in (Sight.HIDDEN, Sight.BLACKED_OUT) for _, sight in judged):
         problems.append(HIDDEN_TEXT + " on page {}")
     if undecoded:
         problems.append("characters on page {} whose font does not say what they are")
@@ -122,7 +124,7 @@ def read_page(page: Page) -> ReadPage:
         problems.append("the sticky notes on page {}")
     if page.has_files:
         problems.append("the embedded files on page {}")
-    return ReadPage([*characters, Character("\n")], undecoded, problems)
+    return ReadPage([*characters, Character("\n")], undecoded, seen_objects, problems)
 
 
 def on_pages(pages_with: dict[str, list[int]]) -> list[Unread]:

@@ -17,6 +17,7 @@ LINE_END_HYPHEN = "\ufffe"
 _MAX_PIXELS = 25_000_000
 _COMB = 1 << 24  # the flag of a form field that has a cell for each letter
 _NOT_FOR_SCREENS = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_ICONS = (raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_FILEATTACHMENT)  # they are not put over words to hide them
 _NOT_NOTES = (raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP)
 
 Box = tuple[float, float, float, float]
@@ -48,6 +49,11 @@ class PageObject(NamedTuple):
     box: Box
     to_page: pypdfium2.PdfMatrix
     """From the space of the form that holds it."""
+
+
+class DrawMode(NamedTuple):
+    is_filled: bool
+    is_stroked: bool
 
 
 class CombField(NamedTuple):
@@ -149,8 +155,9 @@ class Page:
             is_shown = not raw.FPDFAnnot_GetFlags(annotation) & _NOT_FOR_SCREENS
             if is_shown:
                 self._note(annotation, forms)
+            is_icon = raw.FPDFAnnot_GetSubtype(annotation) in _ICONS
             raw.FPDFPage_CloseAnnot(annotation)
-            if not is_shown:
+            if is_icon or not is_shown:
                 raw.FPDFPage_RemoveAnnot(page, index)
         # Flattening takes a page that inherits its size for US Letter.
         box = page.get_bbox()
@@ -195,6 +202,12 @@ def around(*boxes: Box, margin: float = 0) -> Box:
 
 def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def draw_mode(path: PageObject) -> DrawMode:
+    fill_rule, is_stroked = ctypes.c_int(), ctypes.c_int()
+    raw.FPDFPath_GetDrawMode(path.handle, fill_rule, is_stroked)
+    return DrawMode(bool(fill_rule.value), bool(is_stroked.value))
 
 
 def matrix_of(handle: Any) -> pypdfium2.PdfMatrix:

@@ -9,21 +9,35 @@ import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import cache
 from itertools import groupby, pairwise
+from pathlib import Path
 
 import numpy as np
 import pypdfium2
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from pypdfium2 import raw
 
 from seqvat.formats.documents.document import Unread
 from seqvat.formats.documents.pdf import PdfText, on_pages, read_page
-from seqvat.formats.documents.pdf_page import Box, Character, Page, PageObject, Pixels, around, matrix_of, open_pdf
+from seqvat.formats.documents.pdf_page import (
+    LINE_END_HYPHEN,
+    Box,
+    Character,
+    Page,
+    PageObject,
+    Pixels,
+    around,
+    draw_mode,
+    matrix_of,
+    open_pdf,
+)
 from seqvat.formats.documents.pdf_visibility import changed, has_glyph
 
 _SCALE = 2.5  # pixels to a point: 180 to an inch
 _JPEG_QUALITY = 85
 _SHORTEST_PATCH = 10  # points; smaller shapes could spell a word or a QR code
+_THICKEST_RULE = 2  # points
 _WIDEST_BAR = 6  # points, and also the widest gap in a barcode
 _FEWEST_BARS = 8
 _SAMPLES = 40  # along each side of a patch, for its colour
@@ -62,16 +76,18 @@ class _Painter:
 
     def paint(self, is_masked: Sequence[bool]) -> None:
         """Paint the page, given whether each place of its text is masked."""
-        shown, masked = [], []
+        shown = []
         runs: list[list[Character]] = [[]]
         offset = 0
         for character in self._read.characters:
             if any(is_masked[offset : offset + len(character.text)]):
-                masked.append(character)
+                shown.append(Character(" "))
                 runs[-1].append(character)
             else:
                 shown.append(character)
                 runs.append([])
+            if character.text == LINE_END_HYPHEN:
+                shown.append(Character("\n"))
             offset += len(character.text)
         self._paint_graphics()
         self._paint_scanned_words(shown)
@@ -97,6 +113,8 @@ class _Painter:
                 is_whole = False
             elif max(box[2] - box[0], box[3] - box[1]) >= _SHORTEST_PATCH:
                 self._paint_patch(box)
+            elif not _is_rule(box):
+                is_whole = False
         if not is_whole:
             self.problems.append("the pictures and drawings on page {}")
 
@@ -106,17 +124,19 @@ class _Painter:
         if pixels.size:
             height, width = pixels.shape[:2]
             samples = pixels[:: height // _SAMPLES + 1, :: width // _SAMPLES + 1].reshape(-1, 3)
-            is_rule = min(box[2] - box[0], box[3] - box[1]) < 2
             # A rule is hardly wider than a pixel, so most of its pixels are partly paper.
-            self.canvas[place] = samples.min(axis=0) if is_rule else np.median(samples, axis=0)
+            self.canvas[place] = samples.min(axis=0) if _is_rule(box) else np.median(samples, axis=0)
 
     def _paint_scanned_words(self, characters: Sequence[Character]) -> None:
-        """Copy from a scan the box of each word that its OCR has."""
-        for is_ocr, word in groupby(characters, lambda each: each.is_ocr):
-            if is_ocr:
-                for character in word:
-                    place = self._locate(around(character.cell, margin=0.5))
-                    self.canvas[place] = self._background[place]
+        """Type each word of a scan's OCR in its box. The scan itself may show anything there, a masked name too."""
+        for is_ocr, group in groupby(characters, lambda each: each.is_ocr):
+            word = list(group)
+            if not is_ocr:
+                continue
+            box = self.canvas[self._locate(around(*(each.cell for each in word)))]
+            if box.size:
+                text = "".join(each.text for each in word).replace(LINE_END_HYPHEN, "-")
+                box[:] = np.minimum(box, _typed(text, width=box.shape[1], height=box.shape[0])[..., None])
 
     def _paint_text(self, characters: Sequence[Character]) -> None:
         """Draw the characters by themselves, and only in the pixels where the original shows text."""
@@ -126,26 +146,46 @@ class _Painter:
         for character in self._read.undecoded:
             is_allowed[self._locate(character.ink)] = False
         is_allowed &= changed(self._background, self._original)
-        layer = self._page.render(self._scale, texts={each.owner for each in characters}, graphics=False)[is_allowed]
+        layer = self._page.render(self._scale, texts=self._read.seen_objects, graphics=False)[is_allowed]
         opacity = layer[:, 3:] / 255
         self.canvas[is_allowed] = opacity * layer[:, :3] + (1 - opacity) * self.canvas[is_allowed]
         if any(each.text.isalnum() and not has_glyph(each) for each in characters):
             self.problems.append("characters on page {} whose font is neither embedded nor installed")
 
     def _paint_mask(self, run: Sequence[Character]) -> None:
-        """Paint a black bar over each character, and over the gaps between those that are neighbours."""
-        boxes = [around(each.ink, each.cell, margin=1.5 if each.is_ocr else 0.3) for each in run]
-        gaps = [around(first, second) for first, second in pairwise(boxes) if _are_neighbours(first, second)]
-        for box in boxes + gaps:
-            self.canvas[self._locate(box)] = 0
+        """Paint one black bar over the characters of each line, so that no outline tells of their shapes."""
+        bars: list[list[Box]] = []
+        for character in run:
+            box = around(character.ink, character.cell, margin=1.5 if character.is_ocr else 0.3)
+            if bars and _are_neighbours(bars[-1][-1], box):
+                bars[-1].append(box)
+            else:
+                bars.append([box])
+        for boxes in bars:
+            self.canvas[self._locate(around(*boxes))] = 0
+
+
+def _typed(word: str, *, width: int, height: int) -> Pixels:
+    """Draw a word in black on white, stretched to a size."""
+    font = _font()
+    picture = Image.new("L", (int(font.getlength(word)) + 1, sum(font.getmetrics())), 255)
+    ImageDraw.Draw(picture).text((0, 0), word, fill=0, font=font)
+    return np.asarray(picture.resize((width, height)))
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    from matplotlib import get_data_path
+
+    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), 48)
 
 
 def _are_neighbours(first: Box, second: Box) -> bool:
     """Whether two characters lie close together on one line, which may run across the page or up it."""
     left, bottom, right, top = around(first, second)
     width, height = first[2] - first[0], first[3] - first[1]
-    is_across = top - bottom < 1.2 * height and right - left < 3 * height
-    is_upwards = right - left < 1.2 * width and top - bottom < 3 * width
+    is_across = top - bottom < 1.4 * height and right - left < 3 * height
+    is_upwards = right - left < 1.4 * width and top - bottom < 3 * width
     return is_across or is_upwards
 
 
@@ -167,15 +207,18 @@ def _outlines(path: PageObject) -> Iterator[list[_Point]]:
 
 def _patches(path: PageObject, outlines: Sequence[Sequence[_Point]]) -> Iterator[Box]:
     """Yield the box of each figure that a path fills, and of each level line that it strokes."""
-    fill_mode, is_stroked = ctypes.c_int(), ctypes.c_int()
-    raw.FPDFPath_GetDrawMode(path.handle, fill_mode, is_stroked)
+    mode = draw_mode(path)
     for outline in outlines:
-        if fill_mode.value:
+        if mode.is_filled:
             yield around(*(point + point for point in outline))
-        if is_stroked.value:
+        if mode.is_stroked:
             for start, end in pairwise(outline):
                 if _is_level(start, end):
                     yield around(start + start, end + end, margin=0.1)
+
+
+def _is_rule(box: Box) -> bool:
+    return min(box[2] - box[0], box[3] - box[1]) < _THICKEST_RULE
 
 
 def _is_level(start: _Point, end: _Point) -> bool:

@@ -5,16 +5,26 @@ the text, for text in the colour of the paper, and for a layer that is switched 
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from itertools import groupby
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pypdfium2 import raw
 
-from seqvat.formats.documents.pdf_page import Box, Character, Page, PageObject, Pixels, area, centre, contains
+from seqvat.formats.documents.pdf_page import (
+    Box,
+    Character,
+    Page,
+    PageObject,
+    Pixels,
+    area,
+    centre,
+    contains,
+    draw_mode,
+)
 
 _SCALE = 1.5  # pixels to a point
 _FAINTEST = 8  # the least difference in a colour's 255 levels that an eye notices
@@ -38,7 +48,7 @@ def sights(page: Page, characters: Sequence[Character]) -> list[Sight]:
     if not drawn:
         return result
     viewer = _Viewer(page)
-    covers = _count_covers(page, [characters[index] for index in drawn])
+    covers = viewer.count_covers([characters[index] for index in drawn])
     # A label on top of a box changes the same pixels as the text under the box would. So text is drawn without
     # whatever lies under fewer covers than it does.
     for count in set(covers):
@@ -47,10 +57,10 @@ def sights(page: Page, characters: Sequence[Character]) -> list[Sight]:
         for index, own in zip(drawn, covers, strict=True):
             if own == count:
                 result[index] = viewer.sight(characters[index], ink, is_covered=count > 0)
-    for _, run in groupby(enumerate(drawn), lambda pair: pair[1] - pair[0]):
-        word = [index for _, index in run]
-        is_unseen = all(result[index] is not Sight.SEEN for index in word)
-        if is_unseen and viewer.is_in_scan([characters[index] for index in word]):
+    for words in _lines(characters):
+        unseen = [word for word in words if all(result[index] is not Sight.SEEN for index in word)]
+        in_scan = viewer.find_in_scan([[characters[index] for index in word] for word in unseen])
+        for word in compress(unseen, in_scan):
             for index in word:
                 result[index] = Sight.IN_SCAN
     return result
@@ -81,12 +91,23 @@ class _Viewer:
         self.background = page.render(self.scale, texts=())
         self._locate = page.locator(self.background)
         self._pictures = [each.box for each in page.objects if each.kind == raw.FPDF_PAGEOBJ_IMAGE]
+        self._covers = {place: each for place, each in enumerate(page.objects) if _may_cover(each)}
         self._is_scan = is_mostly_pictures(page)
         self._colours: dict[int | None, tuple[int, ...] | None] = {
             place: _text_colour(each.handle)
             for place, each in enumerate(page.objects)
             if each.kind == raw.FPDF_PAGEOBJ_TEXT
         }
+
+    def count_covers(self, characters: Sequence[Character]) -> list[int]:
+        """Count, for each character, the shapes and pictures that are drawn later at its place."""
+        x, y = np.array([centre(each.ink) for each in characters]).T
+        owners = np.array([each.owner for each in characters])
+        counts = np.zeros(len(characters), int)
+        for place, cover in self._covers.items():
+            left, bottom, right, top = cover.box
+            counts += (owners < place) & (left <= x) & (x <= right) & (bottom <= y) & (y <= top)
+        return np.minimum(counts, _MOST_COVERS).tolist()
 
     def sight(self, character: Character, ink: NDArray[np.bool_], *, is_covered: bool) -> Sight:
         place = self._locate(character.ink if has_glyph(character) else character.cell)
@@ -107,20 +128,53 @@ class _Viewer:
             return Sight.SEEN
         return Sight.BLACKED_OUT if is_on_black else Sight.HIDDEN
 
-    def is_in_scan(self, word: Sequence[Character]) -> bool:
-        """Whether a picture shows marks where this word lies, and no part of it is blacked out."""
+    def find_in_scan(self, words: Sequence[Sequence[Character]]) -> list[bool]:
+        """Tell which of a line's undrawn words are the OCR of a picture.
+
+        OCR places its words loosely, so one that lies on blank paper counts if the picture has marks on its line.
+        """
+        candidates = [self._may_be_ocr(word) for word in words]
+        marked = [is_candidate and self._has_marks(word) for word, is_candidate in zip(words, candidates, strict=True)]
+        if not any(marked):
+            return marked
+        return [
+            is_marked or (is_candidate and not self._is_patched(word))
+            for word, is_candidate, is_marked in zip(words, candidates, marked, strict=True)
+        ]
+
+    def _may_be_ocr(self, word: Sequence[Character]) -> bool:
+        """Whether a word lies on a picture, and no part of it is blacked out."""
         if not self._is_scan and self._colours[word[0].owner] is not None:
             return False
         if not any(contains(picture, centre(word[0].cell)) for picture in self._pictures):
             return False
-        marked = 0
-        for character in word:
-            behind = self.background[self._locate(_middle(character.cell))]
-            if behind.size == 0 or behind.max() < _DARK:
-                return False
-            if np.ptp(behind[..., 1]) > 4 * _FAINTEST:
-                marked += 1
-        return 2 * marked >= len(word)
+        return all(behind.size and behind.max() >= _DARK for behind in self._behind(word))
+
+    def _has_marks(self, word: Sequence[Character]) -> bool:
+        return 2 * sum(bool(np.ptp(behind[..., 1]) > 4 * _FAINTEST) for behind in self._behind(word)) >= len(word)
+
+    def _is_patched(self, word: Sequence[Character]) -> bool:
+        """Whether something has been put on top of the scan where a word lies."""
+        middle = centre(word[len(word) // 2].cell)
+        there = [each for each in self._covers.values() if contains(each.box, middle)]
+        return len(there) > 1 and area(there[-1].box) < area(self.page.box) / 2
+
+    def _behind(self, word: Sequence[Character]) -> list[Pixels]:
+        return [self.background[self._locate(_middle(each.cell))] for each in word]
+
+
+def _lines(characters: Sequence[Character]) -> Iterator[list[list[int]]]:
+    """Yield the words of each line, as the indices of their characters."""
+    words: list[list[int]] = [[]]
+    for index, each in enumerate(characters):
+        if each.text == "\n":
+            yield [word for word in words if word]
+            words = [[]]
+        elif each.owner is None or each.text.isspace():
+            words.append([])
+        else:
+            words[-1].append(index)
+    yield [word for word in words if word]
 
 
 def _middle(box: Box) -> Box:
@@ -159,18 +213,12 @@ def _text_colour(handle: Any) -> tuple[int, ...] | None:
     return (red.value, green.value, blue.value) if alpha.value else None
 
 
-def _count_covers(page: Page, characters: Sequence[Character]) -> list[int]:
-    """Count, for each character, the shapes and pictures that are drawn later at its place."""
-    x, y = np.array([centre(each.ink) for each in characters]).T
-    owners = np.array([each.owner for each in characters])
-    counts = np.zeros(len(characters), int)
-    for place, each in enumerate(page.objects):
-        if _may_cover(each):
-            left, bottom, right, top = each.box
-            counts += (owners < place) & (left <= x) & (x <= right) & (bottom <= y) & (y <= top)
-    return np.minimum(counts, _MOST_COVERS).tolist()
-
-
 def _may_cover(each: PageObject) -> bool:
     left, bottom, right, top = each.box
-    return each.kind != raw.FPDF_PAGEOBJ_TEXT and min(right - left, top - bottom) >= _THINNEST_COVER
+    if each.kind == raw.FPDF_PAGEOBJ_TEXT or min(right - left, top - bottom) < _THINNEST_COVER:
+        return False
+    if each.kind != raw.FPDF_PAGEOBJ_PATH or draw_mode(each).is_filled:
+        return True
+    width = ctypes.c_float()
+    raw.FPDFPageObj_GetStrokeWidth(each.handle, width)
+    return width.value >= _THINNEST_COVER

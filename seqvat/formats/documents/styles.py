@@ -15,10 +15,11 @@ _PIXELS_IN = {"pt": 4 / 3, "em": 16, "rem": 16}
 _PROPERTIES = frozenset(
     """display visibility content-visibility opacity font font-size color background background-color background-image
     overflow overflow-x overflow-y width height max-width max-height padding padding-top padding-bottom position left
-    top text-indent clip transform white-space float""".split()
+    top text-indent clip transform white-space float animation animation-name""".split()
 )
 _LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
 _WIDTH_QUERY = re.compile(r"\(\s*(min|max)-(?:device-)?width\s*:\s*([^)\s]+)\s*\)")
+_POSITIONED = ("absolute", "fixed", "relative")
 _WHITE = (1.0, 1.0, 1.0, 1.0)
 _BLACK = (0.0, 0.0, 0.0, 1.0)
 
@@ -88,7 +89,7 @@ class Styles:
             # Transparent letters may be cut out of their background.
             is_clear = look.colour is not None and look.colour[3] == 0
             look = look._replace(background=None, colour=None if is_clear else look.colour)
-        elif style.get("position") in ("absolute", "fixed") and look.background == outer.background:
+        elif style.get("position") in _POSITIONED and look.background == outer.background:
             look = look._replace(background=None)  # it may lie over anything
         if not self._knows_colours and ("color" not in style or look.background == outer.background):
             look = look._replace(colour=None)
@@ -124,10 +125,10 @@ def is_hidden(style: Style) -> bool:
     if style.get("display") == "none" or style.get("content-visibility") == "hidden":
         return True
     if _pixels(style.get("opacity")) == 0 or style.get("transform") == "scale(0)":
-        return True
+        return "animation" not in style and "animation-name" not in style  # or else it fades in
     if (_pixels(style.get("text-indent")) or 0) <= _FAR_OFF:
         return True
-    if style.get("position") in ("absolute", "fixed", "relative"):
+    if style.get("position") in _POSITIONED:
         if any((_pixels(style.get(side)) or 0) <= _FAR_OFF for side in ("left", "top")):
             return True
         if re.fullmatch(r"rect\((?:[01](?:px)?[\s,]*){4}\)", style.get("clip", "")):

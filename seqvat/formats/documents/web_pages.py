@@ -35,7 +35,7 @@ def read_web_page(content: bytes, charset: str | None, name: str, *, with_title:
         markup = _SELF_CLOSED.sub(r"<\1\2></\1>", markup)
     tree = LexborHTMLParser(markup)
     page = _Page(tree)
-    title = tree.css_first("head title")
+    title = tree.css_first("title:not(svg title)")
     if with_title and title is not None:
         page.pieces += [" ".join(title.text().split()), "\n\n"]
     page.read()

@@ -20,6 +20,7 @@ _MAX_LISTING_BYTES = 50_000_000
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "sym": " "}
 # Tab stops, the readings of ruby, and what tracked changes have deleted or moved away.
 _NOT_TEXT = ("pPr", "rt", "del", "moveFrom")
+_TEXT_HOLDERS = ("t", "textpath", "relIds")
 _NOTES = ("footnote", "endnote", "comment")
 _EMBEDDED = ("oleObject", "package", "control")
 _BLACK, _WHITE = "000000", "ffffff"
@@ -59,7 +60,8 @@ def read_word(content: bytes, name: str, read_inner: ReadInner) -> Document:
 
 
 def _main_part(archive: zipfile.ZipFile) -> str:
-    return next(each.part for each in _relations(archive, "").values() if each.kind == "officeDocument")
+    named = (each.part for each in _relations(archive, "").values() if each.kind == "officeDocument")
+    return next(named, "word/document.xml")
 
 
 def _relations(archive: zipfile.ZipFile, part: str) -> dict[str, _Relation]:
@@ -92,7 +94,7 @@ class _WordFile:
         self._floating: list[str] = []
         """The text boxes of the paragraph that is being read."""
         self._open_fields: list[bool] = []
-        """For each field that has begun, whether its code is still going on."""
+        """For each field that has begun in this paragraph, whether its code is still going on."""
         self._styles: dict[str | None, Element] = {}
         self._defaults: tuple[Element, ...] = ()
         for _, root in self._related("styles"):
@@ -177,7 +179,8 @@ class _WordFile:
             case "fldChar":
                 return self._field_mark(element)
             case "AlternateContent":  # the same thing in several forms, of which older programs read the last
-                return next(filter(None, (self._text(each, context) for each in element)), "")
+                with_text = [form for form in element if any(each.tag in _TEXT_HOLDERS for each in form.iter())]
+                return self._text(with_text[0], context) if with_text else ""
             case "txbxContent":
                 self._floating.append(self._inner(element, context._replace(paper=_UNKNOWN)))
                 return ""
@@ -212,6 +215,7 @@ class _WordFile:
         outer_floating, self._floating = self._floating, []
         text = self._inner(paragraph, context)
         floating, self._floating = self._floating, outer_floating
+        self._open_fields.clear()  # a field that never ends must not swallow the rest of the document
         return f"\n\n{text}\n\n" + "".join(floating)
 
     def _field_mark(self, mark: Element) -> str:

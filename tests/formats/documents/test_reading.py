@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from email.message import EmailMessage
 
 import pytest
@@ -9,8 +10,11 @@ import pytest
 from seqvat import DataError
 from seqvat.formats.documents import read_document
 from seqvat.formats.reading import build_reader, read_raw
-from tests.documents_on_disk import docx, paragraph, pdf
+from tests.documents_on_disk import docx, drawn_pdf, paragraph, pdf, typed
+from tests.paths import FIXTURES
 
+CASES = FIXTURES / "documents"
+EXPECTED = json.loads((CASES / "expected.json").read_bytes())
 PNG = b"\x89PNG\r\n\x1a\n\0\0"
 LOCK = f"/ID[(a)(a)]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>"
 
@@ -22,17 +26,42 @@ def mail(body="Zoë asks how to boil eggs."):
     return message
 
 
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_case_is_tagged_as_its_program_shows_it(cli, model, write, tmp_path, name):
+    write((CASES / name).read_bytes(), f"in/{name}")
+    expected = EXPECTED[name]
+    for path in (CASES / name, tmp_path / "in"):
+        result = cli("predict", model, path)
+        text = json.loads(result.stdout)["text"]
+        assert [each for each in expected.get("contains", ()) if each not in text] == []
+        assert [each for each in expected.get("lacks", ()) if each in text] == []
+        assert re.findall(r"not read: (.*)\.", result.stderr) == re.findall(".+", expected.get("warning", ""))
+        assert "Windows-1252" not in result.stderr
+
+
+def test_a_pdf_as_raw_text_draws_no_warning_about_its_bytes(caplog):
+    (record,) = read_raw(build_reader(None), str(CASES / "pdf_loose_accents.pdf"))
+    assert "Renée Müller" in record.source.text
+    assert "Windows-1252" not in caplog.text
+
+
+def test_a_page_of_earlier_predictions_is_passed_over(cli, model, write, tmp_path):
+    path = write("boil eggs", "in/a.txt")
+    write(cli("predict", model, path, "--output-format", "html").stdout, "in/b.html")
+    assert len(cli("predict", model, tmp_path / "in").stdout.splitlines()) == 1
+
+
 def test_a_pdfs_lines_are_joined_where_they_only_wrapped(write):
     page = "Name: Ann\nThis line runs to the edge of the page, past Port\n"
     page += "Elwick, and this one is broken at an inter-\nnational Anglo-\nSaxon word.\nThe end."
-    text, pages, unread = read_document(write(pdf(page, None, "Last page."), "a.pdf"))
+    text, pages, unread, _ = read_document(write(pdf(page, None, "Last page."), "a.pdf"))
     assert text.startswith("Name: Ann\nThis line runs to the edge of the page, past Port Elwick, ")
     assert "an international Anglo-Saxon word.\nThe end." in text
     assert (text[pages[2] :], *map(str, unread)) == ("Last page.\n", "next to no text on page 2, which may be a scan")
 
 
 def test_a_stamped_scan_and_a_sticky_note_are_named(write):
-    content = pdf("7) Tj ET 0 0 9 9 re f BT (", "Text").replace(
+    content = drawn_pdf(typed("7") + "0 0 9 9 re f", typed("Text")).replace(
         b"/Contents 7", b"/Annots[<</Subtype/Text/Rect[0 0 9 9]>>]/Contents 7"
     )
     assert list(map(str, read_document(write(content, "a.pdf")).unread)) == [
@@ -60,11 +89,11 @@ def test_a_web_page_gives_what_a_reader_sees_in_its_own_encoding(write):
 
 def test_an_email_gives_its_sender_subject_body_and_attachments(write):
     message = mail()
-    message.add_alternative("<p>The same again</p>", subtype="html")
+    message.add_alternative("<p>Zoë asks how to <b>boil</b> eggs.</p>", subtype="html")
     message.add_attachment(pdf("In a PDF."), "application", "pdf", filename="a.pdf")
     message.add_attachment(PNG, "image", "png", filename="scan.png")
     message.add_attachment(mail("Forwarded."))
-    text, _, unread = read_document(write(bytes(message), "a.eml"))
+    text, _, unread, _ = read_document(write(bytes(message), "a.eml"))
     headers = "From: Zoë Ng <zoe@example.org>\n\nSubject: Café"
     assert text == f"{headers}\n\nZoë asks how to boil eggs.\n\nIn a PDF.\n\n{headers}\n\nForwarded."
     assert list(map(str, unread)) == ["the attachment scan.png: this is a picture, which needs OCR first"]
