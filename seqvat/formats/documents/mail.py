@@ -123,7 +123,7 @@ class _MessageReader:
         for field in _SHOWN_HEADERS:
             for value in message.get_all(field, ()):
                 header = self._header(value, charset)
-                headers.append(header._replace(text=f"{field}: {header.text}".strip()))
+                headers.append(header._replace(text=f"{field}: {header.text}") if header.text else header)
         return joined([*headers, self._part(message)])
 
     def _header(self, value: str, charset: str | None) -> Document:

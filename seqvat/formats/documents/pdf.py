@@ -167,7 +167,7 @@ def _shown(judged: Sequence[tuple[Character, Sight]]) -> Iterator[Character]:
 
 def _with_single_spaces(characters: list[Character]) -> list[Character]:
     """Make each run of white space one line break or one space, and drop those at the page's ends."""
-    result = []
+    result: list[Character] = []
     for is_space, group in groupby(characters, lambda each: each.text.isspace()):
         if not is_space:
             result += group

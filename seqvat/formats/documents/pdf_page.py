@@ -120,7 +120,7 @@ class Page:
         width, height = self.size
         return min(scale, float(np.sqrt(_MAX_PIXELS / (width * height))))
 
-    def render(self, scale: float, *, texts: Container[int], graphics: bool = True) -> Pixels:
+    def render(self, scale: float, *, texts: Container[int | None], graphics: bool = True) -> Pixels:
         """Draw the text objects at some places. With `graphics` the pixels are RGB, and without them RGBA."""
         for place, each in enumerate(self.objects):
             is_drawn = place in texts if each.kind == raw.FPDF_PAGEOBJ_TEXT else graphics

@@ -97,7 +97,7 @@ class _Painter:
 
     def _paint_graphics(self) -> None:
         """Fill the box of each rule, shape and picture with the one colour that most of it has."""
-        boxes = []
+        boxes: list[Box] = []
         is_whole = True
         for each in self._page.objects:
             if each.kind == raw.FPDF_PAGEOBJ_PATH:
