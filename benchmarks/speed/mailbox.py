@@ -3,7 +3,6 @@
 import argparse
 import tempfile
 import time
-from email.message import EmailMessage
 from pathlib import Path
 
 from faker import Faker
@@ -13,24 +12,24 @@ from seqvat.common.logs import silenced
 
 
 def write_mailbox(path: Path, size: int) -> None:
-    fake = Faker("en_US")
-    fake.seed_instance(0)
+    fake = Faker("en_US", use_weighting=False)
+    fake.seed_instance(size)
 
     def person() -> str:
         """Surnames are made of two, so that new ones keep coming."""
         return f"{fake.first_name()} {fake.last_name()}{fake.last_name().lower()}"
 
-    with path.open("wb") as mailbox:
+    with path.open("w", encoding="utf-8") as mailbox:
         for _ in range(size):
-            sender, recipient, message = person(), person(), EmailMessage()
+            sender, recipient = person(), person()
+            mailbox.write("From sender Mon Jan  1 00:00:00 2024\n")
             for header, name in (("From", sender), ("To", recipient)):
-                message[header] = f"{name} <{name.lower().replace(' ', '.')}@{fake.domain_name()}>"
-            message["Subject"] = "The lease"
-            message.set_content(
+                mailbox.write(f"{header}: {name} <{name.lower().replace(' ', '.')}@{fake.free_email_domain()}>\n")
+            mailbox.write(
+                f"Subject: The lease\nMIME-Version: 1.0\nContent-Type: text/plain; charset=utf-8\n\n"
                 f"Dear {recipient},\n\n{person()} said on Monday that the talks in {fake.city()} had ended.\n"
-                f"Please call me on {fake.phone_number()}.\n\n{sender}\n"
+                f"Please call me on {fake.phone_number()}.\n\n{sender}\n\n"
             )
-            mailbox.write(b"From sender Mon Jan  1 00:00:00 2024\n" + bytes(message) + b"\n")
 
 
 def main() -> None:

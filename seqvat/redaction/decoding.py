@@ -20,7 +20,8 @@ _ESCAPE = regex.compile(
     |(?P<octal_bytes>(?:\\{1,8}[0-3][0-7]{2})++)
     |(?P<quoted_bytes>(?:=[\dA-F]{2}(?:=\r?\n)?)++)
     |\\{1,8}(?P<written_out>[nrt"'/])
-    |(?P<nothing>[\p{Cf}\u034f]++|(?<=\S)=\r?\n
+    |(?P<nothing>[\p{Cf}\u034f]++
+        |(?<=[^=\s])=\r?\n(?=[\p{Ll}=])|(?<=[^\n]{59}[^=\n])=\r?\n(?=[^\r\n])
         |(?<=\p{Ll})[-‐\u00ad][ ]?\r?\n[ \t>]*+(?=\p{Ll})|(?<=\p{Lu})[-‐\u00ad][ ]?\r?\n[ \t>]*+(?=\p{Lu}{2}))
     |(?P<space>[\u00a0\u2007\u2009\u202f])
     |(?P<hyphen>[‐‑])
@@ -137,28 +138,30 @@ _ENCODED_BY_ITS_FRAME = regex.compile(
     r"=\?[-\w*]{1,40}\?[BbQq]\?[^?\s]*+\?="  # a word of a mail's header
     r"|(?<=;base64,)[A-Za-z\d+/%]++=*"
     r"|<~[!-uz\s]{5,}+~>"  # Ascii85
-    r"|(?<=^begin \d{3} [^\n]{1,200}\n)(?:[ -`]{1,90}+\r?\n)++|^(?:M[ -`]{60}\r?\n){2,}+(?:[!-L][ -`]++$)?"  # uuencode
+    r"|(?<=^begin \d{3} [^\n]{1,200}\n)[!-`][ -`]*+(?:\r?\n[ -`]++(?=\r?$))*+"
+    r"|^(?:M[ -`]{60}\r?\n){2,}+(?:[!-L][ -`]++$)?"  # uuencode
     r"|[\U000e0000-\U000e007f]{2,}+",  # Unicode's tags spell out ASCII, and nothing shows them
     regex.MULTILINE,
 )
 _RUN = re.compile(r"(?<![\w+/-])[A-Za-z0-9+/_-]{6,}+={0,6}", re.ASCII)
+_LINE_BREAK = r"[ \t]*+(?:\r?\n|(?:\\r)?\\n|(?:&#13;)?&#10;)[ \t>]*+"
 _NEXT_LINE = re.compile(
-    r"[ \t]*+(?:\r?\n|(?:\\r)?\\n|&#1[03];)+[ \t>]*+([A-Za-z0-9+/_-]++={0,6})(?=[ \t]*+(?:[\r\n\\\"'<&]|$))"
-)
+    rf"(?:{_LINE_BREAK}| )([A-Za-z0-9+/_-]++={{0,6}})(?![^\s\\\"'<&])"
+)  # HTML makes a break a space
 _SPACED_HEX = re.compile(r"(?<!\w)(?:(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?:, ?|[ :])){4,}(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?!\w)")
 _PART_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++)(?:[-_/+]++|=*+$))++")
-_SHORTEST_LINE = 16  # characters of an encoded run that is wrapped
+_SHORTEST_LINE, _USUAL_LINE = 16, 60  # characters of an encoded run that is wrapped
 
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each run of base64, hexadecimal or the like. They may overlap."""
     for match in _ENCODED_BY_ITS_FRAME.finditer(text):
         yield match.span()
-    for match in _SPACED_HEX.finditer(text):
-        digits = re.sub(r"0x|[, :]", "", match[0])
+    for pairs in _SPACED_HEX.finditer(text):
+        digits = re.sub(r"0x|[, :]", "", pairs[0])
         if not digits.isdecimal() and (len(digits) >= 32 or _spells_text(bytes.fromhex(digits))):
-            yield match.span()
+            yield pairs.span()
     end = 0
     for run in _RUN.finditer(text):
         if run.start() >= end and _is_encoded(run[0]):
@@ -171,7 +174,10 @@ def _end_of_block(text: str, first_line: re.Match[str]) -> int:
     line, end = first_line[0], first_line.end()
     while len(line) >= _SHORTEST_LINE and not line.endswith("="):
         following = _NEXT_LINE.match(text, end)
-        if not following or (len(following[1]) % 4 and _WORDS.fullmatch(following[1])):
+        if not following:
+            break
+        ends_a_block = len(line) >= _USUAL_LINE and len(following[1]) % 4 == 0
+        if _WORDS.fullmatch(following[1]) and not following[1].endswith("=") and not ends_a_block:
             break
         line, end = following[1], following.end()
     return end
@@ -181,7 +187,9 @@ def _is_encoded(run: str) -> bool:
     """Whether it is too long or too random to be words, or decodes to text."""
     if re.search(r"[A-Za-z0-9+]{60}|[\dA-Fa-f]{32}", run) and len(set(run)) > 1:
         return True
-    if _WORDS.fullmatch(run) and not (run.endswith("=") and len(run) % 4 == 0):
+    is_padded = run.endswith("=") and len(run) % 4 == 0
+    may_be_base32 = len(run) >= 16 and run.isupper()
+    if _WORDS.fullmatch(run) and not (is_padded or may_be_base32):
         return False
     parts = _PART_OF_A_NAME.findall(run)
     has_both_cases = run not in (run.lower(), run.upper())

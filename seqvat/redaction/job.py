@@ -182,8 +182,9 @@ class _Job:
                     left_out = self._writer.copy(file, content)
                 except DataError as raised:
                     error = raised
-            if counts[ENCODED]:
-                left_out.append(f"{counts.pop(ENCODED):,} encoded runs, such as base64")
+            encoded = counts.pop(ENCODED, 0)
+            if encoded:
+                left_out.append(f"{encoded:,} encoded {'run' if encoded == 1 else 'runs'}, such as base64")
             entry: dict[str, Any] = {"masked": dict(counts)}
             shown, copy_name = self._names_for(name, file)
             if not error and not self._output.write(copy_name, content, file):

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from seqvat.data.text import UNSPACED, composed
 Key = tuple[str, ...]
 """A name's runs of letters, runs of digits and commas, without their case."""
 
-_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\p{{L}}\p{{M}}*|\d+|[,;\t]", regex.VERSION1)
+_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|[Ａ-Ｚａ-ｚ]+|\p{{L}}\p{{M}}*|\d+|[,;\t]", regex.VERSION1)
 _CAPITALISED_PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})")
 _JOINED_BEFORE = re.compile(r"(?:[@#\\/_\d=~]|\w\.)\Z")
 _JOINED_AFTER = re.compile(r"[@\\/_\d]|\.\w")
@@ -29,6 +29,7 @@ _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "�
 # These two bound the work at each place in a text.
 _MAX_TOKENS, _MAX_LETTERS = 24, 40
 _MAX_GAP = 4  # characters between two words of a name
+_MAX_NAMESAKES = 4  # that are remembered of a short form; with more, it can be anyone
 _NUM_FUNCTION_WORDS = 60
 
 
@@ -47,6 +48,9 @@ class _Word(NamedTuple):
     label: str
 
 
+_shared_word = cache(_Word)  # a large job has a million words, and few kinds of them
+
+
 class Names:
     """Holds names, each under the first label that it was given, and finds them again in their variants.
 
@@ -63,7 +67,7 @@ class Names:
         self._phrase_lengths: dict[str, set[int]] = defaultdict(set)  # by the first token
         self._words: dict[str, _Word] = {}
         self._word_lengths: dict[str, set[int]] = defaultdict(set)  # by the first three letters
-        self._full_names: dict[tuple[str, Key], set[Key]] = defaultdict(set)  # by label and short form
+        self._full_names: dict[tuple[str, Key], tuple[Key, ...]] = {}  # by label and short form
         self.spellings: dict[Key, str] = {}
         """How each full name was first written."""
 
@@ -108,15 +112,24 @@ class Names:
         """Whether it is known names in a row, which a model has taken for one."""
         return self._is_several(tuple(map(_folded, _TOKEN.findall(name))))
 
-    def full_name(self, key: Key, label: str, nearby: set[Key]) -> Key:
-        """The one name that `key` is short for, among those `nearby` or else among all. Failing that, `key`."""
-        candidates = self._full_names.get((label, key), set())
-        for among in (candidates & nearby, candidates):
-            single_names = (each for each in among if not self._is_several(tuple(map(_folded, each))))
-            found = list(islice(single_names, 2))
-            if found:
-                return found[0] if len(found) == 1 else key
-        return key
+    def full_names(self, mentions: Collection[tuple[str, Key]]) -> dict[tuple[str, Key], Key]:
+        """For each label and name of one document, the name that it is short for, or else itself.
+
+        That is the only one in the document which it can be, or if the document has none, the only one in the job.
+        """
+        nearby = defaultdict(list)
+        for label, key in mentions:
+            if key in self.spellings:
+                for short_form in _short_forms(key):
+                    nearby[label, short_form].append(key)
+        full_names = {}
+        for label, key in mentions:
+            candidates = self._single_names(nearby.get((label, key), ()))
+            if not candidates:
+                everywhere = self._full_names.get((label, key), ())
+                candidates = self._single_names(everywhere) if len(everywhere) < _MAX_NAMESAKES else []
+            full_names[label, key] = candidates[0] if len(candidates) == 1 else key
+        return full_names
 
     def find(self, text: str) -> Iterator[Span]:
         """Each occurrence of a name, over characters, from left to right. The longest at a place is taken."""
@@ -133,6 +146,11 @@ class Names:
                 following = place + length
                 yield Span(token.start(), tokens[following - 1].end(), self._phrases[tuple(keys[place:following])])
                 continue
+            broken = self._broken_word(text, tokens[place : place + 2])
+            if broken:
+                following = place + 2
+                yield Span(token.start(), tokens[place + 1].end(), broken.label)
+                continue
             label = self._label_of_word(text, token, keys[place])
             if label:
                 digits = _DIGITS.match(text, token.end())  # those of a login
@@ -140,29 +158,23 @@ class Names:
 
     def _add_variants(self, name: str, label: str) -> None:
         key = key_of(name)
-        words = [word for word in key if word[0].isalpha()]
-        if len(words) < 2:
-            return
-        first, last = words[0], words[-1]
-        short_forms = {*((word,) for word in words), (first[0], last), (first, last), tuple(map(_folded, key))}
-        if len(key) <= 4 and min(len(first), len(last)) > 1:
+        logins = _logins(key)
+        if logins:
             self._add_phrase(tuple(map(_folded, key)), label)
             self._add_phrase(tuple(map(_folded, [key[-1], ",", *key[:-1]])), label)
-            for login in (
-                "".join(words),
-                first + last,
-                last + first,
-                first[0] + last,
-                last + first[0],
-                first + last[0],
-            ):
-                short_forms.add((_folded(login),))
-                if len(login) > 3 and not self.is_common(login):
-                    self._add_word(login, label)
-        if len(key) > 2 or len(first) > 1:  # "A. Lee" is itself short for a name
-            self.spellings.setdefault(key, name)
-            for short_form in short_forms - {key}:
-                self._full_names[label, short_form].add(key)
+        for login in logins:
+            if len(login) > 3 and not self.is_common(login):
+                self._add_word(login, label)
+        is_itself_short = len(key) == 2 and len(key[0]) == 1  # as "A. Lee" is
+        if key not in self.spellings and not is_itself_short:
+            self.spellings[key] = name
+            for short_form in _short_forms(key):
+                earlier = self._full_names.get((label, short_form), ())
+                self._full_names[label, short_form] = (*earlier, key)[:_MAX_NAMESAKES]
+
+    def _single_names(self, keys: Iterable[Key]) -> list[Key]:
+        """The first two that are not several names in a row. Two are enough to show that there is a choice."""
+        return list(islice((key for key in keys if not self._is_several(tuple(map(_folded, key)))), 2))
 
     def _add_phrase(self, key: Key, label: str, *, overrules: bool = False) -> None:
         is_a_small_number = len("".join(key)) < 5 and not any(token[0].isalpha() for token in key)
@@ -182,7 +194,7 @@ class Names:
             elif (key in self._common_words or len(key) <= 2) and not word.islower():
                 needs = _Needs.CAPITAL
             earlier = self._words.get(key, _Word(needs, label))
-            self._words[key] = _Word(min(needs, earlier.needs), label if overrules else earlier.label)
+            self._words[key] = _shared_word(min(needs, earlier.needs), label if overrules else earlier.label)
             if 3 <= len(key) <= _MAX_LETTERS and not key.isdecimal():
                 self._word_lengths[key[:3]].add(len(key))
 
@@ -207,6 +219,13 @@ class Names:
                 if all(len(gap) <= _MAX_GAP and gap.count("\n") < 2 for gap in gaps):
                     return length
         return 0
+
+    def _broken_word(self, text: str, halves: Sequence[regex.Match[str]]) -> _Word | None:
+        """The name that these two tokens spell, if a hyphen broke it at a line's end and the lines were then joined."""
+        if len(halves) < 2 or text[halves[0].end() : halves[1].start()] not in ("-", "- "):
+            return None
+        word = self._words.get(_folded(halves[0][0] + halves[1][0]))
+        return word if word and word.needs == _Needs.NOTHING else None
 
     def _label_of_word(self, text: str, token: regex.Match[str], key: str) -> str | None:
         """That of the name which this token is, is the plural of, or holds."""
@@ -259,11 +278,32 @@ def key_of(name: str) -> Key:
     return tuple(tokens) or (name,)
 
 
-@lru_cache(maxsize=100_000)
+def _logins(key: Key) -> list[str]:
+    """The words that are commonly made of a person's name, such as annlee and alee."""
+    words = [word for word in key if word[0].isalpha()]
+    if not 2 <= len(words) <= len(key) <= 4 or len(words[0]) < 2 or len(words[-1]) < 2:
+        return []
+    first, last = words[0], words[-1]
+    return ["".join(words), first + last, last + first, first[0] + last, last + first[0], first + last[0]]
+
+
+def _short_forms(key: Key) -> set[Key]:
+    """What may stand for a name: one of its words, its first and last, a login, or all of it without accents."""
+    words = [word for word in key if word[0].isalpha()]
+    if len(words) < 2:
+        return set()
+    forms: set[Key] = {(words[0], words[-1]), (words[0][0], words[-1]), tuple(map(_folded, key))}
+    forms.update((word,) for word in (*words, *map(_folded, words), *map(_folded, _logins(key))))
+    return forms - {key}
+
+
 def _folded(token: str) -> str:
     """Without case or accents."""
-    if token.isascii():
-        return token.lower()
+    return token.lower() if token.isascii() else _unaccented(token)
+
+
+@lru_cache(maxsize=100_000)
+def _unaccented(token: str) -> str:
     if len(token) > 10 * _MAX_LETTERS:  # putting a long run of marks in order takes quadratic time
         return token.casefold()
     letters = unicodedata.normalize("NFKD", token).casefold().translate(_UNDECOMPOSED)

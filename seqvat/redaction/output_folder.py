@@ -62,7 +62,7 @@ class OutputFolder:
     def write(self, name: str, content: BinaryIO, original: str) -> bool:
         """Stores a copy, and says whether it could. A person's edits of that very copy stay, and count as it."""
         content.seek(0)
-        copy = _Copy(name, hashlib.file_digest(content, "sha256").hexdigest(), self._source)  # type: ignore[arg-type]
+        copy = _Copy(name, hashlib.file_digest(content, "sha256").hexdigest(), self._source)  # type: ignore[call-overload]
         target = self.path / name
         if not self._is_inside(target) or any(folder.is_file() for folder in target.parents):
             return False

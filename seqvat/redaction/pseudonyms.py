@@ -37,10 +37,10 @@ class Pseudonyms:
     def of_document(self, mentions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
         """The pseudonym of each label and name that one document holds."""
         keys = {mention: key_of(mention[1]) for mention in mentions}
-        nearby = set(keys.values())
+        full_names = self._names.full_names({(label, key) for (label, _), key in keys.items()})
         pseudonyms = {}
         for (label, name), key in keys.items():
-            full_key = self._names.full_name(key, label, nearby)
+            full_key = full_names[label, key]
             if (label, full_key) not in self._given:
                 self._counts[label] += 1
                 self._given[label, full_key] = f"[{label}_{self._counts[label]}]"

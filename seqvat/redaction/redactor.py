@@ -197,7 +197,7 @@ class Redactor:
         whole = []
         if piece.masked_as and piece.text.strip():
             whole.append(self._whole_mask(piece, view.text.strip()))
-        masks = []
+        masks: list[Mask] = []
         for each in [view, Rewritten(piece.text)] if view.earlier else [view]:
             masks += self._rule_masks(each)
             masks += self._pattern_masks(each, piece.heading)

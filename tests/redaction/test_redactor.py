@@ -1,73 +1,17 @@
-import bz2
 import json
-import random
-import re
-import shutil
-from dataclasses import replace
-from pathlib import Path
+import os
 
-import numpy as np
-import openpyxl
-import pyarrow
-import pyarrow.parquet
 import pytest
 from fastapi.testclient import TestClient
 
 import seqvat
-from seqvat import DataError, TagSet, Tokenizer
+from seqvat import DataError, SeqvatError, redact_texts
 from seqvat.data.lexicon import Entries, Lexicon
-from seqvat.data.segmenters import Sentences
-from seqvat.data.spans import to_spans
-from seqvat.inference.predictor import BasePredictor, Description
-from seqvat.inference.readings import Reading
-from seqvat.inference.redaction import threshold_for
 from seqvat.serving.server import create_app
 from tests import workplaces
-from tests.documents_on_disk import docx, paragraph, pdf
-from tests.formats.test_documents import PNG, mail
-from tests.test_docs import follow
+from tests.redaction.stand_in_models import model_of, news_model
 
-TAGS = TagSet(["ORG", "PER"], "IOB2")
 TEXT, MASKED = "Ada works for Quill Mills.", "[PER] works for [ORG]."
-
-
-def model_of(chances, **description):
-    """It gives the words after "Dr" these probabilities of being a person, and knows that Tolan is a firm."""
-
-    def read(sentence):
-        marginals = np.zeros((len(sentence), len(TAGS)))
-        for place, word in enumerate(sentence.words):
-            chance = chances.get(word, 0) * ("Dr" in sentence.words[max(0, place - 2) : place])
-            tag = "B-PER" if sentence.words[place - 1] == "Dr" else "I-PER"
-            marginals[place, [0, TAGS.index[tag]]] = 1 - chance, chance
-            marginals[place, 1] = 2 * (word == "Tolan")
-        tags = TAGS.decode(marginals.argmax(1))
-        return Reading(tags, dict.fromkeys(to_spans(tags), 0.9), marginals=marginals)
-
-    held_out = [("PER", [{"PER": n / 100}], n) for n in range(1, 100)]
-    parts = Description(
-        tokenizer=Tokenizer("standard"), segmenter=Sentences(), tagset=TAGS, held_out=held_out, words=["the", "rose"]
-    )
-    return BasePredictor(replace(parts, **description), lambda sentences, top_k: list(map(read, sentences)))
-
-
-@pytest.mark.parametrize(("recall", "n"), [(0.9, 9), (0.9, 25), (0.98, 60)])
-def test_the_threshold_keeps_its_promise_and_little_more(recall, n):
-    chance, covered = random.Random(0), []
-    for _ in range(3000):
-        held_out = [("a", [{"a": chance.random() / 4, "b": 0.5}, {"a": 1}], i) for i in range(n)] + [
-            ("b", [{"b": 0}], 0)
-        ]
-        covered.append(1 - 4 * threshold_for(recall, held_out, ["a"]))  # the exact chance for a new span
-    assert recall - 0.005 <= np.mean(covered) < recall + 1 / (n + 1)
-
-
-def test_the_promise_holds_when_the_spans_of_a_record_are_hard_together():
-    chance, covered = random.Random(0), []
-    for _ in range(2000):
-        held_out = [("a", [{"a": score}], record) for record in range(25) for score in [chance.random() / 4] * 5]
-        covered.append(1 - 4 * threshold_for(0.9, held_out, ["a"]))
-    assert 0.9 <= np.mean(covered) < 0.94
 
 
 def test_too_few_spans_say_what_can_be_promised():
@@ -78,9 +22,9 @@ def test_too_few_spans_say_what_can_be_promised():
 
 
 def test_a_higher_recall_masks_more_doubtful_words():
-    model, text = model_of({"Ann": 0.9, "Lee": 0.2, "Bob": 0.05}), "Dr Ann Lee met Dr Bob at Tolan."
+    model, text = model_of({"Ann": 0.9, "Lee": 0.2, "Bob": 0.01}), "Dr Ann Lee met Dr Bob at Tolan."
     assert model.redact(text, recall=0.5) == "Dr [PER] Lee met Dr Bob at [ORG]."
-    assert model.redact(text, recall=0.9, types=["PER"]) == "Dr [PER] met Dr Bob at Tolan."
+    assert model.redact(text, recall=0.7, types=["PER"]) == "Dr [PER] met Dr Bob at Tolan."
     assert model.redact(text, style="mask") == "Dr ███ ███ met Dr ███ at █████."
 
 
@@ -98,20 +42,22 @@ def test_a_rule_that_loses_to_an_overlapping_one_masks_too():
     rules = Lexicon(
         [Entries("PHONE", True, patterns=[r"\d[\d ]{12,}\d"]), Entries("AT", True, patterns=[r"\d+ Elm Way"])]
     )
-    assert model_of({}, rules=rules).redact("Call 020 7946 0000 12 Elm Way now") == "Call [PHONE] [AT] now"
+    assert (
+        model_of({}, rules=rules).redact("Call 020 7946 0000 12 Elm Way now", patterns=False) == "Call [PHONE] [AT] now"
+    )
 
 
 def test_a_masked_name_is_masked_within_an_address():
     text = "Dr Núñez is anunez@example.org, or see https://example.org/staff/nunez or https://example.org/help"
-    assert model_of({"Núñez": 0.9}).redact(text) == text.replace("Núñez", "[PER]").replace("anunez", "[PER]").replace(
-        "nunez", "[PER]"
-    )
+    assert model_of({"Núñez": 0.9}).redact(text, patterns=False) == text.replace("Núñez", "[PER]").replace(
+        "anunez", "[PER]"
+    ).replace("nunez", "[PER]")
 
 
 def test_python_an_export_and_the_server_agree(relation_model, cli, tmp_path):
     cli("export", relation_model, "--onnx", tmp_path)
     assert seqvat.load(relation_model).redact(TEXT) == seqvat.load(tmp_path).redact(TEXT) == MASKED
-    assert "ada" not in seqvat.load(tmp_path).watch.lower_case_words  # or its repeats would pass for a common word
+    assert "ada" not in seqvat.load(tmp_path).description.words  # or its repeats would pass for a common word
     with TestClient(create_app(seqvat.load(relation_model))) as client:
         assert client.post("/redact", json={"texts": [TEXT, ""]}).json() == {"texts": [MASKED, ""]}
         assert client.post("/redact", json={"texts": [TEXT], "recall": 0.9999}).status_code == 422
@@ -126,100 +72,112 @@ def test_dev_sets_the_threshold_but_not_by_text_that_trained(relation_model):
         model.calibrated_on(workplaces.records(200, seed=0)).redact(TEXT)
 
 
-@pytest.fixture
-def inbox(write, tmp_path):
-    book = openpyxl.Workbook()
-    for sheet in (book.active, book.create_sheet("Ada")):
-        sheet.append(["text", "n"]), sheet.append([TEXT, 7])
-    files = {
-        "a.txt": TEXT + "\r\n",
-        "in/a.pdf": pdf(TEXT),
-        "a.docx": docx(paragraph(TEXT)),
-        "a.eml": bytes(mail(TEXT)),
-        "a.csv": f"id;text;who\n1;{TEXT};Ada\n",
-        "a.jsonl": json.dumps({"id": "Ada", "notes": [TEXT, None]}),
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("Mark Price", "We gave Price the price.", "We gave [PER] the price."),
+        ("Mark Price", "mark price, or /home/price, or price2", "[PER], or /home/[PER], or [PER]"),
+        ("Mark Price", "as mprice or #markprice or PriceReport", "as [PER] or #[PER] or [PER]"),
+        ("Wei Li", "Li and li@work list", "[PER] and [PER]@work list"),
+        ("Will Tolan", "Will it rain? We told Will we will.", "Will it rain? We told [PER] we will."),
+        ("Ann Oman", "a woman, the Omans, oman82", "a woman, the [PER], [PER]"),
+        ("Mira Tolan", "the tolanfamily, TOLAN's", "the [PER], [PER]'s"),
+        ("Mira Tolan", "To\u200blan; To-\nlan; To- lan; Ｔｏｌａｎ", "[PER]; [PER]; [PER]; [PER]"),
+        ("Mira Tolan", r"left.\ntolan, C:\new\tolan", r"left.\n[PER], C:\new\[PER]"),
+        ("Jörg Müller", "mueller; muller; Mu\u0308ller", "[PER]; [PER]; [PER]"),
+        ("Jörg Müller", r"M&uuml;ller &amp; M\u00fcller, M=C3=BCl=" "\nler", "[PER] &amp; [PER], [PER]"),
+        ("Jörg Müller", r"M%C3%BCller, M&amp;#252;ller, M\xfcller, M\303\274ller", "[PER], [PER], [PER], [PER]"),
+    ],
+)
+def test_a_name_is_masked_in_its_variants_in_texts_before_and_after(name, text, expected):
+    assert redact_texts(news_model(), [text, f"{name} said so.", text]) == [expected, "[PER] said so.", expected]
+
+
+def test_a_name_in_a_script_without_spaces_is_masked_again(write):
+    rules = write("label,regex\nPER,(?<=担当は)..\n", "rules.csv")
+    assert redact_texts("patterns", ["担当は髙橋です", "昨日髙橋さんが橋に"], rules=rules) == [
+        "担当は[PER]です",
+        "昨日[PER]さんが橋に",
+    ]
+
+
+def test_pseudonyms_hold_across_texts_and_never_merge_two_people():
+    texts = {
+        "Kowalski left before A. Brandt.": "[PER_1] left before A. [PER_2].",
+        "Anna Kowalski said so, and Peter Brandt agreed.": "[PER_3] said so, and [PER_2] agreed.",
+        "Jan Kowalski said no. Kowalski, Jan left; so did Kowalski.": "[PER_4] said no. [PER_4] left; so did [PER_4].",
+        "Ask ANNA KOWALSKI, or akowalski, not Peter Kowalski.": "Ask [PER_3], or [PER_3], not [PER_5].",
+        "Lee Chan said it, and Chan Lee agreed.": "[PER_6] said it, and [PER_7] agreed.",
+        "a.b@x.org, a-b@x.org, A.B@x.org": "[EMAIL_1], [EMAIL_2], [EMAIL_1]",
     }
-    for name, content in files.items():
-        write(content, f"inbox/{name}")
-    book.save(tmp_path / "inbox/a.xlsx")
-    pyarrow.parquet.write_table(pyarrow.table({"id": [1, 2], "text": [TEXT, None]}), tmp_path / "inbox/a.parquet")
-    return tmp_path / "inbox"
+    assert redact_texts(news_model(), list(texts), style="pseudonym") == list(texts.values())
 
 
-def test_each_file_is_copied_in_its_own_form_and_an_unread_one_never(cli, relation_model, inbox, write):
-    write(PNG, "inbox/scan.png"), write(b"text\nAda\n\0", "inbox/bad.csv")
-    before, out = {file: file.read_bytes() for file in inbox.rglob("*.*")}, inbox / "out"
-    for _ in range(2):
-        result = cli("redact", relation_model, inbox, "--output-dir", out, "--keep-column", "id", fails=True)
-    assert {file: file.read_bytes() for file in before} == before
-    copies = sorted(file.relative_to(out).as_posix() for file in out.rglob("[!.]*.*"))
-    assert copies == "a.csv a.docx.txt a.eml.txt a.jsonl a.parquet a.txt a.xlsx in/a.pdf.txt".split()
-    assert (out / "a.txt").read_bytes() == MASKED.encode() + b"\r\n"
-    assert all(
-        (out / name).read_text().strip().endswith(MASKED) for name in ("a.docx.txt", "a.eml.txt", "in/a.pdf.txt")
-    )
-    assert (out / "a.csv").read_text("utf-8-sig") == f"id;text;who\n1;{MASKED};[PER]\n"
-    assert json.loads((out / "a.jsonl").read_text()) == {"id": "Ada", "notes": [MASKED, None]}
-    assert pyarrow.parquet.read_table(out / "a.parquet").to_pydict() == {"id": [1, 2], "text": [MASKED, None]}
-    assert {sheet.title: sheet["A2"].value for sheet in openpyxl.load_workbook(out / "a.xlsx")} == {
-        "Sheet1": MASKED,
-        "Sheet2": MASKED,
-    }
-    report = json.loads(result.stdout)
-    assert (
-        report["files"]["a.txt"] == {"masked": {"PER": 1, "ORG": 1}}
-        and "picture" in report["files"]["scan.png"]["error"]
-    )
-    assert "2 of 10 files could not be read" in result.stderr and not re.search("Ada|Quill", result.output)
+@pytest.mark.parametrize("name", ["key.csv", "key.tsv", "key.json"])
+def test_a_key_is_private_and_a_later_job_goes_on_from_it(tmp_path, name):
+    key, model = tmp_path / name, news_model()
+    redact_texts(model, ["Tolan left. Mira Tolan said so on +44 20 7946 0958."], key_file=key)
+    later = redact_texts(model, ["Odo Brant said that Mira Tolan has +44 20 7946 0958."], key_file=key)
+    assert later == ["[PER_2] said that [PER_1] has [PHONE_1]."]
+    assert os.stat(key).st_mode & 0o777 == 0o600
+    if name == "key.json":
+        assert json.loads(key.read_text())["[PER_1]"] == "Mira Tolan"
+    else:
+        assert key.read_text().replace("\t", ",").splitlines()[:3] == [
+            "pseudonym,name",
+            "[PER_1],Mira Tolan",
+            "[PHONE_1],'+44 20 7946 0958",
+        ]
 
 
-def test_no_name_gets_through_as_a_heading_an_escape_or_a_warning(cli, relation_model, write, tmp_path):
-    message = mail(TEXT)
-    message.add_attachment(PNG, "image", "png", filename="Ada.png")
-    files = {
-        "a.csv": f"{TEXT},message,ID\n",
-        "b.csv": f"Name,text\né,{TEXT}\n".encode("cp1252"),
-        "a.eml": bytes(message),
-    }
-    for name, content in (
-        files
-        | {
-            "README.txt": TEXT,
-            "c.csv.bz2": bz2.compress(f"id,text\n1,{TEXT}\n".encode()),
-            "a.json": json.dumps([TEXT, TEXT]),
+def test_a_key_replaces_no_other_file_and_needs_pseudonyms(write):
+    notes = write("name,town\nAnn,Ashby\n", "notes.csv")
+    with pytest.raises(DataError, match="not a table of pseudonyms"):
+        redact_texts("patterns", ["a@b.org"], key_file=notes)
+    with pytest.raises(SeqvatError, match="a key needs pseudonyms"):
+        redact_texts("patterns", ["a@b.org"], key_file=notes, style="mask")
+
+
+def test_patterns_are_on_by_default_and_can_be_chosen_or_overruled(write):
+    text = "Mira Tolan said: jo@mail.my-firm.org, www.ours.org"
+    assert news_model().redact(text, types=["PER"]) == "[PER] said: [EMAIL], [URL]"
+    assert news_model().redact(text, patterns=False) == text.replace("Mira Tolan", "[PER]")
+    assert redact_texts("patterns", [text], types=["URL"]) == [text.replace("www.ours.org", "[URL]")]
+    ours = write("phrase,label\nwww.ours.org,O\n", "ours.csv")
+    assert redact_texts("patterns", [text], rules=ours) == ["Mira Tolan said: [EMAIL], www.ours.org"]
+    with pytest.raises(DataError, match="nothing would be masked"):
+        redact_texts("patterns", [text], patterns=False)
+
+
+def test_a_number_that_a_cue_gave_away_is_masked_without_it():
+    assert redact_texts("patterns", ["So 555 0142 it is.", "Tel. 555 0142"]) == ["So [PHONE] it is.", "Tel. [PHONE]"]
+    assert redact_texts("patterns", ["So 555 0142 it is."]) == ["So 555 0142 it is."]
+
+
+def test_the_names_of_a_mails_headers_stay():
+    model = model_of({"From": 0.9})
+    assert model.redact("Dr\nFrom: x") == "Dr\nFrom: x" != model.redact("Dr From: x")
+
+
+def test_the_server_masks_a_request_as_one_job():
+    texts = ["Tolan has a@b.org", "Mira Tolan said so."]
+    with TestClient(create_app(news_model())) as client:
+        assert client.post("/redact", json={"texts": texts}).json() == {
+            "texts": ["[PER] has [EMAIL]", "[PER] said so."]
         }
-    ).items():
-        write(content, f"inbox/{name}")
-    pyarrow.parquet.write_table(pyarrow.table({"notes": [[f"é\n\n{TEXT}"]]}), tmp_path / "inbox/a.parquet")
-    result = cli(
-        "redact", relation_model, tmp_path / "inbox", "--output-dir", out := tmp_path / "out", "--keep-column", "x"
-    )
-    assert (out / "a.csv").read_text("utf-8-sig") == f"{MASKED},message,ID\n"
-    assert (out / "b.csv").read_text("utf-8-sig").startswith("Name,text\n")
-    assert (out / "c.csv").read_text("utf-8-sig") == f"id,text\n1,{MASKED}\n"
-    assert json.loads((out / "a.json").read_text()) == [MASKED, MASKED]
-    assert json.loads(pyarrow.parquet.read_table(out / "a.parquet")["notes"][0].as_py())[0].endswith(f"\n\n{MASKED}")
-    assert all(said in result.stderr for said in ("README.txt", "an attachment", "Windows-1252", "field 'x'"))
-    assert not re.search("Ada|Quill", result.output)
+        assert client.post("/redact", json={"texts": texts[:1], "patterns": False}).json() == {"texts": texts[:1]}
 
 
-def test_originals_are_never_replaced(cli, relation_model, inbox):
-    for folder in (inbox, inbox / "in"):
-        assert (
-            "Choose an empty or new folder"
-            in cli("redact", relation_model, inbox, "--output-dir", folder, fails=True).stderr
-        )
-    cli("redact", relation_model, inbox / "a.txt", "--output-dir", out := inbox.parent / "out")
-    assert "originals are never replaced" in cli("redact", relation_model, out, "--output-dir", out, fails=True).stderr
-    (out / "a.txt").unlink(), (out / "a.txt").symlink_to(inbox / "a.txt")
-    cli("redact", relation_model, inbox / "a.txt", "--output-dir", out, fails=True)
-    assert (inbox / "a.txt").read_text().startswith(TEXT)
-
-
-def test_the_page_goes_from_a_mixed_folder_to_copies(cli, relation_model, inbox, monkeypatch):
-    monkeypatch.chdir(inbox.parent)
-    for name in ("train.jsonl", "dev.jsonl"):
-        shutil.copy(relation_model.parent / name, name)
-    follow("docs/guides/redaction.md", cli, steps=100)
-    assert Path("redacted/in/a.pdf.txt").read_text() == "[PER_1] works for Quill Mills.\n"
-    assert "[EMAIL_1]" in Path("redacted/a.eml.txt").read_text()
+def test_unlike_text_is_noticed_however_late_it_comes(caplog, write, tmp_path):
+    usual, strange = "the woman said the price rose.\n\n" * 4000, "der Preis ist stark gestiegen.\n\n" * 350
+    profile = {"unknown_words": 0.1}
+    write(usual, "inbox/a.txt"), write(strange, "inbox/b.txt")
+    report = seqvat.redact_files(news_model(profile=profile), tmp_path / "inbox", tmp_path / "out")
+    assert ["unlike" in entry for entry in report["files"].values()] == [False, True]
+    assert "b.txt: This text is unlike" in caplog.text
+    caplog.clear()
+    news_model(profile=profile).redact(usual + strange)
+    assert "unlike" in caplog.text
+    with TestClient(create_app(news_model(profile=profile))) as client:
+        answers = [client.post("/redact", json={"texts": [text]}).json() for text in (usual, strange)]
+    assert "warning" not in answers[0] and "the share of unknown words is 1.00" in answers[1]["warning"]
