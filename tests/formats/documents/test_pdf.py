@@ -56,6 +56,7 @@ def pixels(content):
         (BOX + SECRET, {}),
         (SECRET + "38 498 60 8 re f", {}),
         (SECRET + "1 g " + BOX, {}),
+        (SECRET + "1 g 38 498 60 8 re f", {}),
         (SECRET + "14 w 38 503 m 98 503 l S", {}),
         (SECRET + picture(38, 496, 60, 14, "40c0" * 20), {}),
         (typed("Odo Brant", y=500, style="1 g"), {}),
@@ -80,7 +81,7 @@ def pixels(content):
             },
         ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_hidden_text_is_left_out_and_named(read, content, options):
     document = read(typed(SHOWN) + content, **options)
