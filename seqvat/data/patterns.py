@@ -18,6 +18,7 @@ _START = r"(?<![\p{Latin}\d])"
 _END = r"(?![\p{Latin}\d])"
 _NUMBER_START = rf"{_START}(?<!\d[-.])"
 _NUMBER_END = rf"{_END}(?![-.]\d)"
+_POINT_ZERO = regex.compile(r"(?<=\d{7})\.0(?!\.?\d)")  # which a table gives a number that it took for a quantity
 
 _TO_ASCII = str.maketrans(
     dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
@@ -42,7 +43,11 @@ class Pattern(Registrable, ABC):
 
     def matches(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each match in text as it was typed."""
-        return list(self.find(text if text.isascii() else text.translate(_TO_ASCII)))
+        if not text.isascii():
+            text = text.translate(_TO_ASCII)
+        if ".0" in text:
+            text = _POINT_ZERO.sub("  ", text)
+        return list(self.find(text))
 
 
 def all_patterns() -> list[Pattern]:
@@ -251,7 +256,7 @@ class Phone(Pattern):
     _NOT_ITS_END = regex.compile(r"\p{Latin}| ?[%€$£]|,\d\d(?!\d)")
     _CUE = regex.compile(
         r"(?:(?<!\p{L})(?:t[eé]l(?:[eé](?:ph|f)\p{L}*)?|tlf|tfno|ph|fax|call(?:ed|ing)?|dial|cell|mob|m[oó][bv]il\p{L}*"
-        r"|celular|handy|whatsapp|тел\p{L}*)(?!\p{L})|phone|rufnummer|电话|電話|手机|전화)\D{0,20}$",
+        r"|celular|handy|whatsapp|тел\p{L}*)(?!\p{L})|phone|rufnummer|电话|電話|手机|전화)[^\d\n]{0,20}\n?[ \t]*\Z",
         regex.IGNORECASE | regex.REVERSE,
     )
     _DATE = regex.compile(r"(?:\d\d?([-./])\d\d?\1(?:\d\d|(?:19|20)\d\d)|(?:19|20)\d\d([-./])\d\d?\2\d\d?)(?![-./]?\d)")
@@ -303,7 +308,7 @@ class Phone(Pattern):
             return True
         groups = regex.findall(r"\d+", written)
         is_a_row_of_figures = sum(len(group) == 1 for group in groups[1:]) > 1 or regex.search(r"\.\d+ \d+\.", written)
-        if is_a_row_of_figures or regex.fullmatch(r"\d{1,2}\.\d+|\d+\.\d{1,3}", written):
+        if is_a_row_of_figures or regex.fullmatch(r"(?:0|[1-9]\d{0,2})\.\d+|\d+\.\d{1,3}", written):
             return False
         if has_cue:
             return len(digits) <= (15 if digits.startswith("00") else 12)

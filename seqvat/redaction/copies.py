@@ -30,6 +30,8 @@ Change = Callable[[Sequence[Sequence[Piece]]], list[list[str]]]
 FindMasks = Callable[[str], Iterable[tuple[int, int]]]
 
 _ROWS_AT_ONCE = 500
+# A huge text is judged a part at a time, since its words take far more room than it does.
+_PART = re.compile(r".{1,1000000}+\Z|.{500000,1000000}\n\r?\n|.{500000,1000000}\n|.+", re.DOTALL)
 _LONGEST_CELL = 32_767  # characters, in Excel
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -121,7 +123,7 @@ class Copier:
         """Each message of a mailbox is a document of its own."""
         document = read_document(path, encoding=self.encoding)
         edges = sorted({0, *document.parts, len(document.text)})
-        parts = ([Piece(document.text[start:end])] for start, end in pairwise(edges))
+        parts = ([Piece(part[0])] for edge in pairwise(edges) for part in _PART.finditer(document.text, *edge))
         while chunk := list(islice(parts, _ROWS_AT_ONCE)):
             stream.writelines(text.encode(errors="replace") for (text,) in self.change(chunk))
         return [part.without_name() for part in document.unread]

@@ -20,15 +20,16 @@ _ESCAPE = regex.compile(
     |(?P<octal_bytes>(?:\\{1,8}[0-3][0-7]{2})++)
     |(?P<quoted_bytes>(?:=[\dA-F]{2}(?:=\r?\n)?)++)
     |\\{1,8}(?P<written_out>[nrt"'/])
-    |(?P<nothing>[\p{Cf}\u034f]++
-        |(?<=[^=\s])=\r?\n(?=[\p{Ll}=])|(?<=[^\n]{59}[^=\n])=\r?\n(?=[^\r\n])
+    |(?P<nothing>[\p{Cf}\u034f]++|\x1b\[[\d;]*+[A-Za-z]  # invisible characters, and a terminal's colours
+        |(?<=\n[^\n]{70,76})\r\n[ ](?=\S)  # a folded line of a calendar or an address book
+        |(?<=[^=\s])=\r?\n(?=[\p{Ll}=])|(?<=[^\n]{59}[^=\n])=\r?\n(?=[^\r\n])  # quoted-printable's soft break
         |(?<=\p{Ll})[-‐\u00ad][ ]?\r?\n[ \t>]*+(?=\p{Ll})|(?<=\p{Lu})[-‐\u00ad][ ]?\r?\n[ \t>]*+(?=\p{Lu}{2}))
     |(?P<space>[\u00a0\u2007\u2009\u202f])
     |(?P<hyphen>[‐‑])
     """,
     regex.VERBOSE,
 )
-_MAY_HAVE_AN_ESCAPE = re.compile(r"[&\\%=<]|_x|- ?\r?\n")
+_MAY_HAVE_AN_ESCAPE = re.compile(r"[&\\%=<\x1b]|_x|- ?\r?\n|\r\n ")
 _WRITTEN_OUT = {"n": "\n", "r": "\r", "t": "\t"}
 
 

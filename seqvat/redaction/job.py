@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from logging.handlers import BufferingHandler
 from pathlib import Path, PurePosixPath
@@ -32,7 +32,7 @@ Model = BasePredictor | Literal["patterns"]
 
 PATTERNS: Literal["patterns"] = "patterns"
 
-_LONGEST_NAME = 200  # bytes of a file's name, which leaves room for its suffixes
+_LONGEST_NAME = 220  # bytes of a file's name, which leaves room for its suffixes
 _IN_THE_WAY = "an edited copy or another file has its copy's name, and is left as it is. Remove that to get a new copy"
 
 
@@ -134,15 +134,21 @@ class _Job:
 
     def judge(self, files: Sequence[tuple[str, str]], passed_over: Sequence[str]) -> None:
         """Shows the redactor every text and every path. A file that fails will do so again, and is named then."""
+        failures = []
         for name, file in files:
-            with silenced(), suppress(DataError), open(os.devnull, "wb") as nowhere:
-                self._reader.copy(file, nowhere)
+            try:
+                with silenced(), open(os.devnull, "wb") as nowhere:
+                    self._reader.copy(file, nowhere)
+            except DataError as error:
+                failures.append((name, error.problem.replace(file, "it")))
             self._oddities[name] = self._redactor.take_oddities()
         names = [*(name for name, _ in files), *passed_over]
         self._redactor.judge(_title_of(part) for name in names for part in name.split("/"))
         for name in self._reader.masked:
             if name not in self._reader.columns_met:
-                raise SeqvatError(f"no file has a column or field {name!r} to mask, so nothing was written")
+                causes = (f" {self._masked_path(path)} could not be read: {problem}." for path, problem in failures[:1])
+                problem = f"no file has a column or field {name!r} to mask, so nothing was written."
+                raise SeqvatError(problem + "".join(causes))
         for name in self._reader.kept:
             if name not in self._reader.columns_met:
                 logger.warning("No file has a column or field %r to keep.", name)
@@ -167,7 +173,7 @@ class _Job:
         }
         for key, (names, what) in others.items():
             if names:
-                report[key] = ["/".join(map(self._masked_name, name.split("/"))) for name in names]
+                report[key] = list(map(self._masked_path, names))
                 logger.warning("%d %s, such as %s.", len(names), what, report[key][0])
         return report
 
@@ -219,14 +225,15 @@ class _Job:
             return shown, stem + suffixes
         return shown, distinct(stem, self._copy_names, suffixes)
 
+    def _masked_path(self, name: str) -> str:
+        return "/".join(map(self._masked_name, name.split("/")))
+
     def _masked_name(self, name: str) -> str:
         """One part of a path, with its names masked."""
         title = _title_of(name)
         (masked,) = self._redactor.redact([title])
-        if masked == title.text:
-            return name
-        masked = masked.replace("/", "_").encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
-        return masked + name.removeprefix(title.text)
+        shortened = masked.replace("/", "_").encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
+        return shortened + name.removeprefix(title.text)
 
     def _judged(self, documents: Sequence[Sequence[Piece]]) -> list[list[str]]:
         self._redactor.judge(piece for document in documents for piece in document)

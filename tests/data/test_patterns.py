@@ -61,6 +61,10 @@ def test_numbers_in_a_row_are_each_found():
     assert redact_texts("patterns", [text]) == ["[CARD] 12/26, [PHONE] [PHONE], [IBAN] [IBAN]"]
 
 
+def test_a_number_that_a_table_made_a_float_is_found():
+    assert redact_texts("patterns", ["4111111111111111.0", "tel 5550142.0"]) == ["[CARD].0", "tel [PHONE].0"]
+
+
 def test_a_list_names_patterns_in_place_of_a_file_or_under_its_own_label(write):
     own = write("label,phrase\ncontact,builtin:phone\n", "own.csv")
     lexicon = read_lexicon(rule_paths=[own, "builtin:email"])

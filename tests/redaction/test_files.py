@@ -205,8 +205,9 @@ def test_a_cell_that_a_stray_comma_has_moved_is_masked_too(write, tmp_path):
 
 
 def test_a_column_to_mask_that_no_file_has_stops_the_job(write, tmp_path):
-    with pytest.raises(SeqvatError, match="no file has a column or field 'nmae'"):
-        redact_files("patterns", write("name\nAl\n", "a.csv"), tmp_path / "out", mask_columns=["nmae"])
+    write("name\nAl\n", "in/a.csv"), write("{", "in/b.json")
+    with pytest.raises(SeqvatError, match=r"no file has a column or field 'nmae'.* b\.json could not be read"):
+        redact_files("patterns", tmp_path / "in", tmp_path / "out", mask_columns=["nmae"])
     assert not (tmp_path / "out").exists()
 
 
@@ -223,6 +224,12 @@ def test_names_that_are_masked_alike_lose_no_file_or_value(write, tmp_path):
     expected = {"[PER]/notes.txt": "20", "[PER] (2)/notes.txt": "19", "[PER].txt": "12", "[PER] (2).txt": "14"}
     assert copies_in(tmp_path / "out") == expected | {"a.json": '{"[PER]": 1, "[PER] (2)": 2}\n'}
     assert set(report["files"]) == {*expected, "a.json"}
+
+
+def test_a_huge_text_is_copied_whole(write, tmp_path):
+    text = ("-" * 9_999 + "\n") * 230 + "a@b.org"
+    redact_files("patterns", write(text, "a.log"), tmp_path / "out")
+    assert copies_in(tmp_path / "out")["a.log"].split("\n") == text.replace("a@b.org", "[EMAIL]").split("\n")
 
 
 def test_distinct_names_count_up():

@@ -84,6 +84,7 @@ def test_dev_sets_the_threshold_but_not_by_text_that_trained(relation_model):
         ("Mira Tolan", "the tolanfamily, TOLAN's", "the [PER], [PER]'s"),
         ("Mira Tolan", "To\u200blan; To-\nlan; To- lan; Ｔｏｌａｎ", "[PER]; [PER]; [PER]; [PER]"),
         ("Mira Tolan", r"left.\ntolan, C:\new\tolan", r"left.\n[PER], C:\new\[PER]"),
+        ("Li Tol", "\x1b[31mTol\x1b[0m, \n" + "a " * 36 + "To\r\n l", "\x1b[31m[PER]\x1b[0m, \n" + "a " * 36 + "[PER]"),
         ("Jörg Müller", "mueller; muller; Mu\u0308ller", "[PER]; [PER]; [PER]"),
         ("Jörg Müller", r"M&uuml;ller &amp; M\u00fcller, M=C3=BCl=" "\nler", "[PER] &amp; [PER], [PER]"),
         ("Jörg Müller", r"M%C3%BCller, M&amp;#252;ller, M\xfcller, M\303\274ller", "[PER], [PER], [PER], [PER]"),
