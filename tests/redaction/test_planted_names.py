@@ -171,7 +171,8 @@ def traces(names, contents):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_planted_name_is_in_no_copy_path_report_or_log(spelling, write, tmp_path, caplog):
     chance = random.Random(spelling)
-    shown, hidden = invented_name(chance), invented_name(chance)  # the model meets the first once, and never the second
+    shown = invented_name(chance)
+    hidden = invented_name(chance).lower()  # so that the model cannot find it, and only leaving it out will do
     text = SPELLINGS[spelling](shown)
     in_a_path = text.replace("/", "_").replace("\n", "")[:60] if spelling not in ("broken", "base64 lines") else shown
     files = files_with(text, hidden) | {"z.txt": f"{shown} said so.".encode()}
