@@ -13,7 +13,7 @@ from seqvat.formats.writers import json_record
 from benchmarks.shared.corpora import CONFIGS, recorded_test_f1, task_paths
 
 QUICK = {
-    "regularizers": {"mean_teacher": None, "cvt": None, "seqvat": None},
+    "regularizers": {"mean_teacher": None, "cvt": None, "seqvat": None, "swap_spans": None},
     "trainer": {"max_steps": 600, "validation_interval": 300, "calibrate": False},
 }
 

@@ -57,6 +57,7 @@ def as_it_began(stored: Config, given: Config) -> Config:
 def _old_defaults(config: Config, version: int) -> Iterator[tuple[str, Any]]:
     if version <= 3:
         yield from {"model.span_threshold": None, "tokenizer.revision": version}.items()
+        yield "vocabulary.keep_identifiers", True
         yield "language", _get(config, "segmenter.language") or "en"
         if (version == 3 or config.get("segmenter")) and _type(config.get("segmenter")) in ("sentences", None):
             yield "segmenter.at_tabs", False

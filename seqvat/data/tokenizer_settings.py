@@ -21,6 +21,7 @@ from seqvat.data.tokenizers import (
     spacy_lengths,
     spacy_tokenizer,
 )
+from seqvat.data.vocabulary import is_private
 from seqvat.data.word_rule import LINE_BREAK_OR_TAB, NEW_LINE, is_mark, word_pattern
 
 _USUAL_JOINS = ("numbers", "addresses", "initials")
@@ -81,7 +82,12 @@ class TokenizerSettings:
         if not self.is_current:
             return closest
         typed = for_typed_text(closest, words, has_spans=has_spans, keep=words)
-        return replace(typed, keep=[word for word in typed.keep if not any(map(str.isdecimal, word))])  # it is stored
+        return replace(typed, keep=list(filter(self._may_be_stored, typed.keep)))
+
+    def _may_be_stored(self, word: str) -> bool:
+        if any(map(str.isdecimal, word)):
+            return False
+        return self.revision < 4 or not is_private(word)
 
     @property
     def is_current(self) -> bool:

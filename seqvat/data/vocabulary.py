@@ -35,6 +35,7 @@ class Vocabulary:
     lexicon: Lexicon = field(default_factory=Lexicon, kw_only=True, compare=False)
     """The user's lists and rules."""
     is_verbatim: bool = field(default=False, kw_only=True, compare=False)
+    keeps_identifiers: bool = field(default=False, kw_only=True, compare=False)
 
     def remember(self, key: str, derive: Callable[[], T]) -> T:
         """Run `derive` when a model is first built, and replay its JSON result when it is loaded.
@@ -104,6 +105,7 @@ class VocabularySettings:
             },
             glossary=Glossary.collect(labelled),
             is_verbatim=self.verbatim,
+            keeps_identifiers=self.verbatim or self.keep_identifiers,
         )
 
     def _without_trace(self, parts: Sequence[Sequence[str]], counts: Sequence[Counter[str]]) -> list[str]:
@@ -114,11 +116,14 @@ class VocabularySettings:
         written = [
             word for part, own in zip(parts, counts, strict=True) for word in sorted(part, key=lambda w: (-own[w], w))
         ]
-        # An identifier of digits alone may stay, since it becomes zeros, and its shape helps to find others.
-        kept = (word for word in written if self.keep_identifiers or not (_has_letter(word) and is_identifier(word)))
+        kept = (word for word in written if self.keep_identifiers or not is_private(word))
         words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in kept)
         return [*words, *sorted(set("".join(written)).difference("".join(words)))]
 
 
-def _has_letter(word: str) -> bool:
-    return any(map(str.isalpha, word))
+def is_private(word: str) -> bool:
+    """Return whether this word is an identifier that a model must not store, such as an e-mail address.
+
+    One of digits alone is not, since it is stored as zeros, and its shape helps to find others.
+    """
+    return any(map(str.isalpha, word)) and is_identifier(word)

@@ -28,7 +28,7 @@ _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "f
 
 
 def copy_runtime(folder: Path) -> None:
-    _copy(_SOURCE / "inference/export_script.py", folder / "tag.py", folder / RUNTIME_PACKAGE)
+    _copy(_SOURCE / "models/export_script.py", folder / "tag.py", folder / RUNTIME_PACKAGE)
 
 
 def copy_export(export: OnnxEngine, target: Path) -> None:

@@ -4,7 +4,7 @@
   title: 'Did the raw text help?',
   config: (import '../few_label.jsonnet') + { trainer+: { patience: null } },
   methods: [
-    { name: 'supervised', patch: { unlabeled_data_path: null, regularizers: { mean_teacher: null, cvt: null, seqvat: null } } },
+    { name: 'supervised', patch: { unlabeled_data_path: null, regularizers: { mean_teacher: null, cvt: null, seqvat: null, swap_spans: null } } },
     // The regularizers help a little even on the labelled sentences; this row keeps that apart.
     { name: 'recipe, no raw text', patch: { unlabeled_data_path: null } },
     { name: 'recipe with raw text' },

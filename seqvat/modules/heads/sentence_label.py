@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from seqvat.common.schema import Probability, Rate
 from seqvat.data.features import NgramFeatures, ngrams_of, pairs_of
 from seqvat.data.sentence import Sentence
-from seqvat.data.vocabulary import Vocabulary
+from seqvat.data.vocabulary import Vocabulary, is_private
 from seqvat.inference.numpy_heads import LOGITS_A_MARGIN
 from seqvat.modules.batch import Inputs
 from seqvat.modules.heads.base import Head
@@ -22,10 +22,16 @@ from seqvat.modules.structures import Independent
 _MAX_NGRAMS = 30_000
 
 
-def frequent_ngrams(sentences: Sequence[Sentence], *, verbatim: bool) -> list[str]:
-    """Unless `verbatim`, without the pairs of words that one sentence alone has, which would chain back into it."""
+def frequent_ngrams(sentences: Sequence[Sentence], vocabulary: Vocabulary) -> list[str]:
+    """Return the n-grams that the classifier reads.
+
+    Unless the vocabulary is verbatim, they lack the pairs of words that one sentence alone has, which would chain back
+    into that sentence.
+    """
+    if not vocabulary.keeps_identifiers:
+        sentences = [Sentence([word for word in each.words if not is_private(word)]) for each in sentences]
     counts = Counter(chain.from_iterable(map(ngrams_of, sentences)))
-    if verbatim:
+    if vocabulary.is_verbatim:
         return [ngram for ngram, _ in counts.most_common(_MAX_NGRAMS)]
     pairs = Counter(chain.from_iterable({frozenset(pairs_of(sentence)) for sentence in sentences}))
     kept = (ngram for ngram in counts if pairs[ngram] != 1)
@@ -90,7 +96,7 @@ class SentenceLabelHead(Head):
         self.projection = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * input_dim, len(self.tagset)))
         self.ngram_share = ngram_share
         examples = [sentence for sentence in labelled if self.name in sentence.labels]
-        ngrams = frequent_ngrams(examples, verbatim=vocabulary.is_verbatim)
+        ngrams = frequent_ngrams(examples, vocabulary)
         features = NgramFeatures(vocabulary.accumulate(f"n-grams of {self.name}", ngrams))
         self.features = features
         self.ngrams = NgramClassifier(len(features.ngrams), len(self.tagset))

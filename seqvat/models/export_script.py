@@ -16,14 +16,14 @@ from seqvat.common.errors import SeqvatError
 from seqvat.formats.files import unless_error
 from seqvat.formats.queries import between_pauses, queries_or_errors
 from seqvat.inference.onnx_engine import OnnxEngine
-from seqvat.inference.predictor import BasePredictor
+from seqvat.redaction.redactor import RedactingPredictor
 
 
-def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> BasePredictor:
+def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> RedactingPredictor:
     for plugin in Path(__file__).parent.glob("seqvat_runtime/plugins/*.py"):  # they register their features
         import_module(f"seqvat_runtime.plugins.{plugin.stem}")
     engine = OnnxEngine(Path(folder), threads=threads)
-    return BasePredictor(engine.description, engine.read)
+    return RedactingPredictor(engine.description, engine.read)
 
 
 def main(path: str = "-") -> None:
