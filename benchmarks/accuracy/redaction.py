@@ -16,9 +16,9 @@ from seqvat.data.text import over_characters
 from seqvat.redaction.redactor import Piece, Redactor, text_for_model
 
 from benchmarks.shared.corpora import read, recorded_test_f1, task_paths
+from benchmarks.shared.typing_out import with_accent
 
 RECALLS, DRAWS = (0.95, 0.98), 10
-ACCENTED = dict(zip("aeiou", "áéíöü", strict=True))
 
 
 def meddocan(corpora: Path, folder: Path) -> dict:
@@ -32,15 +32,13 @@ def meddocan(corpora: Path, folder: Path) -> dict:
                 for file in (labels, labels.with_suffix(".txt")):
                     shutil.move(file, folder / f"few_{part}" / file.name)
     parts = {"train": "few_train", "validation": "few_dev", "test": "test/brat", "unlabeled": "train/brat/*.txt"}
-    return {f"{key}_data_path": folder / name for key, name in parts.items()} | {"segmenter": {"language": "es"}}
+    return {f"{key}_data_path": folder / name for key, name in parts.items()}
 
 
 def with_accents(text: str, spans: list) -> str:
     """The text with an accent on the first small vowel of each word of each span. Its offsets stay."""
     for start, end, _ in spans:
-        accented = re.sub(
-            r"([^\saeiou]*)([aeiou])(\S*)", lambda word: word[1] + ACCENTED[word[2]] + word[3], text[start:end]
-        )
+        accented = re.sub(r"\S+", lambda word: with_accent(word[0]), text[start:end])
         text = text[:start] + accented + text[end:]
     return text
 

@@ -6,6 +6,8 @@ typeset    the same, with curly quotes and unspaced dashes
 documents  ten typed sentences a record, a paragraph each
 lower      typed, in lower case
 upper      typed, in capitals
+title      typed, with a capital at the start of every word
+accented   typed, with an accent on the first vowel of each word in a span
 typos      typed, with a slip in a fifth of the words that have four letters or more
 bare       typed, with no punctuation outside the spans
 
@@ -26,12 +28,16 @@ from seqvat.inference.readings import expected_calibration_error
 
 from benchmarks.shared.corpora import f1_on_text
 from benchmarks.shared.sweep_models import models_of
-from benchmarks.shared.typing_out import as_typed, gaps_of, record
+from benchmarks.shared.typing_out import as_typed, gaps_of, record, with_accent
 
 
 def typeset(words: Sequence[str]) -> list[str]:
     quotes = iter("“”" * len(words))
     return [next(quotes) if word == '"' else "—" if word == "--" else word.replace("'", "’") for word in words]
+
+
+def with_accented_spans(sentence: Sentence) -> list[str]:
+    return [word if tag == "O" else with_accent(word) for word, tag in zip(sentence.words, sentence.tags, strict=True)]
 
 
 def unpunctuated(sentence: Sentence) -> Sentence:
@@ -57,6 +63,8 @@ def forms(test: Sequence[Sentence]) -> dict[str, list[dict]]:
         "documents": [document(test[start : start + 10]) for start in range(0, len(test), 10)],
         "lower": typed(lambda each: map(str.lower, each.words)),
         "upper": typed(lambda each: map(str.upper, each.words)),
+        "title": typed(lambda each: (word[0].upper() + word[1:] for word in each.words)),
+        "accented": typed(with_accented_spans),
         "typos": typed(lambda each: Typos().change(each, chance).words),
         "bare": as_typed(bare),
     }

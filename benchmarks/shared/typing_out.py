@@ -1,5 +1,6 @@
 """Sentences that a corpus holds as words, written out as a person would type them."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from seqvat import Sentence
@@ -32,3 +33,8 @@ def record(sentence: Sentence, words: Iterable[str], gaps: Iterable[str]) -> dic
 
 def as_typed(sentences: Iterable[Sentence]) -> list[dict]:
     return [record(each, each.words, gaps_of(each.words)) for each in sentences]
+
+
+def with_accent(word: str) -> str:
+    """The word with an accent on its first small vowel."""
+    return re.sub("[aeiou]", lambda vowel: "áéíöü"["aeiou".index(vowel[0])], word, count=1)

@@ -5,5 +5,4 @@
       static: { type: 'static_vectors', model_name: 'auto' },
     },
   },
-  regularizers+: { seqvat: null },  // its radius is not tuned for these vectors
 }

@@ -10,10 +10,11 @@
     word_dropout: 0.15,
   },
   regularizers+: {
-    mean_teacher+: { hide_words: 0.3, weight: 0.5, start_step: 1000, ramp_up_steps: 500 },
+    mean_teacher+: { energy: null, hide_words: 0.3, weight: 0.5, start_step: 1000, ramp_up_steps: 500 },
     cvt+: { hide_words: 0.3, weight: 0.5, start_step: 1000, ramp_up_steps: 500 },
-    // With this many labels it gains nothing on dev, and training takes 1.7 times as long.
+    // These two and the energy make up for a lack of labels, and would take half as long again.
     seqvat: null,
+    swap_spans: null,
   },
   augmentations: { case: { type: 'case', rate: 0.3 } },  // with so many labels, that costs cased text little
   data_loader: { batch_size: 32, unlabeled_batch_size: 16 },

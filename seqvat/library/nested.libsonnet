@@ -2,5 +2,4 @@
 // A layer that the training data lacks is left out of the model, and costs nothing.
 (import 'few_label.libsonnet') + {
   model+: { heads+: { ['layer_%d' % depth]: { type: 'inner_spans', depth: depth } for depth in std.range(1, 5) } },
-  regularizers+: { seqvat: null },  // not measured with heads
 }
