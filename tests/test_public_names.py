@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import re
 import typing
+from pathlib import Path
 
 import click
 import pytest
@@ -101,7 +102,8 @@ def test_no_public_name_goes_and_none_comes_unlisted():
 
 
 def test_a_type_checker_sees_the_same_exports():
-    imports = (node for node in ast.walk(ast.parse(inspect.getsource(seqvat))) if isinstance(node, ast.alias))
+    stub = Path(seqvat.__file__).with_suffix(".pyi").read_text()
+    imports = (node for node in ast.walk(ast.parse(stub)) if isinstance(node, ast.alias))
     assert {each.name for each in imports if each.asname == each.name} == set(seqvat.__all__)
 
 

@@ -1,7 +1,6 @@
 """`seqvat.fit`: `seqvat train`, from data in memory to a model in memory."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import logging_unless_set_up
 from seqvat.common.plugins import import_plugins
+from seqvat.common.torchrun import is_one_of_several
 from seqvat.evaluation.metrics import headline
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
 from seqvat.formats.reading import reader_for_memory
@@ -80,7 +80,7 @@ def fit(
 
 @contextmanager
 def _scratch_folder() -> Iterator[str]:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if is_one_of_several():
         raise SeqvatError("several processes need one folder to share: pass serialization_dir")
     with tempfile.TemporaryDirectory(prefix="seqvat-") as folder:
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 from seqvat.common.errors import SeqvatError, needs_extra
 from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
-from seqvat.data.vocabulary import HELD_OUT, PROFILE
-from seqvat.inference.onnx_engine import OnnxEngine
-from seqvat.inference.predictor import BasePredictor, Query
-from seqvat.models.archive_file import ArchiveFile, only_an_export
-from seqvat.models.numpy_engine import NumpyEngine
+from seqvat.inference.archive_file import ArchiveFile, only_an_export
+from seqvat.inference.cutting import Query
+from seqvat.inference.numpy_engine import NumpyEngine
+from seqvat.inference.onnx_engine import OnnxEngine, import_onnxruntime
 from seqvat.redaction.redactor import RedactingPredictor
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
@@ -42,9 +40,11 @@ class Predictor(RedactingPredictor):
         """The model in torch. To tag with changes that you make to it, use `Predictor(model.archive)`."""
         from seqvat.models.archive import Archive
 
-        if isinstance(stored := self.stored, OnnxEngine):
-            raise only_an_export(stored.folder)
-        return Archive.from_file(stored.file, device=stored.device) if isinstance(stored, NumpyEngine) else stored
+        if isinstance(self.stored, OnnxEngine):
+            raise only_an_export(self.stored.folder)
+        if isinstance(self.stored, NumpyEngine):
+            return Archive.from_file(self.stored.file, device=self.stored.device)
+        return self.stored
 
     @property
     def tagger(self) -> Tagger:
@@ -52,44 +52,49 @@ class Predictor(RedactingPredictor):
         return self.archive.tagger
 
     def evaluate(self, test: Data, *, reader: Node | None = None) -> Metrics:
-        """The scores on labelled data, as `seqvat evaluate` prints them. `reader` patches the model's own reader."""
+        """Return the scores on labelled data, as `seqvat evaluate` prints them. `reader` patches the model's own
+        reader.
+        """
         from seqvat.evaluation.scoring import evaluate
 
         return evaluate(self, test, reader).metrics()
 
-    def calibrated_on(self, dev: Data) -> RedactingPredictor:
-        """The same model for this process, whose `redact` keeps its recall on text like this labelled data."""
-        from seqvat.evaluation.held_out import remembered
+    def calibrated_on(self, dev: Data) -> Predictor:
+        """Return a copy of the model whose `redact` keeps its recall on text like this labelled data."""
+        from seqvat.evaluation.held_out import measured_on
         from seqvat.evaluation.scoring import read_scored
 
-        unwatched = BasePredictor(dataclasses.replace(self.description, profile={}), self.stored.read)
-        kept = remembered(unwatched, read_scored(self, dev)[1])
-        return RedactingPredictor(
-            dataclasses.replace(self.description, held_out=kept[HELD_OUT], profile=kept[PROFILE]), self.stored.read
-        )
+        _, records = read_scored(self, dev)
+        return Predictor(self.stored.described_as(measured_on(self, records)))
 
     def tag_table(self, table: Any, text_column: str = "text") -> Any:
-        """An Arrow table or batch, or a DataFrame, with the columns of `table_schema` added.
+        """Return an Arrow table or batch, or a DataFrame, with the columns of `table_schema` added.
 
         A null has no spans. A row that cannot be read has an `error`, and fails nothing else.
         """
-        from seqvat.inference.arrow import tag_table
+        from seqvat.tables.arrow import tag_table
 
         return tag_table(self, table, text_column)
 
     @property
     def table_schema(self) -> Any:
         """The Arrow schema of `spans` and `error`, and of `labels` and `relations` if the model has them."""
-        from seqvat.inference.arrow import schema_of
+        from seqvat.tables.arrow import schema_of
 
         return schema_of(self)
 
     def rows_by(self, label: str, texts: Iterable[Query]) -> list[dict[str, Any]]:
-        """The table of `seqvat predict --rows-by`, as a dict a row. A text with no `id` has its place, from 0."""
-        from seqvat.inference.rows import Rows
+        """Return the table of `seqvat predict --rows-by`, as a dict a row.
 
-        rows, predictions = Rows(self, label), enumerate(self.predict_batch(texts))
-        return [{"id": each.get("id", place), **row} for place, each in predictions for row in rows(each)]
+        A text with no `id` has its place, from 0.
+        """
+        from seqvat.tables.rows import Rows
+
+        rows_of = Rows(self, label)
+        table = []
+        for place, prediction in enumerate(self.predict_batch(texts)):
+            table += [{"id": prediction.get("id", place), **row} for row in rows_of(prediction)]
+        return table
 
     def save(self, path: str | Path, *, test: Data | None = None, force: bool = False) -> None:
         """Write what `seqvat.load` reads: one file if `path` ends in `.tar.gz`, and otherwise a folder.
@@ -113,20 +118,19 @@ class Predictor(RedactingPredictor):
     def extended(
         self, *, lexicon: Paths = (), rules: Paths = (), replace: bool = False, encoding: str | None = None
     ) -> Predictor:
-        """A copy that also has the lists and rules in these files, or with `replace` only these. Nothing is trained."""
-        from seqvat.models.more_lists import MoreLists
+        """Return a copy that also has the lists and rules in these files, or with `replace` only these.
 
-        more = MoreLists(as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding)
-        return Predictor(
-            more.in_export(self.stored) if isinstance(self.stored, OnnxEngine) else more.in_archive(self.archive)
+        Nothing is trained.
+        """
+        from seqvat.inference.more_lists import with_more_lists
+
+        extended = with_more_lists(
+            self.description, as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding
         )
+        return Predictor(self.stored.described_as(extended))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As what is stored, and not what was built from it, so that a pickle is small. An export goes by its path."""
-        stored = self.stored
-        if isinstance(stored, OnnxEngine):
-            return _unpickled, (pickle.dumps((stored.folder.absolute(), stored.stored)), os.getpid())
-        return _unpickled, (pickle.dumps(stored.file if isinstance(stored, NumpyEngine) else stored), os.getpid())
+        return _unpickled, (pickle.dumps(self.stored), os.getpid())
 
     def __repr__(self) -> str:
         return f"<seqvat model of {', '.join([*self.span_labels, *self.labels])}>"
@@ -148,32 +152,27 @@ def load(
     if is_export(model):
         return Predictor(_open_export(Path(model), overrides, threads))
     file = ArchiveFile.read(model)
-    if not overrides and (in_numpy := NumpyEngine.if_possible(file, device)):
-        return Predictor(in_numpy)
+    if not overrides and device in ("auto", "cpu") and NumpyEngine.can_run(file):
+        return Predictor(NumpyEngine(file, device))
     from seqvat.models.archive import Archive
 
     return Predictor(Archive.from_file(file, overrides, device))
 
 
-def _unpickled(content: bytes, process: int) -> Predictor:
-    return _from_pickle(content) if process == os.getpid() else _in_a_worker(content)
+def _unpickled(content: bytes, pickling_process: int) -> Predictor:
+    if pickling_process == os.getpid():
+        return Predictor(pickle.loads(content))
+    return _in_a_worker(content)
 
 
 @lru_cache(maxsize=2)
 def _in_a_worker(content: bytes) -> Predictor:
-    """A cluster sends the model with every task, and has a worker for each core."""
+    """Load a model once, to run on one thread. A cluster sends it with every task, and has a worker for each core."""
     from threadpoolctl import ThreadpoolController
 
-    predictor = _from_pickle(content)
+    predictor = Predictor(pickle.loads(content))
     predictor._engine = ThreadpoolController().wrap(limits=1)(predictor._engine)
     return predictor
-
-
-def _from_pickle(content: bytes) -> Predictor:
-    stored = pickle.loads(content)
-    if isinstance(stored, tuple):
-        return Predictor(OnnxEngine(*stored))
-    return Predictor(NumpyEngine(stored, "cpu") if isinstance(stored, ArchiveFile) else stored)
 
 
 def as_list(paths: Paths) -> list[str]:
@@ -184,7 +183,7 @@ def _open_export(folder: Path, overrides: object, threads: int) -> OnnxEngine:
     if overrides:
         raise SeqvatError(f"{folder} is an export, which has no config to override. Export again with -o.")
     with needs_extra("onnx"):
-        import onnxruntime  # noqa: F401
+        import_onnxruntime()
     try:
         return OnnxEngine(folder, threads=threads)
     except Exception as error:  # JSON, NumPy and onnxruntime each have their own

@@ -48,7 +48,7 @@ class SeqvatComponent:
 
     @property
     def predictor(self) -> Predictor:
-        """Loaded on first use: a saved pipeline holds its own copy, and the original path may be gone."""
+        """The model, which is loaded on first use: a saved pipeline has its own copy, and the path may be gone."""
         if self._predictor is None:
             if self.model is None:
                 raise SeqvatError('the seqvat component needs config={"model": "path/to/model.tar.gz"}')
@@ -112,7 +112,7 @@ def make_component(nlp: Language, name: str, model: str | None, device: str) -> 
 
 
 def _categories(reading: Reading) -> dict[str, float]:
-    """An intent goes by its own name, and any other sentence label as `name:label`."""
+    """Return the scores for `doc.cats`. An intent goes by its own name, and any other label as `name:label`."""
     return {
         label if name == INTENT else f"{name}:{label}": probability
         for name, probabilities in reading.labels.items()
@@ -121,15 +121,21 @@ def _categories(reading: Reading) -> dict[str, float]:
 
 
 def _relations(shift: int, prediction: Prediction) -> list[dict[str, Any]]:
-    """Plain values, so that the doc can be stored. `doc.char_span(*relation["head"])` gives a span."""
+    """Return a prediction's relations as plain values, which a doc can store. `shift` is where its text starts."""
     edges = [[shift + span["start"], shift + span["end"]] for span in prediction["spans"]]
     return [{**each, "head": edges[each["head"]], "tail": edges[each["tail"]]} for each in prediction["relations"]]
 
 
 def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
-    """Not those of an entity that is set already, and none under span groups, which spaCy would leave misplaced."""
-    starts, cuts = [token.idx for token in doc], defaultdict[int, set[int]](set)
-    for edge in () if any(doc.spans.values()) else edges:
+    """Split tokens at these character offsets, except those of an entity that is set already.
+
+    A doc with span groups is left as it is, since spaCy would not move their spans.
+    """
+    if any(doc.spans.values()):
+        return
+    starts = [token.idx for token in doc]
+    cuts: defaultdict[int, set[int]] = defaultdict(set)
+    for edge in edges:
         token = doc[bisect_right(starts, edge) - 1]
         if 0 < edge - token.idx < len(token) and not token.ent_type:
             cuts[token.i].add(edge - token.idx)
@@ -147,6 +153,8 @@ def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
 
 
 def _set_spans(doc: Doc, predicted: list[_Found], *, is_nested: bool) -> None:
+    """Add the predicted spans to `doc.ents` where no entity is, and if they nest to the doc's span group too."""
+
     def in_doc(shift: int, span: PredictedSpan) -> Span | None:
         kb_id = span.get("kb_id") or 0
         return doc.char_span(shift + span["start"], shift + span["end"], span["label"], kb_id, alignment_mode="expand")
@@ -166,7 +174,7 @@ def _set_spans(doc: Doc, predicted: list[_Found], *, is_nested: bool) -> None:
 
 
 def _set_tags(sentence: Span, prediction: Prediction) -> None:
-    """Each token takes the tag of the model's word in which it starts."""
+    """Give each token the tag of the model's word in which it starts."""
     starts = [start for start, _ in place_words(prediction["words"], prediction["text"])[1]]
     for token in sentence:
         if not token.is_space:

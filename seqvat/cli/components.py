@@ -3,7 +3,7 @@ import textwrap
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import output
+from seqvat.common.output import output
 
 
 @click.command("components")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import output
 from seqvat.common.errors import DataError, SeqvatError
+from seqvat.common.output import format_suffix, output, refuse_misleading_name
+from seqvat.data.sentence import placed_words, tags_of
 from seqvat.formats.writers import json_line
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _COMPARED_WORDS = 100_000
+_FORMATS_BY_SUFFIX = {".conll": "conll", ".tsv": "conll", ".spacy": "spacy"}
 
 
 @click.group("data")
@@ -76,17 +78,27 @@ def check(
 
 @command.command()
 @click.argument("file")
-@click.option("--to", type=click.Choice(["jsonl", "conll", "spacy"]), default="jsonl", show_default=True)
+@click.option(
+    "--to",
+    type=click.Choice(["jsonl", "conll", "spacy"]),
+    help="By default it follows the suffix of --output-file, or is jsonl.",
+)
 @options.reader
 @options.output_file
 @options.include_package
-def convert(file: str, to: str, reader: str | None, output_file: Path | None, include_package: tuple[str, ...]) -> None:
+def convert(
+    file: str, to: str | None, reader: str | None, output_file: Path | None, include_package: tuple[str, ...]
+) -> None:
     """Write FILE in another format, with span tags in IOB2."""
     from seqvat.common.plugins import import_plugins
     from seqvat.formats import writers
     from seqvat.formats.reading import build_reader, read_labelled
     from seqvat.formats.targets import warn_of_lost_targets
 
+    by_suffix = _FORMATS_BY_SUFFIX.get(format_suffix(output_file))
+    to = to or by_suffix or "jsonl"
+    if to != by_suffix:
+        refuse_misleading_name(output_file, to)
     import_plugins(include_package)
     with output(output_file, inputs=[file, *include_package]) as write:
         data = read_labelled(build_reader(reader), file)
@@ -96,64 +108,80 @@ def convert(file: str, to: str, reader: str | None, output_file: Path | None, in
         elif to == "conll":
             if not all(data.sentences):
                 logger.warning("CoNLL cannot hold a sentence with no words: each becomes a blank line.")
-            write(
-                "".join(
-                    writers.conll_block(s.words, *s.columns.values(), s.tags or [None] * len(s)) for s in data.sentences
-                )
+            blocks = (
+                writers.conll_block(sentence.words, *sentence.columns.values(), tags_of(sentence))
+                for sentence in data.sentences
             )
+            write("".join(blocks))
         else:
             write("".join(map(json_line, writers.json_records(data.sentences))))
 
 
 def _compare_with(model: str, audits: Sequence["FileAudit"], reader: "DatasetReader") -> None:
+    """Add to each audit the figures of its text beside the model's, and a finding for each that is far off."""
     from seqvat.api.predictor import load
-    from seqvat.data.sentence import placed_words
     from seqvat.formats.findings import Findings
     from seqvat.formats.reading import read_raw
     from seqvat.inference.predictor import read_records, windows
     from seqvat.inference.profile import FIGURES, Profile
 
     predictor = load(model)
-    if not (usual := predictor.watch.usual):
+    usual = predictor.drift.usual
+    if not usual:
         raise SeqvatError(f"{model} keeps no figures of its text: it had no dev data, or an earlier seqvat trained it.")
     reader.report_findings = Findings.clear  # they are known already
     for audit in audits:
-        profile, stride = Profile(), audit.num_words // _COMPARED_WORDS + 1
-        records = islice(read_raw(reader, audit.path), 0, None, stride)
-        for window in windows(
-            (predictor.prepare(placed_words(each)[0]) for each in records), lambda query: len(query.offsets)
-        ):
-            cut = [query.sentences for query in window]
-            predictor.watch.count(profile, chain(*cut), sum(len(each.spans) for each in read_records(predictor, cut)))
+        stride = audit.num_words // _COMPARED_WORDS + 1
+        sample = islice(read_raw(reader, audit.path), 0, None, stride)
+        queries = (predictor.prepare(placed_words(record)[0]) for record in sample)
+        profile = Profile()
+        for window in windows(queries, lambda query: len(query.offsets)):
+            records = [query.sentences for query in window]
+            num_spans = sum(len(reading.spans) for reading in read_records(predictor, records))
+            predictor.drift.count(profile, chain.from_iterable(records), num_spans)
         audit.figures = {FIGURES[key].name: (value, usual[key]) for key, value in profile.figures().items()}
-        for oddity in predictor.watch.oddities(profile):
+        for oddity in predictor.drift.oddities(profile):
             audit.findings.add("unlike the model's text", audit.path, oddity)
 
 
 def _inventory(title: str, counts: Counter[str]) -> list[str]:
-    listed, indent = ", ".join(f"{label}:{count}" for label, count in counts.most_common()), f"  {title}: "
-    return textwrap.wrap(
-        listed, 100, initial_indent=indent, subsequent_indent=" " * len(indent), break_on_hyphens=False
-    )
+    """Return the lines that list each label with its count, commonest first."""
+    listed = ", ".join(f"{label}:{count}" for label, count in counts.most_common())
+    start = f"  {title}: "
+    return textwrap.wrap(listed, 100, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False)
 
 
 def _describe(audit: "FileAudit", limit: int) -> str:
+    """Return the report on one file, with at most `limit` findings of each kind."""
     lines = [audit.path, f"  format: {audit.format}"]
-    counts = f"  counts: {audit.num_sentences} sentences, {audit.num_words} words"
-    if audit.scheme is None:
-        lines.append(counts)
-    else:
-        spans = "" if audit.scheme == "plain" else f", {audit.labels.total()} spans"
-        links = {"relations": audit.relations.counts.total(), "catalogue ids": audit.num_kb_ids}
-        spans += "".join(f", {count} {name}" for name, count in links.items() if count)
-        lines += [f"  scheme: {audit.scheme}", f"{counts}{spans}, {len(audit.labels)} labels"]
+    if audit.scheme:
+        lines.append(f"  scheme: {audit.scheme}")
+    lines.append(f"  counts: {', '.join(_counts(audit))}")
+    if audit.scheme:
         lines += _inventory("labels", audit.labels)
         lines += _inventory("relations", audit.relations.counts)
-        for name, own in audit.sentence_labels.items():
-            lines += _inventory(f"{name}s", own.counts)
-    lines += (f"  {name}: {own:.2f}, and the model's {usual:.2f}" for name, (own, usual) in audit.figures.items())
+        for name, labels in audit.sentence_labels.items():
+            lines += _inventory(f"{name}s", labels.counts)
+    for name, (figure, usual) in audit.figures.items():
+        lines.append(f"  {name}: {figure:.2f}, and the model's {usual:.2f}")
     for kind, findings in audit.findings.by_kind().items():
-        lines += [f"  {kind} ({len(findings)})", *(f"    {where}: {detail}" for _, where, detail in findings[:limit])]
+        lines.append(f"  {kind} ({len(findings)})")
+        lines += [f"    {where}: {detail}" for _, where, detail in findings[:limit]]
         if len(findings) > limit:
             lines.append(f"    ... and {len(findings) - limit} more (--limit)")
-    return "\n".join(lines if audit.findings else [*lines, "  nothing to report"]) + "\n"
+    if not audit.findings:
+        lines.append("  nothing to report")
+    return "\n".join(lines) + "\n"
+
+
+def _counts(audit: "FileAudit") -> list[str]:
+    counts = [f"{audit.num_sentences} sentences", f"{audit.num_words} words"]
+    if not audit.scheme:  # it is raw text
+        return counts
+    if audit.scheme != "plain":
+        counts.append(f"{audit.labels.total()} spans")
+    if audit.relations.counts.total():
+        counts.append(f"{audit.relations.counts.total()} relations")
+    if audit.num_kb_ids:
+        counts.append(f"{audit.num_kb_ids} catalogue ids")
+    return [*counts, f"{len(audit.labels)} labels"]

@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import output, print_json, print_scores
+from seqvat.cli.output import print_json, print_scores
+from seqvat.common.output import output
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import output
 from seqvat.common.config import LIBRARY
 from seqvat.common.errors import SeqvatError
+from seqvat.common.output import output
 
 
 @click.command("init")

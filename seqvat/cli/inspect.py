@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import is_stream, output
+from seqvat.common.output import is_stream, output
 
 
 @click.command("inspect")

@@ -33,7 +33,7 @@ from seqvat.common.model_paths import ARCHIVE_NAME, is_export
     "--key-file", type=options.NEW_FILE, help="The table from pseudonym to name. A later job goes on from it."
 )
 @click.option("--keep-layout", is_flag=True, help="Copy a PDF as pictures of its pages, with the masks painted in.")
-@click.option("--encoding", metavar="NAME", help="Such as cp1251. UTF-8 and UTF-16 are recognised.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1251. By default it is detected.")
 @options.device
 @options.include_package
 def command(

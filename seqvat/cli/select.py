@@ -8,12 +8,12 @@ import click
 
 from seqvat.cli import options
 from seqvat.cli.input_flags import input_flags, prepared_records
-from seqvat.cli.output import is_stream, output
 from seqvat.common.errors import SeqvatError
+from seqvat.common.output import is_stream, output, refuse_misleading_name
 from seqvat.formats.writers import json_line
 
 if TYPE_CHECKING:
-    from seqvat.inference.predictor import Prepared
+    from seqvat.inference.cutting import Prepared
 
 logger = logging.getLogger(__name__)
 
@@ -41,20 +41,21 @@ def command(
     force: bool,
     device: str,
     include_package: tuple[str, ...],
-    **how: Any,
+    **input_options: Any,
 ) -> None:
     """Choose the sentences of INPUT (whatever `predict` reads) most worth labelling, and pre-tag them."""
     from seqvat.api.predictor import load
     from seqvat.evaluation import selection
     from seqvat.formats.reading import build_reader, read_raw
 
+    refuse_misleading_name(output_file, "JSON")
     with output(output_file, inputs=[pool, *exclude, *options.model_files(model, include_package)]) as write:
         if output_file and not force and output_file.is_file() and not is_stream(output_file):
             raise SeqvatError(f"{output_file} exists, and may hold corrected labels. Name another file, or add -f.")
         predictor = load(model, device=device, include_package=include_package)
         reader = build_reader(None, tokenizer=predictor.tokenizer)
         labelled = (record for file in exclude for record in read_raw(reader, file))
-        records = prepared_records(predictor, pool, **how)
+        records = prepared_records(predictor, pool, **input_options)
         queries = (_with_id(query, record_id) for record_id, query in records)
         picks = selection.select(predictor, queries, count, labelled=labelled, whole_records=documents)
         if len(picks) < count:

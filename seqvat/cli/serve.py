@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_SPARE_CONNECTIONS = 1_000  # beside those of the two queues
-
 
 @click.command("serve")
 @click.argument("model")
@@ -46,7 +44,7 @@ def command(
     from seqvat.common.digests import version_of
 
     with needs_extra("serve"):
-        from seqvat.serving.connections import Server, connection_limit
+        from seqvat.serving.running import run_server
         from seqvat.serving.server import create_app
 
     with _bind(host, port) as listener:
@@ -54,25 +52,20 @@ def command(
         if not token and not ipaddress.ip_address(address).is_loopback:
             logger.warning("Anyone who can reach %s can use this model. Set SEQVAT_TOKEN to require a token.", host)
         predictor = _load(model, overrides, device, threads, include_package)
-        max_connections = connection_limit(2 * max_queue + _SPARE_CONNECTIONS)
-        max_queue = min(max_queue, max_connections // 3)  # two full queues must leave room for /health
         app = create_app(
             predictor, token=token, max_body_bytes=max_body_bytes, max_queue=max_queue, model_version=version_of(model)
         )
-        _shorten_pauses()
+        gc.freeze()  # the collector need not walk through the model and its libraries again and again
         listener.listen()
         logger.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
-        Server(app, max_connections=max_connections).run([listener])
-
-
-def _shorten_pauses() -> None:
-    """A small request takes the interpreter's lock hundreds of times, and each time waits for a busy thread."""
-    sys.setswitchinterval(0.0002)
-    gc.freeze()  # a collection need not walk through the model and its libraries
+        run_server(app, listener)
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Before the model loads, so that a taken port fails at once."""
+    """Return a socket that is bound to the address.
+
+    That comes before the model loads, so a taken port fails at once.
+    """
     try:
         family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.socket(family, kind, protocol)
@@ -85,6 +78,7 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 def _load(model: str, overrides: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":
+    """Load the model, limit its threads, and warm it up."""
     from threadpoolctl import threadpool_limits
 
     from seqvat.api.predictor import load
@@ -94,8 +88,8 @@ def _load(model: str, overrides: str, device: str, threads: int, include_package
         os.environ.setdefault(cache, "64")
     predictor = load(model, device=device, overrides=overrides, include_package=include_package, threads=threads)
     threadpool_limits(threads)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(threads)
+    if "torch" in sys.modules:  # a model that needs no torch should not wait for it
+        sys.modules["torch"].set_num_threads(threads)
     # The first request should not pay for imports and compilation.
     words = predictor.tokenizer.split("warming up, once.")
     predictor.predict({"words": words, **dict.fromkeys(predictor.columns, words)}, top_k=2)

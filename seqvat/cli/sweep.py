@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from seqvat.cli import options
-from seqvat.cli.output import output
 from seqvat.common.errors import SeqvatError
+from seqvat.common.output import output
 
 _FILES = {"markdown": "report.md", "csv": "report.csv", "latex": "report.tex", "html": "report.html"}
 

@@ -12,8 +12,9 @@ import click
 
 from seqvat.cli import options
 from seqvat.cli.input_flags import input_flags, prepared_records
-from seqvat.cli.output import output, print_json
+from seqvat.cli.output import print_json
 from seqvat.common.errors import SeqvatError
+from seqvat.common.output import output
 
 if TYPE_CHECKING:
     from seqvat.data.sentence import Sentence

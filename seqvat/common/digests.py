@@ -13,7 +13,7 @@ _PAIRED_ENDINGS = {"seq.in": "seq.out", "seq.out": "seq.in", ".ann": ".txt", ".t
 
 
 def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """The dotted key and the value of every `*_path` in a config."""
+    """Yield the dotted key and the value of every `*_path` in a config."""
     if isinstance(config, dict):
         for name, value in config.items():
             yield from named_paths(value, f"{key}.{name}".lstrip("."))
@@ -24,7 +24,7 @@ def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 
 def files_behind(path: str) -> list[str]:
-    """`path`, and what a reader opens for it: the folder of `folder#split`, or the other file of a pair."""
+    """Return `path`, and what else a reader opens for it: the folder of `folder#split`, or its pair's other file."""
     others = [path.rpartition("#")[0]]
     name = path.removesuffix(".gz")
     for ending, other in _PAIRED_ENDINGS.items():
@@ -34,7 +34,7 @@ def files_behind(path: str) -> list[str]:
 
 
 def digest(path: str) -> str | None:
-    """SHA-256 over a file, a glob's files or a folder's; of a run folder, its model. None if there are none."""
+    """Return the SHA-256 of a file, or of the files of a glob or a folder. For a run's folder it is the model's."""
     model = archive_path(path)
     named = model if model.is_file() else Path(path)
     matches = [named] if named.exists() else map(Path, glob.glob(path, recursive=True))
@@ -51,6 +51,10 @@ def digest_of_json(content: Any) -> str:
 
 
 def version_of(model: str | Path) -> str:
-    """A name that stays while the model's weights do, wherever its files lie."""
-    stored = download_archive(model) if is_on_hub(model) else Path(model, NETWORK) if is_export(model) else model
+    """Return a name that stays the same while the model's weights do, wherever its files lie."""
+    stored = model
+    if is_on_hub(model):
+        stored = download_archive(model)
+    elif is_export(model):
+        stored = Path(model, NETWORK)
     return f"seqvat-{(digest(str(stored)) or '')[:8]}"

@@ -34,21 +34,22 @@ class DataError(SeqvatError):
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the nearest choice, or lists them all."""
+    """Return a sentence that suggests the nearest choice, or lists them all."""
     choices = sorted(choices)
-    if nearest := get_close_matches(name, choices, n=1):
+    nearest = get_close_matches(name, choices, n=1)
+    if nearest:
         return f"Did you mean {nearest[0]!r}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There is nothing to choose here."
 
 
 def flag_or_argument(flag: str, argument: str) -> str:
-    """An option as this user would write it: `-r` on the command line, and `recover=True` in Python."""
+    """Return an option as this user would write it: `-r` on the command line, and `recover=True` in Python."""
     return flag if _on_command_line.get() else argument
 
 
 @contextmanager
 def on_command_line() -> Iterator[None]:
-    """Inside this block, messages name flags."""
+    """Make messages name flags, and not Python's arguments, inside this block."""
     token = _on_command_line.set(True)
     try:
         yield
@@ -57,7 +58,7 @@ def on_command_line() -> Iterator[None]:
 
 
 def shorten(text: str) -> str:
-    """As much of a user's text as a message can quote."""
+    """Return as much of a user's text as a message can quote."""
     return text if len(text) <= 60 else text[:57] + "..."
 
 

@@ -8,22 +8,22 @@ from typing import Any
 _PLACE_KEY = re.compile(r".*_(path|dir|uri)|model_name")
 
 
-def unplaced(name: object) -> str:
-    """A stand-in for the path of a pretrained model. A hub id or a bare file name stays."""
+def stand_in_for(name: object) -> str:
+    """Return a name to store in the place of a pretrained model's path. A hub id or a bare file name stays."""
     text = str(name)
     is_local = os.path.isabs(text) or text.startswith((".", "~")) or text.count("/") > 1 or "\\" in text
     return f"local-{hashlib.sha256(os.fsencode(os.path.normpath(text))).hexdigest()[:12]}" if is_local else text
 
 
-def with_unplaced_models(config: dict[str, Any], memory: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The config with stand-ins in its model, and what its vocabulary remembers under those."""
+def without_model_paths(config: dict[str, Any], memory: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Replace the paths of pretrained models by stand-ins, in a config and in its vocabulary's memory."""
     names: dict[str, str] = {}
 
     def changed(node: Any, key: str = "") -> Any:
         if isinstance(node, dict):
             return {name: changed(value, name) for name, value in node.items()}
         if isinstance(node, str) and key in ("model_name", "vectors_path"):
-            return names.setdefault(node, unplaced(node))
+            return names.setdefault(node, stand_in_for(node))
         return node
 
     config = config | {"model": changed(config["model"])}
@@ -33,10 +33,15 @@ def with_unplaced_models(config: dict[str, Any], memory: dict[str, Any]) -> tupl
 
 
 def without_paths(config: Any) -> Any:
-    """With null for every path outside the model, such as those of its data."""
+    """Return the config with null for every path outside the model, such as those of its data."""
     if not isinstance(config, dict):
         return config
-    return {
-        key: value if key == "model" else None if _PLACE_KEY.fullmatch(key) else without_paths(value)
-        for key, value in config.items()
-    }
+    cleared = {}
+    for key, value in config.items():
+        if key == "model":
+            cleared[key] = value
+        elif _PLACE_KEY.fullmatch(key):
+            cleared[key] = None
+        else:
+            cleared[key] = without_paths(value)
+    return cleared

@@ -1,10 +1,11 @@
 """Progress and warnings, for the person at a terminal or a notebook."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from seqvat.common.torchrun import is_writer
 
 
 class _StderrHandler(logging.Handler):
@@ -23,19 +24,15 @@ class _StderrHandler(logging.Handler):
             tqdm.write(message, file=sys.stderr)
 
 
-def is_writer() -> bool:
-    """Under torchrun, only the first process speaks."""
-    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
-
-
 def stderr_is_watched() -> bool:
-    """Whether it can show a progress bar. A notebook's can, though it is no terminal."""
+    """Return whether stderr can show a progress bar. A notebook's can, though it is no terminal."""
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel.")
     return is_notebook or bool(sys.stderr and sys.stderr.isatty())
 
 
 @contextmanager
 def log_to_stderr() -> Iterator[None]:
+    """Show seqvat's progress and warnings on stderr inside this block."""
     logger, handler = logging.getLogger("seqvat"), _StderrHandler()
     level = logger.level
     logger.addHandler(handler)
@@ -48,12 +45,13 @@ def log_to_stderr() -> Iterator[None]:
 
 
 def logging_unless_set_up() -> AbstractContextManager[None]:
-    """For calls from Python. A program that has set up logging gets the lines there."""
+    """Log to stderr, unless the calling program has set up logging of its own."""
     return nullcontext() if logging.getLogger("seqvat").hasHandlers() else log_to_stderr()
 
 
 @contextmanager
 def silenced() -> Iterator[None]:
+    """Drop all that seqvat logs inside this block."""
     logger = logging.getLogger("seqvat")
     handlers, propagates = logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [logging.NullHandler()], False

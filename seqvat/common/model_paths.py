@@ -22,12 +22,12 @@ def is_export(model: str | Path) -> bool:
 
 
 def archive_path(model: str | Path) -> Path:
-    """`model` is an archive, or the folder of the run that wrote it."""
+    """Return the archive of `model`, which is that file or the folder of the run that wrote it."""
     return Path(model, ARCHIVE_NAME) if Path(model).is_dir() else Path(model)
 
 
 def is_finished(run: Path) -> bool:
-    """A run removes its metrics when it starts, and writes them last."""
+    """Return whether a run has finished. It removes its metrics when it starts, and writes them last."""
     return (run / METRICS_NAME).exists()
 
 
@@ -36,11 +36,12 @@ def is_on_hub(model: str | Path) -> bool:
 
 
 def download_archive(model: str | Path) -> Path:
-    """The model's archive in the hub's local cache, which also serves when there is no network."""
+    """Return the model's archive in the hub's local cache, which also serves when there is no network."""
     from huggingface_hub import errors, hf_hub_download
 
     name = _ADDRESS.sub(r"\1", str(model)).replace("\\", "/")
-    if not (parts := _MODEL.fullmatch(name)):
+    parts = _MODEL.fullmatch(name)
+    if not parts:
         raise SeqvatError(f"{model}: name a model on the hub as hf://OWNER/NAME, or hf://OWNER/NAME@REVISION")
     try:
         return Path(hf_hub_download(parts["repository"], ARCHIVE_NAME, revision=parts["revision"]))

@@ -111,7 +111,7 @@ class PatternMatcher:
         whole, places = _composed_with_places(text)
         typed, typed_places = _typewritten_with_places(whole)
         for entry, pattern in enumerate(self._patterns):
-            found = self._search(pattern, whole)
+            found = list(self._search(pattern, whole))
             if typed != whole:
                 found += [
                     (typed_places[start], typed_places[end - 1] + 1) for start, end in self._search(pattern, typed)

@@ -1,7 +1,9 @@
 """The fields of a prediction, which is a plain dict, ready for JSON."""
 
 from collections.abc import Iterator
-from typing import NotRequired, TypedDict
+from typing import NotRequired
+
+from typing_extensions import TypedDict  # before Python 3.12, the server can describe no other
 
 from seqvat.data.text import find_words
 

@@ -63,7 +63,7 @@ def to_units(tags: Tags, *, has_spans: bool) -> list[Span]:
     return to_spans(tags) if has_spans else [Span(t, t + 1, tag) for t, tag in enumerate(tags) if tag]
 
 
-def from_spans(spans: Iterable[Span], length: int, *, mark_ends: bool = False) -> list[str]:
+def from_spans(spans: Iterable[tuple[int, int, str]], length: int, *, mark_ends: bool = False) -> list[str]:
     """IOB2 tags, or BIOES with `mark_ends`."""
     tags = [OUTSIDE] * length
     for start, end, label in spans:

@@ -14,7 +14,8 @@ from seqvat.data.prediction import Prediction, labelled_parts
 from seqvat.data.retokenizing import recut
 from seqvat.data.sentence import INTENT, Sentence
 from seqvat.formats.label_studio_tasks import usual_field
-from seqvat.inference.predictor import BasePredictor, Prepared, read_records, shown_offsets, windows
+from seqvat.inference.cutting import Prepared, shown_offsets
+from seqvat.inference.predictor import BasePredictor, read_records, windows
 from seqvat.inference.readings import confidence_of
 
 _CANDIDATES_A_PICK = 20
@@ -112,7 +113,7 @@ def _least_confident(
         readings = iter(predictor.read([sentence for each in candidates for sentence in each.sentences], top_k=1))
         for candidate in candidates:
             confidence = confidence_of(list(islice(readings, len(candidate.sentences))))
-            counts[is_strange := predictor.watch.is_strange(candidate.sentences)] += 1
+            counts[is_strange := predictor.drift.is_strange(candidate.sentences)] += 1
             kept[is_strange].setdefault(tuple(map(fold, _words(candidate))), (confidence, candidate))
         kept = [dict(heapq.nsmallest(limit, own.items(), key=lambda item: item[1][0])) for own in kept]
     return list(kept[0].values()), list(kept[1].values()), counts[1] / max(sum(counts), 1)

@@ -11,10 +11,11 @@ from seqvat.data.seen_texts import NATURAL_OVERLAP, text_key
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import Sentence
 from seqvat.data.spans import OUTSIDE, from_layers, split_tag
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.readers.auto import Auto
-from seqvat.formats.readers.base import FileSample, surest_reader
+from seqvat.formats.readers.base import surest_reader
 from seqvat.formats.readers.raw_text import Documents, TextReader
 from seqvat.formats.reading import normalise_tags, read_as_written, read_raw, read_sentences, unread_labels
 from seqvat.formats.targets import overlapping_spans, unread_roles
@@ -25,13 +26,14 @@ _MAX_TYPES_COMPARED = 1_000
 
 @dataclass
 class LabelAudit:
-    """The values of one sentence label in a file."""
+    """How often a file uses each value of one kind of label, and where first."""
 
     counts: Counter[str] = field(default_factory=Counter)
     first_use: dict[str, str] = field(default_factory=dict)
 
 
 def audit_labels(sentences: Sequence[Sentence], findings: Findings) -> dict[str, LabelAudit]:
+    """Count the values of each sentence label, and note the records that lack a label or their tags."""
     audits: dict[str, LabelAudit] = {}
     for sentence in sentences:
         for name, label in sentence.labels.items():
@@ -49,6 +51,8 @@ def audit_labels(sentences: Sequence[Sentence], findings: Findings) -> dict[str,
 
 @dataclass
 class FileAudit:
+    """What one file holds, and what is wrong with it."""
+
     path: str
     format: str = ""
     scheme: str | None = None
@@ -71,10 +75,11 @@ class FileAudit:
 
 
 def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
-    """None if the file is raw text."""
-    kinds = {surest_reader(FileSample(path, is_raw)) for is_raw in (False, True)} if isinstance(reader, Auto) else set()
-    if Documents in kinds and kinds <= {Documents, TextReader, None}:
-        return None
+    """Read and check a labelled file. Return None if it is raw text."""
+    if isinstance(reader, Auto):
+        kinds = {surest_reader(FileSample(path, is_raw)) for is_raw in (False, True)}
+        if Documents in kinds and kinds <= {Documents, TextReader, None}:
+            return None
     reader.report_findings = lambda findings: None  # the first sentence is read again below
     first = next(read_sentences(reader, path), None)
     if first is not None and first.tags is None and not first.labels:
@@ -106,23 +111,23 @@ def audit_labelled(reader: DatasetReader, path: str) -> FileAudit | None:
     _check_shared_sentences(list(audit.texts.values()), audit.findings)
     audit.findings += overlapping_spans(data.sentences) + unread_roles(data.sentences)
     audit.sentence_labels = audit_labels(data.sentences, audit.findings)
-    for kind, own in audit.inventories().items():
-        _check_inventory(own, kind, audit.findings, is_plain=kind == "type" and not data.has_spans)
+    for kind, inventory in audit.inventories().items():
+        _check_inventory(inventory, kind, audit.findings, is_plain=kind == "type" and not data.has_spans)
     return audit
 
 
 def audit_raw(reader: DatasetReader, path: str, labelled: Sequence[FileAudit]) -> FileAudit:
-    """Streams the file, which may be large. Spacing is ignored, since raw text may be split otherwise."""
+    """Count a file of raw text as it streams by, and note its sentences that are in the `labelled` files too."""
     audit = FileAudit(path)
     reader.report_findings = audit.findings.extend
     known = {"".join(words): sentence for other in labelled for words, sentence in other.texts.items()}
     for sentence in read_raw(reader, path):
         audit.num_sentences += 1
         audit.num_words += len(sentence)
-        if twin := known.get("".join(sentence.words)):
-            audit.findings.add(
-                f"overlap with {twin.location.file if twin.location else ''}", sentence.where(), _also_at(twin)
-            )
+        twin = known.get("".join(sentence.words))
+        if twin and twin.location:
+            file = twin.location.file.removesuffix(", item")
+            audit.findings.add(f"overlap with {file}", sentence.where(), _also_at(twin))
     audit.format = reader.describe_format()
     audit.findings += unread_labels(path, reader)
     return audit
@@ -132,29 +137,32 @@ def compare_files(audits: Sequence[FileAudit]) -> None:
     """Add what shows only between labelled files. The first is taken for the training data."""
     for earlier, later in combinations(audits, 2):
         for words, sentence in later.texts.items():
-            if twin := earlier.texts.get(words):
+            twin = earlier.texts.get(words)
+            if twin:
                 later.findings.add(f"overlap with {earlier.path}", sentence.where(), _also_at(twin))
                 _check_twin(sentence, twin, later.findings)
     for later in audits[1:]:
-        for kind, own in later.inventories().items():
+        for kind, inventory in later.inventories().items():
             known = audits[0].inventories().get(kind, LabelAudit()).counts
-            for label in sorted(own.counts.keys() - known.keys()):
+            for label in sorted(inventory.counts.keys() - known.keys()):
                 alike = [repr(other) for other in known if _are_alike(label, other)]
                 detail = f"{label!r} is not in {audits[0].path}" + (f"; it has {' and '.join(alike)}" if alike else "")
-                later.findings.add(f"unseen {kind}", own.first_use[label], detail)
+                later.findings.add(f"unseen {kind}", inventory.first_use[label], detail)
 
 
 def _check_shared_sentences(records: Sequence[Sentence], findings: Findings) -> None:
-    """Documents that come from one template put the same sentences on both sides of any split."""
+    """Note if the records share many sentences, as those from one template do. Any split then leaks."""
     cut = [each for each in Sentences().cut_each(filter(None, records)) if len(each) > 1]
     uses = Counter(key for sentences in cut for key in set(map(text_key, sentences)))
     shared = [sentence for sentences in cut for sentence in sentences if uses[text_key(sentence)] > 1]
-    if len(shared) > NATURAL_OVERLAP * (total := sum(map(len, cut))):
+    total = sum(map(len, cut))
+    if len(shared) > NATURAL_OVERLAP * total:
         detail = f"{len(shared):,} of {total:,} stand in several records, such as {_excerpt(shared[0])}"
         findings.add("shared sentences", shared[0].where(), f"{detail}, so a score on held-out records flatters")
 
 
 def _check_sequence(sentence: Sentence, scheme: str, findings: Findings) -> None:
+    """Note each tag that cannot follow the one before it in this scheme."""
     marks_ends = scheme not in ("IOB1", "IOB2", "IOE")
     before: str | None = OUTSIDE
     for position, tag in enumerate(chain(sentence.tags or (), [OUTSIDE])):
@@ -173,18 +181,22 @@ def _check_sequence(sentence: Sentence, scheme: str, findings: Findings) -> None
 
 
 def _check_twin(sentence: Sentence, twin: Sentence, findings: Findings) -> None:
+    """Note if two sentences with the same words have different tags or labels."""
     if None not in (twin.tags, sentence.tags) and twin.tags != sentence.tags:
         findings.add("labelled two ways", sentence.where(), f"{_excerpt(sentence)} has other tags at {twin.where()}")
     for name, label in sentence.labels.items():
-        if (other := twin.labels.get(name, label)) != label:
+        other = twin.labels.get(name, label)
+        if other != label:
             detail = f"{_excerpt(sentence)} is {label!r} here, and {other!r} at {twin.where()}"
             findings.add(f"two {name}s", sentence.where(), detail)
 
 
 def _check_inventory(audit: LabelAudit, kind: str, findings: Findings, *, is_plain: bool) -> None:
+    """Note the labels that are rare, and those that are nearly the same as a commoner one."""
     ranked = [label for label, _ in audit.counts.most_common()]
     for commoner, rarer in combinations(ranked[:_MAX_TYPES_COMPARED], 2):
-        if commoner.lower() == rarer.lower() if is_plain else _are_alike(commoner, rarer):
+        are_alike = commoner.lower() == rarer.lower() if is_plain else _are_alike(commoner, rarer)
+        if are_alike:
             findings.add(f"near-duplicate {kind}", audit.first_use[rarer], f"{rarer!r} beside {commoner!r}")
     for label in ranked:
         if audit.counts[label] < RARE_BELOW:
@@ -192,7 +204,7 @@ def _check_inventory(audit: LabelAudit, kind: str, findings: Findings, *, is_pla
 
 
 def _are_alike(first: str, second: str) -> bool:
-    """The same but for case, punctuation, a plural, an abbreviation or a slip of one letter."""
+    """Return whether two names differ only in case, punctuation, a plural, an abbreviation or one letter."""
     a, b = sorted((re.sub(r"[\W_]", "", name.lower()).removesuffix("s") for name in (first, second)), key=len)
     if a == b or (len(a) == 3 and b.startswith(a) and first.isalpha() and second.isalpha()):
         return bool(a)

@@ -12,15 +12,15 @@ from seqvat.formats.writers import UNKNOWN_TAG
 
 
 def read_conlleval(path: str) -> tuple[list[Tags], list[Tags], bool]:
-    """Gold tags, predicted tags, and whether they mark spans. Beside span tags, a gold `?` is unknown."""
+    """Return the gold tags, the predicted tags, and whether they mark spans.
+
+    Beside span tags, a gold `?` is unknown.
+    """
     name, width = display_name(path), 0
     blocks: list[list[tuple[int, str, str]]] = [[]]
     for number, line in read_lines(path):
-        cells = (
-            [cell.strip(" ") for cell in line.strip(" \t").split("\t")]
-            if "\t" in line.strip(" \t")
-            else re.findall(r"[^ \t]+", line)
-        )
+        line = line.strip(" \t")
+        cells = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.findall(r"[^ ]+", line)
         if not cells or cells[0] in ("-DOCSTART-", "-X-"):
             blocks.append([])
             continue

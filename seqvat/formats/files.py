@@ -1,18 +1,16 @@
-"""Files as lines of text, however they were saved."""
+"""Finding files, and reading them as lines of text, however they were saved."""
 
 import glob
 import io
-import json
 import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from contextlib import ExitStack, contextmanager
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from seqvat.common.errors import ConfigError, DataError, SeqvatError, shorten
 
@@ -26,10 +24,14 @@ MAX_LINE_LENGTH = 1_000_000
 MAX_TEXT_BYTES = 200_000_000
 """In a file that is read whole, as one text."""
 STDIN = "-"
-_HEAD_BYTES = 65_536
+
+_BLOCK_BYTES = 2**16
+_JUDGED_BYTES = 2**25  # of a file's start, from which its encoding is detected
+# Those that programs save text in. Among all that it knows, chardet takes short Western text for a DOS code page.
+_ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
+    cp1252 iso8859-1 cp1250 iso8859-2 cp1251 koi8-r cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874
+    cp932 euc-jp gb18030 big5 cp949""".split()
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_WINDOWS_1252 = {byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(0x80, 0xA0)}
-_NOT_WESTERN = re.compile("[\xc0-\xff]{5}")  # a Russian or Greek word, in a file too short to judge as a whole
 _JOINED_FILE = re.compile("\ufeff(?![ \t])")  # `cat` leaves each file's byte-order mark in place
 _NOT_DATA = re.compile(r"\.|_|(readme|license|licence|notice)\b", re.IGNORECASE)
 # Narrower than for shards: "license-agreement.txt" and "notice.txt" may well be documents.
@@ -37,18 +39,24 @@ _NOT_DOCUMENT = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|((?i:re
 _ADVICE = "name its `encoding`, such as cp1251 or shift_jis"
 
 
+def detect_encoding(content: bytes) -> str:
+    """Return the name of the encoding of text that starts with these bytes."""
+    import chardet
+
+    found = chardet.detect(content, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    # ASCII may go on as UTF-8. Text with control characters, such as a coloured log, gets no answer.
+    return "utf-8" if found["encoding"] in ("ascii", None) else str(found["encoding"])
+
+
 def read_lines(
     path: str | Path, *, max_length: int = MAX_LINE_LENGTH, encoding: str | None = None
 ) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their ends, from a file (compressed or not) or from `-`, standard input.
-
-    Without an `encoding`, text is UTF-8, UTF-16 or UTF-32, and a line that is not UTF-8 is Windows-1252.
-    """
+    """Yield the numbered lines, without their ends, of a file (compressed or not) or of `-`, standard input."""
     return unless_error(lines_or_errors(path, max_length=max_length, encoding=encoding))
 
 
 def unless_error(items: Iterable[tuple[Place, T | DataError]]) -> Iterator[tuple[Place, T]]:
-    """For a caller that cannot go on past a bad item."""
+    """Yield the items with their places, and raise the first error that stands in the place of one."""
     for place, item in items:
         if isinstance(item, DataError):
             raise item
@@ -58,45 +66,46 @@ def unless_error(items: Iterable[tuple[Place, T | DataError]]) -> Iterator[tuple
 def lines_or_errors(
     path: str | Path, *, max_length: int = MAX_LINE_LENGTH, encoding: str | None = None, is_prose: bool = False
 ) -> Iterator[tuple[int, str | DataError]]:
-    """As `read_lines`, with an error in the place of each line that is too long or is not text.
+    """Yield numbered lines as `read_lines` does, with an error in the place of each that is too long or is not text.
 
-    In prose, a lone carriage return ends no line, unless most lines end so.
+    In prose, a lone carriage return ends a line only in a file that has no line feeds.
     """
-    name, number = display_name(path), 0
-    with open_bytes(path) as stream:
-        decoder = _Decoder(stream.peek(1), encoding)
-        newline = "\n" if is_prose and not _has_old_mac_line_ends(decoder.head, decoder.codec) else None
-        text = io.TextIOWrapper(stream, decoder.codec, "surrogateescape", newline)
+    name = display_name(path)
+    with open_bytes(path, buffer_bytes=_JUDGED_BYTES) as stream:
+        head = stream.peek(1)
+        codec = encoding or detect_encoding(head)
+        if not encoding:
+            _warn_if_guessed(head, codec, name)
+        newline = "\n" if is_prose and b"\n" in head else None
+        text = io.TextIOWrapper(stream, codec, "surrogateescape", newline)
         try:
-            while written := text.readline(max_length + 2):
-                number += 1
-                line = written.removesuffix("\n").removesuffix("\r")
+            for number, line in enumerate(_bounded_lines(text, max_length), start=1):
                 if len(line) > max_length:
                     problem = f"the line is longer than the limit of {max_length:,} characters"
                     yield number, DataError(f"{name}:{number}", problem)
-                    while written and not written.endswith("\n"):
-                        written = text.readline(max_length)
                 elif line.isascii() and "\0" not in line:
                     yield number, line
                 else:
-                    line = line.removeprefix("\ufeff") if number == 1 or _JOINED_FILE.match(line) else line
-                    yield number, decoder.mend(line, f"{name}:{number}")
-        except UnicodeError:
-            raise decoder.refusal(f"{name}:{max(number, 1)}") from None
+                    if number == 1 or _JOINED_FILE.match(line):
+                        line = line.removeprefix("\ufeff")
+                    yield number, _why_not_text(line, codec, f"{name}:{number}") or line
+        except UnicodeError:  # the bad bytes of UTF-16 cannot be escaped
+            raise _not_in(codec, name) from None
         finally:
             if not text.closed:
                 text.detach()
 
 
 def read_text(path: str | Path, *, encoding: str | None = None) -> str:
-    """A whole file, decoded as by `read_lines`. All but a byte-order mark is kept, so offsets index the file's text."""
+    """Return a whole file's text. All but a byte-order mark is kept, so that offsets index the file's text."""
     return as_text(read_bytes(path), display_name(path), encoding)
 
 
 def read_bytes(path: str | Path) -> bytes:
+    """Return a whole file's bytes, decompressed, unless they pass the limit."""
+    content = bytearray()
     with open_bytes(path) as stream:
-        content = bytearray()
-        while block := stream.read(_HEAD_BYTES):
+        while block := stream.read(_BLOCK_BYTES):
             content += block
             if len(content) > MAX_TEXT_BYTES:
                 raise DataError(display_name(path), f"the text is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
@@ -104,30 +113,37 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def as_text(content: bytes, name: str, encoding: str | None) -> str:
-    decoder = _Decoder(content[:_HEAD_BYTES], encoding)
+    """Decode the whole of the file called `name`. Raise an error, with its line, for any part that is not text."""
+    codec = encoding or detect_encoding(content)
     try:
-        lines = content.decode(decoder.codec, "surrogateescape").removeprefix("\ufeff").split("\n")
+        text = content.decode(codec, "surrogateescape").removeprefix("\ufeff")
     except UnicodeError:
-        raise decoder.refusal(name) from None
-    for index, line in enumerate(lines):
-        mended = decoder.mend(line, f"{name}:{index + 1}")
-        if isinstance(mended, DataError):
-            raise mended
-        lines[index] = mended
-    return "\n".join(lines)
+        raise _not_in(codec, name) from None
+    for number, line in enumerate(text.split("\n"), start=1):
+        error = _why_not_text(line, codec, f"{name}:{number}")
+        if error:
+            raise error
+    if not encoding:
+        _warn_if_guessed(content, codec, name)
+    return text
 
 
 @contextmanager
-def open_bytes(path: str | Path) -> Iterator[Any]:
-    """A buffered stream of the file's bytes, decompressed."""
+def open_bytes(path: str | Path, *, buffer_bytes: int = _BLOCK_BYTES) -> Iterator[Any]:
+    """Open a buffered stream of a file's bytes, decompressed."""
     from xopen import xopen
 
     try:
-        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb", buffering=0) as raw:
-            # Without its name, so that xopen goes by the content: a browser may unpack x.gz and keep the name.
-            nameless = open(raw.fileno(), "rb", closefd=False) if path != STDIN else raw  # noqa: SIM115
-            stream: Any = xopen(nameless, "rb", threads=0)
-            yield stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+        with ExitStack() as stack:
+            if path == STDIN:
+                raw: Any = sys.stdin.buffer
+            else:
+                named = stack.enter_context(open(path, "rb", buffering=0))
+                # Without its name, so that xopen goes by the content: a browser may unpack x.gz and keep the name.
+                raw = stack.enter_context(open(named.fileno(), "rb", closefd=False))
+            stream: Any = xopen(raw, "rb", threads=0)
+            # A second buffer would wait until it was full, and a pipe's lines must be read as they come.
+            yield stream if is_pipe(path) and hasattr(stream, "peek") else io.BufferedReader(stream, buffer_bytes)
     except SeqvatError:
         raise
     except Exception as error:  # each decompressor has its own
@@ -136,10 +152,11 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
 
 
 def shards(path: str | Path) -> list[str]:
-    """The file itself, the files that a glob matches, or those in a folder; in order of name."""
+    """Return the file itself, the files that a glob matches, or those in a folder, in order of name."""
     if Path(path).is_dir():
         found = [str(file) for file in Path(path).iterdir() if not _NOT_DATA.match(file.name)]
-        if folders := sorted(Path(file).name for file in found if Path(file).is_dir()):
+        folders = sorted(Path(file).name for file in found if Path(file).is_dir())
+        if folders:
             raise DataError(path, f"holds folders ({', '.join(folders[:4])}); name one of them, or use a glob")
     elif path == STDIN or Path(path).exists() or not glob.has_magic(str(path)):
         return [str(path)]
@@ -151,9 +168,9 @@ def shards(path: str | Path) -> list[str]:
 
 
 def documents(path: str | Path) -> list[tuple[str, str]]:
-    """The id and path of a file, of each file that a glob matches, or of each at any depth of a folder; in order of id.
+    """Return the id and path of a file, of each that a glob matches, or of each at any depth of a folder.
 
-    An id is the path below the folder, or below the part of the glob that is fixed.
+    An id is the path below the folder, or below the part of the glob that is fixed. They come in order of id.
     """
     if Path(path).is_dir():
         root, found = str(path), []
@@ -173,6 +190,7 @@ def documents(path: str | Path) -> list[tuple[str, str]]:
 
 
 def checked_encoding(name: str) -> str:
+    """Return the name, if Python knows such an encoding."""
     try:
         "".encode(name)
     except LookupError:
@@ -181,59 +199,48 @@ def checked_encoding(name: str) -> str:
 
 
 def unpacked_name(path: str) -> str:
-    """Without the suffix of its compression."""
+    """Return the path without the suffix of its compression."""
     return re.sub(r"(?i)\.(gz|bz2|xz|zst)$", "", path)
 
 
 def suffix_of(path: str) -> str:
+    """Return the suffix in lower case, apart from that of any compression."""
     return Path(unpacked_name(path)).suffix.lower()
+
+
+def is_pipe(path: str | Path) -> bool:
+    return path == STDIN or Path(path).is_fifo()
 
 
 def display_name(path: str | Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def _has_old_mac_line_ends(head: bytes, codec: str) -> bool:
-    ends = re.findall(r"\r++\n?|\n", head.decode(codec, "replace"))
-    return 2 * sum(end.endswith("\r") for end in ends) > len(ends)
+def _bounded_lines(text: TextIO, max_length: int) -> Iterator[str]:
+    """Yield the lines without their ends. Of one that is longer than `max_length`, only its start is kept."""
+    while written := text.readline(max_length + len("\r\n")):
+        yield written.removesuffix("\n").removesuffix("\r")
+        while written and not written.endswith("\n"):
+            written = text.readline(max_length)
 
 
-class _Decoder:
-    """Deals with the bytes that one file's codec has left escaped."""
+def _why_not_text(line: str, codec: str, where: str) -> DataError | None:
+    if "\0" in line:
+        return DataError(where, "this is binary data, not text")
+    if not line.isascii() and _ESCAPED_BYTE.search(line):
+        return _not_in(codec, where)
+    return None
 
-    def __init__(self, head: bytes, encoding: str | None) -> None:
-        self.head = head
-        self.codec = encoding or json.detect_encoding(head)
-        self._is_pdf = head.startswith(b"%PDF-")  # which starts with lines of text, and may have no zero byte
-        self._may_be_western = not encoding and self.codec.startswith("utf-8")
-        self._has_warned = False
 
-    def mend(self, line: str, where: str) -> str | DataError:
-        is_decoded = line.isascii() or not _ESCAPED_BYTE.search(line)
-        if "\0" in line or (self._is_pdf and not is_decoded):
-            return DataError(where, "this is binary data, not text")
-        if is_decoded:
-            return line
-        if not self._may_be_western:
-            return self.refusal(where)
-        line = line.encode(errors="surrogateescape").decode("latin_1").translate(_WINDOWS_1252)
-        if _NOT_WESTERN.search(line) or not self._looks_western:
-            return DataError(where, f"neither UTF-8 nor Windows-1252; {_ADVICE}")
-        if not self._has_warned:
-            self._has_warned = True
-            # The line itself may be personal.
-            letters = shorten("".join(dict.fromkeys(each for each in line if not each.isascii())))
-            logger.warning(
-                "%s: not UTF-8, so read as Windows-1252, which gives %r. If that is wrong, %s.", where, letters, _ADVICE
-            )
-        return line
+def _not_in(codec: str, where: str) -> DataError:
+    return DataError(where, f"binary data, or not {codec}; if text, {_ADVICE}")
 
-    def refusal(self, where: str) -> DataError:
-        return DataError(where, f"binary data, or not {self.codec}; if text, {_ADVICE}")
 
-    @cached_property
-    def _looks_western(self) -> bool:
-        """Nearly any bytes decode as Windows-1252, so the start of the file must look like Western text in it."""
-        from charset_normalizer import from_bytes
-
-        return bool(from_bytes(self.head, cp_isolation=["cp1252", "latin_1"], threshold=0.6))
+def _warn_if_guessed(content: bytes, codec: str, name: str) -> None:
+    """Say which encoding was detected, unless it is Unicode, which cannot be mistaken."""
+    if codec.startswith("utf"):
+        return
+    # Only the distinct letters are shown, since the text itself may be personal.
+    letters = dict.fromkeys(re.findall(r"[^\x00-\x7f]", content[:_JUDGED_BYTES].decode(codec, "ignore")))
+    shown = shorten("".join(letters))
+    logger.warning("%s: not UTF-8, so read as %s, which gives %r. If that is wrong, %s.", name, codec, shown, _ADVICE)

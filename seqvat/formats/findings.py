@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 
 
 class Findings(list[Finding]):
-    """What a reader found: these doubts, and what kind of file it read."""
+    """The doubts that a reader has about a file, and what kind of file it read."""
 
     format = ""
     """In words, for a person."""
@@ -40,13 +40,16 @@ class Findings(list[Finding]):
         return kinds
 
     def if_rare(self, *, among: int) -> "Findings":
-        """A large file is not refused for the odd slip. Many slips `among` its records show that it is misread."""
+        """Return these findings, or raise the first if they are many `among` so many records.
+
+        A large file is not refused for the odd slip, but many slips show that it is misread.
+        """
         if _RECORDS_FOR_EACH_SLIP * len(self) > among:
             raise DataError(self[0].where, self[0].detail)
         return self
 
     def warn(self) -> None:
-        """Once for each kind."""
+        """Log one warning for each kind of finding."""
         for first, *others in self.by_kind().values():
             more = f" ({len(others) + 1:,} in all; `seqvat data check` lists them)" if others else ""
             logger.warning("%s%s", first, more)

@@ -1,10 +1,10 @@
-"""JSON, Python literals and YAML, with the line on which each value starts. No code is run."""
+"""Parsing JSON, Python literals and YAML. No code is run."""
 
 import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -17,32 +17,47 @@ MAX_DOCUMENT_LENGTH = 500_000_000
 """Characters in a JSON document, which may all stand on one line."""
 
 _NEXT_VALUE = re.compile(r"[^\s,]")
-_LIST_OF_VALUES = re.compile(r'\[\s*+(?!")')  # as against one record, such as ["text", {"entities": []}]
-_WHOLE_LINE = re.compile(r'(\{|\[").*[}\]]\s*')
-
-
+_WHOLE_LINE = re.compile(r"[\[{].*[}\]]")
 _LIST_OR_OBJECT = re.compile(r"""\[\s*+([\[{("'].*|[-\d,\s]*+)\]|\{\s*+(["'].*)?\}""", re.DOTALL)
 _PYTHON_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", re.DOTALL)
 
 
-MAX_NESTING = 100  # deeper, and the C parser would overflow its stack
-
-
 def json_values(path: str, encoding: str | None = None) -> Iterator[tuple[Location, Any]]:
-    """JSON Lines are streamed, with an error in the place of a bad line. A top-level list gives its items."""
-    name, lines = display_name(path), lines_or_errors(path, max_length=MAX_DOCUMENT_LENGTH, encoding=encoding)
+    """Yield the values of a JSON document, or of JSON Lines, which are streamed. A list of records gives its items.
+
+    A value's place is its line, or in a document its number. A bad line of JSON Lines gives an error in its place.
+    """
+    name = display_name(path)
+    lines = lines_or_errors(path, max_length=MAX_DOCUMENT_LENGTH, encoding=encoding)
     filled = ((number, line) for number, line in lines if str(line).strip())
     head = list(islice(filled, 2))
-    if head and _is_one_document([str(line) for _, line in head]):
-        text = dict(unless_error(chain(head, filled)))
-        yield from _values("\n".join(text.get(number, "") for number in range(1, max(text) + 1)), Location(name, 1))
+    if is_json_document([str(line) for _, line in head]):
+        by_number = dict(unless_error(chain(head, filled)))
+        text = "\n".join(by_number.get(number, "") for number in range(1, max(by_number) + 1))
+        for number, value in enumerate(_values_in(text, Location(name, 1)), start=1):
+            yield Location(f"{name}, item", number), value
         return
     for number, line in chain(head, filled):
         location = Location(name, number)
         try:
-            yield from [(location, line)] if isinstance(line, DataError) else _values(line, location)
+            values = [line] if isinstance(line, DataError) else _values_in(line, location)
         except DataError as error:
-            yield location, error
+            values = [error]
+        yield from ((location, value) for value in values)
+
+
+def is_json_document(lines: Sequence[str]) -> bool:
+    """Return whether JSON that starts with these lines is one document, and not JSON Lines."""
+    head = list(islice(filter(None, map(str.strip, lines)), 2))
+    if not head or not head[0].startswith(("[", "{")):
+        return False
+    if len(head) == 1 and head[0].startswith("["):
+        return True
+    if head[0].endswith(("[", "{", ",", ":")):
+        return True
+    if head[0].startswith("["):
+        return not all(line.endswith("]") for line in head)
+    return not any(map(_WHOLE_LINE.fullmatch, head))  # the first of JSON Lines may be broken
 
 
 def parse_json(text: str, location: Location) -> Any:
@@ -52,28 +67,21 @@ def parse_json(text: str, location: Location) -> Any:
         raise _invalid(error, location) from None
 
 
-def _is_one_document(head: list[str]) -> bool:
-    """As against JSON Lines, whose first line may be broken."""
-    if head[0].rstrip().endswith(tuple("[{,:")) or _LIST_OF_VALUES.match(head[0]):
-        return not all(line.rstrip().endswith("]") for line in head)
-    return not any(map(_WHOLE_LINE.fullmatch, head))
-
-
-def _values(text: str, first: Location) -> Iterator[tuple[Location, Any]]:
-    decoder, line, counted, end, in_list = json.JSONDecoder(), first.line, 0, 0, False
-    while found := _NEXT_VALUE.search(text, end):
-        start = found.start()
-        line, counted = line + text.count("\n", counted, start), start
-        if found[0] == "]" if in_list else _LIST_OF_VALUES.match(text, start):
-            in_list, end = not in_list, start + 1
-            continue
+def _values_in(text: str, first_line: Location) -> list[Any]:
+    """Return the values that follow one another in the text, as `jq` prints them. A list of records gives its items."""
+    decoder, values, end = json.JSONDecoder(), [], 0
+    while start := _NEXT_VALUE.search(text, end):
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
-            raise _invalid(error, Location(first.file, first.line + getattr(error, "lineno", 1) - 1)) from None
-        yield Location(first.file, line), value
-    if in_list:
-        raise DataError(Location(first.file, line), "not valid JSON: the file ends inside a list")
+            line = first_line.line + getattr(error, "lineno", 1) - 1
+            raise _invalid(error, first_line._replace(line=line)) from None
+        # One record may be a list too, such as ["text", {"entities": []}].
+        if isinstance(value, list) and not (value and isinstance(value[0], str)):
+            values += value
+        else:
+            values.append(value)
+    return values
 
 
 def _invalid(error: Exception, location: Location) -> DataError:
@@ -86,7 +94,7 @@ def looks_like_literal(text: str) -> bool:
 
 
 def parse_literal(text: str, location: Location) -> Any:
-    """The text itself, if it is no list or object. No code is run."""
+    """Parse a list or an object as JSON, Python or NumPy writes it. Any other text is returned as it is."""
     if not looks_like_literal(text):
         return text
     if re.fullmatch(r"[-\[\]\d\s]+", text):  # as NumPy prints numbers
@@ -104,20 +112,13 @@ def parse_literal(text: str, location: Location) -> Any:
 
 
 def compose(text: str, name: str) -> Any:
-    """The tree of YAML nodes, which know their lines. No object is constructed."""
+    """Return the tree of YAML nodes, which know their lines. No object is constructed."""
     import yaml
 
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        depth = 0
-        event: Any
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise DataError(
-                    f"{name}:{event.start_mark.line + 1}", f"nested deeper than the limit of {MAX_NESTING} levels"
-                )
-        return yaml.compose(text, loader)
+        return yaml.compose(text, yaml.SafeLoader)  # the parser in C would overflow its stack on deep nesting
+    except RecursionError:
+        raise DataError(name, "not valid YAML: nested too deeply") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -125,12 +126,14 @@ def compose(text: str, name: str) -> Any:
 
 
 def examples_of(node: Any, name: str) -> Iterator[tuple[int, str]]:
+    """Yield the line and text of each example in a YAML list, or in a block of lines that start with `-`."""
     if node is not None and node.id == "scalar":
-        for offset, line in enumerate(node.value.split("\n"), start=node.start_mark.line + 2):
-            if line.strip() and not line.lstrip().startswith("#"):
-                if not (example := re.fullmatch(r"\s*-(.*)", line, re.DOTALL)):
-                    raise DataError(f"{name}:{offset}", "an example must start with '- '")
-                yield offset, example[1]
+        for number, line in enumerate(node.value.split("\n"), start=node.start_mark.line + 2):
+            if not line.strip() or line.lstrip().startswith("#"):
+                continue
+            if not line.lstrip().startswith("-"):
+                raise DataError(f"{name}:{number}", "an example must start with '- '")
+            yield number, line.lstrip().removeprefix("-")
     for item in items(node):
         text = child(item, "text") or item
         if text.id != "scalar":
@@ -139,10 +142,14 @@ def examples_of(node: Any, name: str) -> Iterator[tuple[int, str]]:
 
 
 def child(node: Any, key: str) -> Any:
-    pairs = node.value if node is not None and node.id == "mapping" else ()
-    return next((value for name, value in pairs if name.value == key), None)
+    """Return the node under a key of a YAML mapping, or None."""
+    if node is None or node.id != "mapping":
+        return None
+    return next((value for name, value in node.value if name.value == key), None)
 
 
 def items(node: Any) -> list[Any]:
-    """Each once, so that aliases cannot multiply a small file."""
-    return list({id(item): item for item in node.value}.values()) if node is not None and node.id == "sequence" else []
+    """Return the nodes of a YAML list. Each comes once, so that aliases cannot multiply a small file."""
+    if node is None or node.id != "sequence":
+        return []
+    return list({id(item): item for item in node.value}.values())

@@ -36,26 +36,32 @@ class TextField:
     choices: Sequence[Control]
 
     def text_in(self, data: Mapping[str, Any]) -> str | None:
+        """Return this field's text in a task's data. A key with dots may lead into inner objects."""
+        steps = [self.key] if self.key in data else self.key.split(".")
         value: Any = data
-        for step in [self.key] if self.key in data else self.key.split("."):
+        for step in steps:
             value = value.get(step) if isinstance(value, Mapping) else None
         return str(value) if type(value) in (str, int, float) else None
 
     def results(self, prediction: Prediction) -> Iterator[dict[str, Any]]:
-        """A label that the interface lacks is left out, since Label Studio would refuse every task sent with it."""
+        """Yield a prediction as Label Studio's results, without the labels that the interface lacks."""
         for span in labelled_parts(prediction):
-            if found := _first_with(span["label"], self.labels):
-                value = {"start": span["start"], "end": span["end"], "text": span["text"], "labels": [found[1]]}
-                yield self._result(found[0], "labels", value, span["probability"])
+            control, label = _first_with(span["label"], self.labels)
+            if label:
+                value = {"start": span["start"], "end": span["end"], "text": span["text"], "labels": [label]}
+                yield self._result(control, "labels", value, span["probability"])
         for name, answer in prediction.get("labels", {}).items():
-            if answer["label"] and (found := _first_with(answer["label"], self._choices_for(name))):
-                yield self._result(found[0], "choices", {"choices": [found[1]]}, answer["probability"])
+            control, label = _first_with(answer["label"] or "", self._choices_for(name))
+            if label:
+                yield self._result(control, "choices", {"choices": [label]}, answer["probability"])
 
     def takes(self, label: str, *, sentence_label: str | None = None) -> bool:
-        return bool(_first_with(label, self._choices_for(sentence_label) if sentence_label else self.labels))
+        """Return whether a control has this type of span, or this value of a `sentence_label`."""
+        controls = self._choices_for(sentence_label) if sentence_label else self.labels
+        return any(control.value_for(label) for control in controls)
 
     def _choices_for(self, name: str) -> Sequence[Control]:
-        """The control of that name, or else the only one."""
+        """Return the `<Choices>` control of that name, or else the only one."""
         named = [control for control in self.choices if control.name == name]
         return named or (self.choices if len(self.choices) == 1 else [])
 
@@ -64,11 +70,12 @@ class TextField:
 
 
 def usual_field(sentence_labels: Sequence[str] = ()) -> TextField:
-    """The names of Label Studio's own template for entities, which `write_interface` uses too."""
+    """Return the text field of Label Studio's own template for entities, which `write_interface` follows too."""
     return TextField("text", "text", [Control("label")], list(map(Control, sentence_labels)))
 
 
 def write_interface(span_labels: Sequence[str], sentence_labels: Mapping[str, Sequence[str]]) -> str:
+    """Return the XML of a labelling interface that has all these labels."""
     view = ElementTree.Element("View")
 
     def add_control(tag: str, name: str, child: str, values: Sequence[str]) -> None:
@@ -86,7 +93,7 @@ def write_interface(span_labels: Sequence[str], sentence_labels: Mapping[str, Se
 
 
 def read_interface(xml: str) -> list[TextField]:
-    """Each text that something labels."""
+    """Return each text field of a labelling interface that some control labels."""
     if "<!ENTITY" in xml:
         raise DataError(_WHERE, "it may not define XML entities")
     try:
@@ -114,7 +121,7 @@ def _controls(view: ElementTree.Element, text_name: str, tag: str, child: str) -
 
 
 def _values(labels: Sequence[ElementTree.Element]) -> dict[str, str] | None:
-    """A label goes by its value, its alias and its `predicted_values`; failing those, by them in any case."""
+    """Return a label's value by each of its names, in any case: itself, its alias and its `predicted_values`."""
     exact: dict[str, str] = {}
     for label in labels:
         names = [label.get("value"), label.get("alias"), *label.get("predicted_values", "").split(",")]
@@ -122,6 +129,10 @@ def _values(labels: Sequence[ElementTree.Element]) -> dict[str, str] | None:
     return {name.casefold(): value for name, value in exact.items()} | exact or None
 
 
-def _first_with(label: str, controls: Sequence[Control]) -> tuple[str, str] | None:
-    """The name of the first control that has this label, and its value there."""
-    return next(((control.name, value) for control in controls if (value := control.value_for(label))), None)
+def _first_with(label: str, controls: Sequence[Control]) -> tuple[str, str | None]:
+    """Return the name of the first control that has this label, and its value there. If none has, that is None."""
+    for control in controls:
+        value = control.value_for(label)
+        if value:
+            return control.name, value
+    return "", None

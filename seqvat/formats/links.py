@@ -1,5 +1,6 @@
 """Giving a record its relations and catalogue ids, which formats state of spans as they were written."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ UNNAMED_RELATION = "related"
 
 
 def with_places(record: Sentence) -> Sentence:
-    """A record that came as words gets a text, over whose characters its relations can lie."""
+    """Give a record that came as words a text, over whose characters its relations can lie."""
     if record.source.offsets or not record:
         return record
     text, offsets = join_words(record.words)
@@ -20,7 +21,7 @@ def with_places(record: Sentence) -> Sentence:
 
 
 def spans_of(record: Sentence) -> Sequence[Span]:
-    """Over the characters of a record that has its places."""
+    """Return all the spans of a record that has a text, over its characters."""
     source = record.source
     if source.spans is not None:
         return source.spans
@@ -30,30 +31,46 @@ def spans_of(record: Sentence) -> Sequence[Span]:
 def linked(
     record: Sentence, relations: Iterable[Relation] | None, kb_ids: Mapping[Span, str], findings: Findings
 ) -> Sentence:
-    """Reading may have trimmed a span, or grown it to whole words, and so each is matched to the record's own."""
+    """Return the record with these relations and catalogue ids, between and on its own spans."""
     if relations is None and not kb_ids:
         return record
     spans = spans_of(record)
     exact = set(spans)
 
-    def own(span: Span) -> Span | None:
-        alike = (each for each in spans if each.label == span.label and each.start < span.end and span.start < each.end)
-        return (
-            span
-            if span in exact
-            else min(alike, key=lambda each: abs(each.start - span.start) + abs(each.end - span.end), default=None)
-        )
+    def as_read(written: Span) -> Span | None:
+        return written if written in exact else _nearest(written, spans)
 
     kept = []
     for head, tail, label in relations or ():
-        if (first := own(head)) and (second := own(tail)) and first != second:
+        if means_no_relation(label):
+            continue
+        first, second = as_read(head), as_read(tail)
+        if first and second and first != second:
             kept.append(Relation(first, second, label))
         else:
             pass_over(label, record.where(), findings)
-    ids = {placed: id for span, id in kb_ids.items() if (placed := own(span))}
+    ids = {}
+    for written, id in kb_ids.items():
+        span = as_read(written)
+        if span:
+            ids[span] = id
     known = None if relations is None else list(dict.fromkeys(kept))
     return replace(record, source=replace(record.source, relations=known, kb_ids=ids or None))
 
 
+def means_no_relation(label: str) -> bool:
+    """Return whether a label only says that two spans are not related, as `no_relation` does."""
+    return re.sub(r"[\W_]", "", label).lower() in ("norel", "norelation", "none", "na", "unrelated", "notrelated")
+
+
+def _nearest(written: Span, spans: Sequence[Span]) -> Span | None:
+    """Return the span that a written one became. Reading may have trimmed it, or grown it to whole words."""
+    alike = (
+        span for span in spans if span.label == written.label and span.start < written.end and written.start < span.end
+    )
+    return min(alike, key=lambda span: abs(span.start - written.start) + abs(span.end - written.end), default=None)
+
+
 def pass_over(label: str, where: object, findings: Findings) -> None:
+    """Note that a relation is not read."""
     findings.add("relation passed over", where, f"{label} does not join two of the record's labelled spans")

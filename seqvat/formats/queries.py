@@ -5,7 +5,7 @@ import select
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain
 from typing import Any, TypeVar
 
 from seqvat.common.errors import DataError
@@ -17,35 +17,41 @@ _OBJECT_START = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _DOCUMENT_START = re.compile(r'[\[{]$|\[\s*\{\s*"')
 _IF_TEXT = "If these lines are plain text, pass --input-format text."
 
-
 T = TypeVar("T")
 
+Queries = Iterator[tuple[Location, dict[str, Any] | DataError]]
+"""For each record, its place and what a predictor's `prepare` takes, or why the record cannot be read."""
 
-def queries_or_errors(
-    path: str, *, input_format: str = "auto", encoding: str | None = None
-) -> Iterator[tuple[Location, dict[str, Any] | DataError]]:
-    """Text and JSON lines may mix. Broken JSON is an error if the file began with an object, and text otherwise."""
-    first_line = ""
+
+def queries_or_errors(path: str, *, input_format: str = "auto", encoding: str | None = None) -> Queries:
+    """Yield a query for each line, which is "text" or "jsonl".
+
+    With "auto" the two may mix. Broken JSON is then an error if the file began with an object, and otherwise text.
+    """
+    name, first_line = display_name(path), ""
     for number, line in lines_or_errors(path, encoding=encoding, is_prose=True):
-        location = Location(display_name(path), number)
+        location = Location(name, number)
         if isinstance(line, DataError):
             yield location, line
             continue
-        first_line = first_line or line.strip()
-        if input_format != "text" and _DOCUMENT_START.match(first_line):
-            raise DataError(location, f"this is one JSON document, and `predict` reads one object a line. {_IF_TEXT}")
+        if not first_line:
+            first_line = line.strip()
+            if input_format != "text" and _DOCUMENT_START.match(first_line):
+                problem = "this is one JSON document, and `predict` reads one object a line"
+                raise DataError(location, f"{problem}. {_IF_TEXT}")
         query: dict[str, Any] | DataError = {"text": line}
         try:
             if input_format == "jsonl" and line.strip():
                 query = _parse(line, location)
             elif input_format == "auto":
-                query = _recognise(line, first_line, location)
+                query = _text_or_object(line, first_line, location)
         except DataError as error:
             query = error
         yield location, query
 
 
 def split_at_spaces(query: dict[str, Any]) -> dict[str, Any]:
+    """Return the query with `words`, cut at spaces and tabs, unless it has them already."""
     text = query.get("text", query.get("sentence"))
     if "words" in query or not isinstance(text, str):
         return query
@@ -66,26 +72,33 @@ def _parse(line: str, location: Location) -> dict[str, Any]:
     return query
 
 
-def _recognise(line: str, first_line: str, location: Location) -> dict[str, Any]:
-    if line.lstrip().startswith("{") and _OBJECT_START.match(first_line):
+def _text_or_object(line: str, first_line: str, location: Location) -> dict[str, Any]:
+    if line.lstrip().startswith("{") and starts_an_object(first_line):
         return _parse(line, location)
-    if _OBJECT_START.match(line):
+    if starts_an_object(line):
         with suppress(DataError):
-            if (query := _parse(line, location)).keys() & {"text", "sentence", "words"}:
+            query = _parse(line, location)
+            if query.keys() & {"text", "sentence", "words"}:
                 return query
     return {"text": line}
 
 
 def between_pauses(records: Iterable[T], path: str) -> Iterator[Iterator[T]]:
-    """The records of `path` in runs, each of which ends where the next read would wait. Use up each before the next."""
+    """Group the records of `path` into runs, each of which ends where the next read would have to wait.
+
+    Only standard input has pauses. Use up each run before taking the next.
+    """
     remaining = iter(records)
+    if path != STDIN:
+        return iter([remaining])
 
     def run(first: T) -> Iterator[T]:
-        yield first
-        while not _stdin_is_quiet() and (following := list(islice(remaining, 1))):
-            yield following[0]
+        for record in chain([first], remaining):
+            yield record
+            if _stdin_is_quiet():
+                return
 
-    return map(run, remaining) if path == STDIN else iter([remaining])
+    return map(run, remaining)
 
 
 def _stdin_is_quiet() -> bool:

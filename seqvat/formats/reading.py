@@ -2,7 +2,6 @@
 
 import logging
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,10 +17,12 @@ from seqvat.data.sentence import Location, Sentence, checked
 from seqvat.data.spans import OUTSIDE, UNTYPED, from_spans, name_scheme, split_tag, to_iob2, to_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
+from seqvat.formats.file_sample import SAMPLED_LINES, FileSample
+from seqvat.formats.files import suffix_of
 from seqvat.formats.findings import Finding, Findings
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.readers.auto import Auto
-from seqvat.formats.readers.base import SAMPLED_LINES, FileReader, FileSample, findings_of
+from seqvat.formats.readers.base import FileReader, findings_of
 from seqvat.formats.readers.records.memory import Memory
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ logger = logging.getLogger(__name__)
 _SUFFIXED = re.compile(r"(.+)[-_]([BIES])")
 
 
-_LINE_READERS = ("columns", "tagged_words", "paired_tags", "markup")
+_NAME_A_READER = "If its lines hold labels, name their reader; docs/reference/data.md lists the formats that are read."
+_XML = "This kind of XML is not read. Convert it to one of the formats in docs/reference/data.md."
 _LABEL_LIKE = re.compile(
     r"""\S\t\S | (?<![\w-])[BI]-[A-Za-z] | \w/[A-Z]{2,3}[ ]\w++/[A-Z]       # columns, span tags, word/TAG
       | </\w | \[/\w | \[[A-Z]{3,}\b | \(\w++[ ]\( | "\s*+:               # paired tags, brackets, trees, JSON""",
@@ -53,7 +55,7 @@ class LabelledData:
 
 
 def read_labelled(reader: DatasetReader, path: str, *, has_spans: bool | None = None) -> LabelledData:
-    """`has_spans` is what a model already expects of the tags."""
+    """Read a file's checked sentences, with span tags in IOB2. `has_spans` is what a model expects of the tags."""
     data = normalise_tags(read_as_written(reader, path), reader.marks_spans(), expected=has_spans)
     logger.info(
         "%s: %s; %s tags; %s sentences.", path, reader.describe_format(), data.scheme, f"{len(data.sentences):,}"
@@ -62,36 +64,38 @@ def read_labelled(reader: DatasetReader, path: str, *, has_spans: bool | None = 
 
 
 def read_raw(reader: DatasetReader, path: str) -> Iterator[Sentence]:
+    """Yield a file's checked sentences without their labels."""
     return _located(reader.read_raw(path), path)
 
 
 def read_as_written(reader: DatasetReader, path: str) -> list[Sentence]:
+    """Read labelled sentences with their tags in the file's own scheme. Raise an error if any has no labels."""
     sentences = list(read_sentences(reader, path))
     for sentence in sentences:
         if sentence.tags is None and not sentence.labels:
-            holds = findings_of(reader).holds
-            advice = reader_advice(path) if holds == "prose" else ""
-            if holds == "records":
-                advice = (
-                    "If a field holds intents, name it as the reader's intent_field. "
-                    "For spans, see docs/reference/data.md."
-                )
-            advice = advice or "That serves as raw text; for labelled formats, see docs/reference/data.md."
-            raise DataError(
-                sentence.where(), f"no tags found: the file was read as {reader.describe_format()}. {advice}"
-            )
+            problem = f"no tags found: the file was read as {reader.describe_format()}"
+            raise DataError(sentence.where(), f"{problem}. {_advice_on_no_tags(reader, path)}")
     if not any(sentences):
         raise DataError(path, "holds no records, and so holds no sentences")
     if not any(sentence.labels or any(sentence.tags or ()) for sentence in sentences):
         raise DataError(path, f"every tag is unknown: the file was read as {reader.describe_format()}")
-    if reader.marks_spans() is None and (classes := _unprefixed_classes(sentences)):
+    classes = _unprefixed_classes(sentences) if reader.marks_spans() is None else ""
+    if classes:
         advice = "set the reader's tags: 'classes' to make a span of each run, or tags: 'plain' to tag single words"
         reader.report_findings(Findings([Finding("no B- or I- prefixes", path, f"{classes} beside O; {advice}")]))
     return sentences
 
 
+def _advice_on_no_tags(reader: DatasetReader, path: str) -> str:
+    if findings_of(reader).holds == "records":
+        return "If a field holds intents, name it as the reader's intent_field. For spans, see docs/reference/data.md."
+    if _is_xml(FileSample(path)):
+        return _XML
+    return f"That serves as raw text. {_NAME_A_READER}"
+
+
 def _unprefixed_classes(sentences: Sequence[Sentence]) -> str:
-    """Some of the tags, if they look like entities written without prefixes: O is common, and no tag has one."""
+    """Return some of the tags, if they look like entities with no prefixes: O is common, and no tag has one."""
     counts = Counter(tag for sentence in sentences for tag in sentence.tags or () if tag)
     if 5 * (counts[OUTSIDE] + counts["o"]) < counts.total() or _prefixed_forms(counts) or _look_like_spans(counts):
         return ""
@@ -103,6 +107,7 @@ def read_sentences(reader: DatasetReader, path: str) -> Iterator[Sentence]:
 
 
 def _located(sentences: Iterable[Sentence], path: str) -> Iterator[Sentence]:
+    """Check each sentence, and give it a location if its reader gave none."""
     for number, sentence in enumerate(sentences, start=1):
         if sentence.location is None:
             sentence = replace(sentence, location=Location(f"{path}, sentence", number))
@@ -112,9 +117,14 @@ def _located(sentences: Iterable[Sentence], path: str) -> Iterator[Sentence]:
 def normalise_tags(
     sentences: list[Sentence], marks_spans: bool | None, *, expected: bool | None = None
 ) -> LabelledData:
+    """Decide whether the tags mark spans, and if so convert them to IOB2.
+
+    `marks_spans` is what the reader knows, and `expected` what a model needs. None leaves it to the look of the tags.
+    """
     counts = Counter(tag for sentence in sentences for tag in sentence.tags or () if tag)
-    if marks_spans is not False and expected is not False and (prefixed := _prefixed_forms(counts)):
-        sentences = [replace(s, tags=s.tags and [tag and prefixed.get(tag, tag) for tag in s.tags]) for s in sentences]
+    prefixed = _prefixed_forms(counts)
+    if prefixed and marks_spans is not False and expected is not False:
+        sentences = [_with_tags_renamed(sentence, prefixed) for sentence in sentences]
         counts = Counter({prefixed.get(tag, tag): count for tag, count in counts.items()})
     if marks_spans is None:
         marks_spans = _look_like_spans(counts) if expected is None else expected
@@ -124,7 +134,8 @@ def normalise_tags(
         )
     if not marks_spans:
         return LabelledData(sentences, "plain")
-    if strays := {tag for tag in counts if split_tag(tag) is None}:
+    strays = {tag for tag in counts if split_tag(tag) is None}
+    if strays:
         sentence, position = _first_use(sentences, strays)
         raise DataError(
             sentence.where(position),
@@ -134,6 +145,12 @@ def normalise_tags(
         )
     scheme = name_scheme([sentence.tags or () for sentence in sentences])
     return LabelledData(list(map(_in_iob2, sentences)), scheme)
+
+
+def _with_tags_renamed(sentence: Sentence, names: Mapping[str, str]) -> Sentence:
+    if not sentence.tags:
+        return sentence
+    return replace(sentence, tags=[names.get(tag, tag) if tag else tag for tag in sentence.tags])
 
 
 def _in_iob2(sentence: Sentence) -> Sentence:
@@ -156,15 +173,16 @@ def warn_of_unseen_tags(sentences: Iterable[Sentence], tagset: TagSet) -> None:
 
 
 def warn_of_unseen_labels(records: Sequence[Sentence], known: Mapping[str, Sequence[str]]) -> None:
-    """`known` has the values of each sentence label that a model predicts."""
+    """Warn of the sentence labels of these records that are not among the values that a model has `known`."""
     for name, values in known.items():
-        if unseen := [record for record in records if record.labels.get(name) not in (None, *values)]:
+        unseen = [record for record in records if record.labels.get(name) not in (None, *values)]
+        if unseen:
             listed = ", ".join(dict.fromkeys(record.labels[name] for record in unseen))
             logger.warning("%s: never seen in training, so always a miss: the %s %s.", unseen[0].where(), name, listed)
 
 
 def _prefixed_forms(counts: Counter[str]) -> dict[str, str]:
-    """`B-PER` for `PER-B`, if every tag but O is written that way round."""
+    """Return `B-PER` for `PER-B` and so on, if every tag but O is written that way round."""
     matches = [_SUFFIXED.fullmatch(tag) for tag in counts if tag != OUTSIDE]
     if not all(matches) or all(map(split_tag, counts)):
         return {}
@@ -172,9 +190,9 @@ def _prefixed_forms(counts: Counter[str]) -> dict[str, str]:
 
 
 def _look_like_spans(counts: Counter[str]) -> bool:
-    """Parts of speech may include O, B and I, and a span file may hold a typo: the majority decides.
+    """Return whether most tags mark spans. Parts of speech may include O, B and I, and spans may have a typo.
 
-    Distinct tags vote too, or `0` written for O throughout would make the tags plain.
+    Distinct tags are counted too, or `0` written for O throughout would make the tags plain.
     """
     parts = {tag: split_tag(tag) for tag in counts}
     if all(parts.values()):
@@ -188,45 +206,31 @@ def _first_use(sentences: Sequence[Sentence], tags: set[str]) -> tuple[Sentence,
     return next((s, position) for s in sentences for position, tag in enumerate(s.tags or ()) if tag in tags)
 
 
-def reader_advice(path: str) -> str:
-    """A sentence that names a reader which finds spans in the first lines of the file, or nothing."""
-    if not Path(path).is_file():
-        return ""
-    with tempfile.TemporaryDirectory() as folder:
-        head = Path(folder, "head")
-        head.write_text("\n".join(FileSample(path).lines), "utf-8")
-        for name in _LINE_READERS:
-            reader = check(name, DatasetReader).build(tokenizer=Tokenizer("whitespace"))
-            assert isinstance(reader, FileReader)
-            with suppress(SeqvatError):
-                sentences = list(reader.read_file(str(head), Findings()))
-                tags = [tag or "" for sentence in sentences for tag in sentence.tags or ()]
-                if "O" in tags and (spans := to_spans(tags)):
-                    option = flag_or_argument(f"--reader {name}", f"dataset_reader: '{name}'")
-                    return f"The reader '{name}' ({option}) finds labels in it, such as {spans[0].label!r}."
-    return ""
-
-
 def unread_labels(path: str, reader: DatasetReader) -> Findings:
-    """Signs that a file which `reader` takes for raw text holds labels."""
-    findings, labelled = Findings(), Findings()
-    if isinstance(reader, FileReader) and Path(path).is_file() and reader.last_findings.holds != "prose":
+    """Return the signs that a file which `reader` takes for raw text holds labels."""
+    findings, file = Findings(), FileSample(path)
+    if _is_xml(file):
+        findings.add("labels ignored", path, f"any labels in it are lost. {_XML}")
+    elif isinstance(reader, FileReader) and Path(path).is_file() and reader.last_findings.holds != "prose":
+        as_labelled = Findings()
         with suppress(SeqvatError):  # only the labelled reading of records looks for fields that it cannot use
-            list(islice(reader.read_file(path, labelled), SAMPLED_LINES))
-        findings += [finding for finding in labelled if finding.kind == "labels ignored"]
-        return findings
-    lines = [line for line in FileSample(path).lines if line.strip()]
-    if 3 * sum(bool(_LABEL_LIKE.search(line)) for line in lines) > len(lines):
-        advice = (
-            reader_advice(path)
-            or "No reader understands them; for the formats that are read, see docs/reference/data.md."
-        )
-        findings.add("labels ignored", path, f"it is read as raw text, but many lines seem to hold labels. {advice}")
+            list(islice(reader.read_file(reader.sample(path), as_labelled), SAMPLED_LINES))
+        findings += [finding for finding in as_labelled if finding.kind == "labels ignored"]
+    else:
+        lines = [line for line in file.lines if line.strip()]
+        if 3 * sum(bool(_LABEL_LIKE.search(line)) for line in lines) > len(lines):
+            detail = f"it is read as raw text, but many lines seem to hold labels. {_NAME_A_READER}"
+            findings.add("labels ignored", path, detail)
     return findings
 
 
+def _is_xml(file: FileSample) -> bool:
+    has_declaration = "".join(file.lines[:1]).lstrip().startswith("<?xml")
+    return not file.document_kind and (has_declaration or suffix_of(file.path) in (".xml", ".xmi"))
+
+
 def build_reader(patch: Node | None, tokenizer: Tokenizer | None = None) -> DatasetReader:
-    """`auto`, as `patch` changes it."""
+    """Build the reader `auto`, as `patch` changes it."""
     built: DatasetReader = check(patched_reader("auto", patch), DatasetReader, "dataset_reader").build(
         tokenizer=tokenizer
     )
@@ -234,7 +238,7 @@ def build_reader(patch: Node | None, tokenizer: Tokenizer | None = None) -> Data
 
 
 def patched_reader(node: Node, patch: Node | None) -> Node:
-    """`patch` is another reader's name, or options as a mapping or as Jsonnet."""
+    """Apply to a reader's config a `patch`: another reader's name, or options as a mapping or as Jsonnet."""
     if not patch:
         return node
     if isinstance(patch, str):
@@ -245,7 +249,7 @@ def patched_reader(node: Node, patch: Node | None) -> Node:
 
 
 def reader_for_memory(node: Node, key: str = "dataset_reader") -> Node:
-    """`auto`, with those of the reader's options that mean the same for data in memory."""
+    """Return the config of `auto`, with those of a reader's options that mean the same for data in memory."""
     lazy = check(node, Lazy[DatasetReader], key)
     options = dump(lazy.arguments)
     handed_on = options.pop("format_options", None) or {}

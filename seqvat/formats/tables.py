@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain, islice, repeat
 from typing import Any, Literal
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
-from seqvat.formats.files import MAX_LINE_LENGTH, display_name, lines_or_errors, open_bytes
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import MAX_LINE_LENGTH, lines_or_errors
 from seqvat.formats.findings import Findings
-from seqvat.formats.workbooks import is_workbook, sheet_rows
+from seqvat.formats.workbooks import sheet_rows
 
 SAMPLE_LINES = 20_000
 SAMPLE_ROWS = 200
@@ -34,6 +34,8 @@ GridRow = tuple[Location, list[str] | DataError]
 
 @dataclass(frozen=True)
 class Dialect:
+    """How the lines of a file are cut into cells."""
+
     delimiter: Delimiter
     is_quoted: bool = False
     named_cells: int = 0
@@ -42,7 +44,7 @@ class Dialect:
     """Whether a table has a space after each delimiter, which is no part of the cell."""
 
     def split(self, line: str) -> list[str]:
-        """Cells without the empty ones at the end. Only spaces are trimmed: a no-break space is a letter."""
+        """Cut a line into cells, without the empty ones at its end. Only spaces are trimmed, not no-break spaces."""
         if line.isspace():
             return []
         if self.delimiter == "space" and not self.is_quoted:
@@ -60,7 +62,7 @@ class Dialect:
         return cells if any(cells) else []
 
     def rows(self, lines: Iterable[str]) -> Any:
-        """A `csv.reader`, for tables: unlike `split`, it lets a quoted cell run over several lines."""
+        """Return a `csv.reader` of the lines. Unlike `split`, it lets a quoted cell run over several lines."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
         quoting: Any = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
         ended = (line + "\n" for line in lines)
@@ -74,39 +76,49 @@ class Dialect:
         return rows
 
 
-def guess_dialect(lines: Sequence[str], delimiter: Delimiter | None = None, *, is_table: bool = False) -> Dialect:
-    """The delimiter that gives the most rows one width. With one word a line, a tab in most lines settles it."""
-    if is_table:
-        names: Sequence[Delimiter] = [delimiter] if delimiter else ("comma", "tab", "semicolon")
-        dialects = [Dialect(name, _follows_quoting_rules(lines, name)) for name in names]
-        dialects = [replace(dialect, is_spaced=_is_spaced(lines, dialect)) for dialect in dialects]
-    else:
-        lines = [line for line in lines if line.strip(" \t") and not is_boundary(line)]
-        if delimiter is None and 2 * sum("\t" in line.strip(" \t") for line in lines) > len(lines):
-            delimiter = "tab"
-        dialects = [Dialect(name, _is_quoted(lines, name)) for name in ([delimiter] if delimiter else CHARACTERS)]
+def guess_table_dialect(lines: Sequence[str], delimiter: Delimiter | None = None) -> Dialect:
+    """Return the dialect that gives the most rows of a table the same width, of two cells or more if any does."""
+    names: Sequence[Delimiter] = [delimiter] if delimiter else ("comma", "tab", "semicolon")
+    dialects = [Dialect(name, _follows_quoting_rules(lines, name)) for name in names]
+    dialects = [replace(dialect, is_spaced=_is_spaced(lines, dialect)) for dialect in dialects]
+    return max(dialects, key=lambda dialect: _regularity(dialect.sample_rows(lines), is_table=True))
 
-    def merit(dialect: Dialect) -> tuple[bool, int]:
-        rows = dialect.sample_rows(lines) if is_table else map(dialect.split, lines)
-        width, count = usual_width([row for row in rows if "".join(row).strip()], is_table=is_table)
-        return width > 1, count
 
-    return max(dialects, key=merit)
+def guess_column_dialect(lines: Sequence[str], delimiter: Delimiter | None = None) -> Dialect:
+    """Return the same for a file with one word a line. There a tab in most lines settles it."""
+    lines = [line for line in lines if line.strip(" \t") and not is_boundary(line)]
+    if delimiter is None and 2 * sum("\t" in line.strip(" \t") for line in lines) > len(lines):
+        delimiter = "tab"
+    names = [delimiter] if delimiter else list(CHARACTERS)
+    dialects = [Dialect(name, _is_quoted(lines, name)) for name in names]
+    return max(dialects, key=lambda dialect: _regularity(map(dialect.split, lines), is_table=False))
+
+
+def _regularity(rows: Iterable[list[str]], *, is_table: bool) -> tuple[bool, int]:
+    """Return whether the usual row has several cells, and how many rows are as wide as it."""
+    width, count = usual_width([row for row in rows if not is_blank(row)], is_table=is_table)
+    return width > 1, count
 
 
 def usual_width(rows: Sequence[Sequence[str]], *, is_table: bool = False) -> tuple[int, int]:
-    """The commonest number of cells, and how many rows have it. Only a table may have a single column."""
-    widths = Counter(len(row) for row in rows if is_table or len(row) > 1)
-    return max(widths.items(), key=lambda item: (item[1], item[0] if is_table else -item[0]), default=(0, 0))
+    """Return the commonest number of cells, and how many rows have it. Only a table may have a single column.
+
+    Of two that are as common, a table takes the wider, and a file with one word a line the narrower.
+    """
+    counts = Counter(len(row) for row in rows if is_table or len(row) > 1)
+    if not counts:
+        return 0, 0
+    width = max(sorted(counts, reverse=is_table), key=counts.__getitem__)
+    return width, counts[width]
 
 
 def is_boundary(line: str) -> bool:
-    """A document marker or a line of metadata, which ends a sentence as a blank line does."""
+    """Return whether a line is a document marker or metadata, which ends a sentence as a blank line does."""
     return bool(("-DOCSTART-" in line and _DOCUMENT_START.search(line)) or _METADATA.match(line))
 
 
 def _is_quoted(lines: Sequence[str], delimiter: Delimiter) -> bool:
-    """CoNLL files hold bare quotation marks; a spreadsheet quotes every cell that holds one."""
+    """Return whether cells are quoted. CoNLL files hold bare quotation marks, and a spreadsheet quotes those."""
     if delimiter == "space":  # R's write.table quotes every word
         return all(_QUOTED.fullmatch(line.split(" ")[-1]) for line in lines)
     if delimiter != "tab":
@@ -117,34 +129,42 @@ def _is_quoted(lines: Sequence[str], delimiter: Delimiter) -> bool:
 
 
 def _is_spaced(lines: Sequence[str], dialect: Dialect) -> bool:
+    """Return whether a space follows the first delimiter of every row."""
     second_cells = [row[1] for row in dialect.sample_rows(lines) if len(row) > 1 and row[1]]
     return bool(second_cells) and all(cell.startswith(" ") for cell in second_cells)
 
 
 def _follows_quoting_rules(lines: Sequence[str], delimiter: Delimiter) -> bool:
-    """A spreadsheet quotes cells by CSV's rules. A script leaves quotation marks bare, which breaks or bends them."""
-    reader, rows = Dialect(delimiter, is_quoted=True).rows(lines), list[list[str]]()
+    """Return whether quotation marks enclose cells, as a spreadsheet writes them, and are not bare text of a script's.
+
+    A bare mark either breaks CSV's rules, or seems to open a cell that swallows the rows below it.
+    """
+    reader = Dialect(delimiter, is_quoted=True).rows(lines)
+    rows: list[list[str]] = []
     try:
         rows.extend(filter(None, reader))
     except csv.Error:
-        if delimiter == "tab" and not reader.line_num == len(lines) == SAMPLE_LINES:  # the sample may end in a cell
+        sample_ends_in_a_cell = reader.line_num == len(lines) == SAMPLE_LINES
+        if delimiter == "tab" and not sample_ends_in_a_cell:
             return False
     else:
         if delimiter != "tab":  # commas in a cell are common, and tabs are not
             return True
-    split = [line.split(CHARACTERS[delimiter]) for line in lines if line]
-    if len(rows) == len(split) or len({len(row) for row in split}) > 1 or len(split[0]) < 2:
+    split_lines = [line.split(CHARACTERS[delimiter]) for line in lines if line]
+    each_line_looks_like_a_row = len({len(row) for row in split_lines}) == 1 and len(split_lines[0]) > 1
+    if len(rows) == len(split_lines) or not each_line_looks_like_a_row:
         return True
-    # A quoted cell has swallowed lines that each look like a row. They are rows, unless they break a column of numbers.
-    numbered = [all(cell.isdecimal() for cell in column) for column in zip(*rows[1:], strict=False)]
-    return any(
-        is_number and not cell.isdecimal() for row in split[1:] for is_number, cell in zip(numbered, row, strict=False)
-    )
+    # The swallowed lines are rows, unless that would put text into a column of numbers.
+    holds_numbers = [all(cell.isdecimal() for cell in column) for column in zip(*rows[1:], strict=False)]
+    for row in split_lines[1:]:
+        if any(is_numeric and not cell.isdecimal() for is_numeric, cell in zip(holds_numbers, row, strict=False)):
+            return True
+    return False
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows that can be read once, and a `sample` of the first."""
+    """The rows of a table, which can be read once, and a `sample` of the first."""
 
     sample: list[list[str]]
     rows: Iterator[GridRow]
@@ -155,22 +175,17 @@ class Grid:
 
     @classmethod
     def open(
-        cls,
-        path: str,
-        findings: Findings,
-        *,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        headings: Collection[str] = (),
+        cls, file: FileSample, findings: Findings, *, sheet: str | None = None, headings: Collection[str] = ()
     ) -> "Grid":
-        """Below one of the `headings` alone there is one column, whatever commas its cells hold."""
-        if is_workbook(path):
-            return cls.of_rows((Location(path, number), cells) for number, cells in sheet_rows(path, findings, sheet))
+        """Open a table of any kind. Below one of the `headings` alone there is one column, whatever commas it holds."""
+        if file.is_workbook:
+            rows = sheet_rows(file.content(), file.path, findings, sheet)
+            return cls.of_rows((Location(file.path, number), cells) for number, cells in rows)
         if sheet is not None:
-            raise DataError(path, "`sheet` is set, but this is not a workbook")
-        if is_parquet(path):
-            return replace(cls.of_rows(_parquet_rows(path)), has_names=True)
-        return cls.of_lines(lines_or_errors(path, encoding=encoding), display_name(path), headings)
+            raise DataError(file.path, "`sheet` is set, but this is not a workbook")
+        if file.is_parquet:
+            return replace(cls.of_rows(_parquet_cells(file.path)), has_names=True)
+        return cls.of_lines(lines_or_errors(file.path, encoding=file.encoding), file.name, headings)
 
     @classmethod
     def of_lines(
@@ -179,7 +194,7 @@ class Grid:
         first = list(islice(lines, SAMPLE_LINES))
         sample = [line if isinstance(line, str) else "" for _, line in first]
         is_one_column = next(filter(str.strip, sample), "").strip(' "').casefold() in headings
-        dialect = guess_dialect(sample, "tab" if is_one_column else None, is_table=True)
+        dialect = guess_table_dialect(sample, "tab" if is_one_column else None)
         rows = _parse(chain(first, lines), dialect, name)
         return cls(dialect.sample_rows(sample), rows, CHARACTERS[dialect.delimiter], dialect.is_spaced)
 
@@ -191,67 +206,88 @@ class Grid:
         return cls(sample, ((location, cells or [""]) for location, cells in chain(first, rows)))
 
     def header_row(self, headings: Collection[str] = (), *, is_sure: bool = False) -> int | None:
-        """The first full row, or one above it with one of the `headings`; or if those are sure, any row with one."""
-        if (full := 0 if self.has_names else self.first_full_row()) is None:
+        """Return the index of the header, or None if there are no rows.
+
+        That is the first row with one of the `headings`, or else the first full row. Unless the headings are sure to
+        be there, no row below the first full one is looked at.
+        """
+        full = 0 if self.has_names else self.first_full_row()
+        if full is None:
             return None
-        above = enumerate(self.sample if is_sure else self.sample[: full + 1])
-        return next((number for number, row in above if any(cell.strip().casefold() in headings for cell in row)), full)
+        candidates = self.sample if is_sure else self.sample[: full + 1]
+        for number, row in enumerate(candidates):
+            if any(cell.strip().casefold() in headings for cell in row):
+                return number
+        return full
 
     def first_full_row(self) -> int | None:
-        """The index of the header, or of the first record if there is no header. What stands above it is a title."""
+        """Return the index of the header, or without one of the first record. What stands above it is a title."""
         width, _ = usual_width([row for row in self.sample if not is_blank(row)], is_table=True)
         if not width:
             return None
         first, *below = self.sample
         if len(first) == 2 and not first[0] and below and all(row[0].isdecimal() for row in below if row):
             return 0  # pandas gives its row numbers no heading
-        filled = min(2, max(sum(map(bool, row)) for row in self.sample))
-        return next((n for n, row in enumerate(self.sample) if len(row) == width and sum(map(bool, row)) >= filled), 0)
+        filled_cells = [sum(map(bool, row)) for row in self.sample]
+        enough = min(2, max(filled_cells))
+        for number, row in enumerate(self.sample):
+            if len(row) == width and filled_cells[number] >= enough:
+                return number
+        return 0
 
     def named_rows(
         self, names: Sequence[str], titles: int, findings: Findings, *, has_header: bool
     ) -> Iterator[tuple[Location, dict[str, str] | DataError]]:
-        """Each row's cells by name, from below the header or the titles. An empty line is a row only in one column."""
+        """Yield each row's cells by name, from below the `titles` and any header.
+
+        An empty line is a row only in a table of one column.
+        """
         for number, (location, row) in enumerate(self.rows):
             if isinstance(row, DataError):
                 yield location, row
-            elif number < titles + has_header:
-                if number < titles and not (is_blank(row) or row[0].startswith("sep=")):
+            elif number < titles:
+                if not (is_blank(row) or row[0].startswith("sep=")):
                     findings.add("taken for a title or comment", location, repr(shorten(row[0])))
+            elif number == titles and has_header:
+                continue
             elif any(row[len(names) :]):
                 yield location, DataError(location, f"this row has {len(row)} cells, and the header {len(names)}")
-            elif len(names) == 1 or (row and not (len(row) == 1 and row[0].isspace())):
-                yield location, dict(zip(names, chain(row, [""] * len(names)), strict=False))
-
-
-def is_parquet(path: str) -> bool:
-    if not Path(path).is_file():
-        return False
-    with open_bytes(path) as stream:
-        return bool(stream.read(5) == b"PAR1\x15")
+            elif len(names) == 1 or not _is_empty_line(row):
+                yield location, dict(zip(names, chain(row, repeat("")), strict=False))
 
 
 def is_filler(row: Mapping[str, Any]) -> bool:
-    """A blank row, or the header again, as where files were joined."""
+    """Return whether a row is blank, or is the header again, as where files were joined."""
     cells = {name: str(cell).strip() for name, cell in row.items() if name}
     return not any(cells.values()) or all(name == cell for name, cell in cells.items())
+
+
+def _is_empty_line(row: Sequence[str]) -> bool:
+    return not row or (len(row) == 1 and row[0].isspace())
 
 
 def is_blank(row: Sequence[str]) -> bool:
     return not "".join(row).strip()
 
 
-def _parquet_rows(path: str) -> Iterator[tuple[Location, list[str]]]:
+def parquet_rows(file: Any, path: str) -> Iterator[tuple[Location, tuple[Any, ...]]]:
+    """Stream the values of each row of an open Parquet file, in the order of its columns."""
+    batches = ([column.to_pylist() for column in batch] for batch in file.iter_batches(1_000))
+    rows = (row for columns in batches for row in zip(*columns, strict=True))
+    for number, row in enumerate(rows, start=1):
+        yield Location(f"{path}, row", number), row
+
+
+def _parquet_cells(path: str) -> Iterator[tuple[Location, list[str]]]:
     with parquet_file(path) as file:
         yield Location(path, 0), file.schema_arrow.names
-        batches = ([column.to_pylist() for column in batch] for batch in file.iter_batches(1_000))
-        rows = (row for columns in batches for row in zip(*columns, strict=True))
-        for number, row in enumerate(rows, start=1):
-            yield Location(f"{path}, row", number), list(map(as_cell, row))
+        for location, row in parquet_rows(file, path):
+            yield location, list(map(as_cell, row))
 
 
 @contextmanager
 def parquet_file(path: str) -> Iterator[Any]:
+    """Open a Parquet file. Any error in reading it becomes one message."""
     from pyarrow import ArrowException, parquet
 
     try:
@@ -262,14 +298,18 @@ def parquet_file(path: str) -> Iterator[Any]:
 
 
 def as_cell(value: Any) -> str:
-    """A list is written as in a CSV file."""
+    """Return a value as a CSV file would hold it. A list or an object becomes JSON."""
+    if value is None:
+        return ""
     if isinstance(value, list | dict):
         return json.dumps(value, default=str, ensure_ascii=False)
-    return "" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(value)
 
 
 def _parse(lines: Iterable[tuple[int, str | DataError]], dialect: Dialect, name: str) -> Iterator[GridRow]:
-    """A row that holds a bad line gives that line's error."""
+    """Yield each row with its first line. A row that holds a bad line gives that line's error."""
     errors: list[DataError] = []
 
     def texts() -> Iterator[str]:

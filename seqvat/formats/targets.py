@@ -12,9 +12,10 @@ from seqvat.formats.findings import Findings
 def keep_targets(
     records: Sequence[Sentence], *, labels: Collection[str] = (), nested: bool = False, relations: bool = False
 ) -> list[Sentence]:
-    """The records with only these sentence `labels`, and inner spans and relations if asked. It warns of what it drops.
+    """Return the records with only these sentence `labels`, and with inner spans and relations only if asked.
 
-    A model of intents serves an assistant, so for it the roles and groups of entities become part of their labels.
+    It warns of what it drops. A model of intents serves an assistant, so for it the roles and groups of entities become
+    part of their labels.
     """
     if INTENT in labels:
         records = list(map(_with_roles, records))
@@ -25,11 +26,11 @@ def keep_targets(
         findings.add(f"{name}s ignored", first.where(), f"{detail}; the `nlu` recipe learns intents and slots")
     if not nested:
         findings += overlapping_spans(records)
-    if not relations and (related := [record for record in records if record.source.relations]):
-        detail = (
-            f"no head of this model learns the {sum(len(each.source.relations or ()) for each in related):,} relations"
-        )
-        findings.add("relations ignored", related[0].where(), f"{detail}; the `relations` recipe does")
+    related = [record for record in records if record.source.relations]
+    if related and not relations:
+        count = sum(len(each.source.relations or ()) for each in related)
+        detail = f"no head of this model learns the {count:,} relations; the `relations` recipe does"
+        findings.add("relations ignored", related[0].where(), detail)
         records = [replace(record, source=replace(record.source, relations=None)) for record in records]
     findings.warn()
     kept = (_with_only(record, labels, nested) for record in records)
@@ -37,22 +38,24 @@ def keep_targets(
 
 
 def warn_of_lost_targets(records: Sequence[Sentence], file_format: str) -> None:
-    """What converting the records to "jsonl", "conll" or "spacy" leaves behind."""
+    """Warn of what converting the records to "jsonl", "conll" or "spacy" leaves behind."""
     findings = unread_roles(records)
     if file_format == "conll":
         findings += overlapping_spans(records)
-    if first := next((record for record in records if record.source.synonyms), None):
-        findings.add("synonyms left out", first.where(), "train on the original, so that the model keeps them")
-    for record in records if file_format != "jsonl" else ():
-        links = {"relation": record.source.relations, "catalogue id": record.source.kb_ids}
-        labels = record.labels.keys() - {INTENT} if file_format == "spacy" else record.labels
-        for name in (*labels, *filter(links.get, links)):
-            findings.add(f"{name}s left out", record.where(), f"only jsonl keeps them, not {file_format}")
+    with_synonyms = next((record for record in records if record.source.synonyms), None)
+    if with_synonyms:
+        findings.add("synonyms left out", with_synonyms.where(), "train on the original, so that the model keeps them")
+    if file_format != "jsonl":
+        for record in records:
+            links = {"relation": record.source.relations, "catalogue id": record.source.kb_ids}
+            labels = record.labels.keys() - {INTENT} if file_format == "spacy" else record.labels
+            for name in (*labels, *filter(links.get, links)):
+                findings.add(f"{name}s left out", record.where(), f"only jsonl keeps them, not {file_format}")
     findings.warn()
 
 
 def unread_roles(records: Sequence[Sentence]) -> Findings:
-    """One finding for all the entities whose labels leave a role or a group out."""
+    """Return one finding for all the entities whose labels leave a role or a group out."""
     unread = [(record, each) for record in records for each in record.source.entities if each.span.label != each.label]
     findings = Findings()
     if unread:
@@ -64,7 +67,7 @@ def unread_roles(records: Sequence[Sentence]) -> Findings:
 
 
 def overlapping_spans(records: Sequence[Sentence]) -> Findings:
-    """One finding for each span that is not in the outer layer."""
+    """Return one finding for each span that is not in the outer layer."""
     findings = Findings()
     for record in records:
         for start, end, label in from_layers(record.inner_tags):
@@ -75,6 +78,7 @@ def overlapping_spans(records: Sequence[Sentence]) -> Findings:
 
 
 def _with_roles(record: Sentence) -> Sentence:
+    """Return the record with its entities' roles and groups as part of their labels."""
     source = record.source
     if not source.entities or record.tags is None:
         return record
@@ -93,6 +97,7 @@ def _with_roles(record: Sentence) -> Sentence:
 
 
 def _with_only(record: Sentence, names: Collection[str], nested: bool) -> Sentence:
+    """Return the record with only the sentence labels of these `names`, and with inner spans only if `nested`."""
     if not (record.labels or record.inner_tags or record.source.entities):
         return record
     labels = {name: label for name, label in record.labels.items() if name in names}
@@ -104,7 +109,7 @@ def _with_only(record: Sentence, names: Collection[str], nested: bool) -> Senten
 
 
 def _as_labelled(entity: Entity) -> Entity:
-    """Without the role or group that its span's label leaves out."""
+    """Return the entity without the role or group that its span's label leaves out."""
     if entity.span.label == entity.label:
         return entity
     return entity._replace(role=None if entity.span.label == entity.type else entity.role, group=None)

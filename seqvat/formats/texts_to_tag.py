@@ -1,242 +1,209 @@
-"""The input of `predict` and `select`: whatever a reader reads, with one query for each record, blank ones too."""
+"""The input of `predict`, `select` and `annotate`: which reader takes each file, and one query for each record."""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from seqvat.common.errors import DataError, did_you_mean
-from seqvat.common.schema import Lazy
-from seqvat.data.prediction import PAGES
+from seqvat.common.errors import DataError, flag_or_argument
+from seqvat.common.schema import Lazy, configurable_arguments
 from seqvat.data.sentence import Location
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.documents import is_rich, read_document, refuse_if_unreadable
-from seqvat.formats.files import STDIN, display_name, documents, read_bytes, unless_error
+from seqvat.formats.documents import refuse_if_unreadable
+from seqvat.formats.earlier_output import REDACTION_RECORD, is_earlier_output
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import checked_encoding, documents, is_pipe, suffix_of
 from seqvat.formats.findings import Findings, summarised
-from seqvat.formats.json_yaml import json_values
-from seqvat.formats.queries import queries_or_errors, split_at_spaces, starts_an_object
-from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample, surest_reader
+from seqvat.formats.queries import Queries, split_at_spaces
+from seqvat.formats.readers.base import DatasetReader, FileReader, queries_of, surest_reader
 from seqvat.formats.readers.columns.reader import Columns
 from seqvat.formats.readers.columns.roles import WORD_NAMES
 from seqvat.formats.readers.markup import Markup
 from seqvat.formats.readers.paired_tags import PairedTags
 from seqvat.formats.readers.raw_text import Documents, TextReader
-from seqvat.formats.readers.records.fields import TEXT_FIELDS, Fields, id_of, is_strings
-from seqvat.formats.readers.records.json import Json, unwrapped
-from seqvat.formats.readers.records.reader import RecordReader
+from seqvat.formats.readers.records.fields import TEXT_FIELDS
+from seqvat.formats.readers.records.json import Json, MixedLines, is_one_document
 from seqvat.formats.readers.records.table import TableReader
-from seqvat.formats.readers.records.tool_exports import Record
-from seqvat.formats.readers.span_reader import SpanReader
 from seqvat.formats.readers.standoff import Brat
 from seqvat.formats.readers.tagged_words import TaggedWords
-from seqvat.formats.tables import Grid, is_parquet
-from seqvat.formats.workbooks import is_workbook
-from seqvat.formats.writers import is_predictions
+from seqvat.formats.tables import Grid
+from seqvat.formats.workbooks import ZIP
 
 logger = logging.getLogger(__name__)
 
-_Queries = Iterator[tuple[Location, dict[str, Any] | DataError]]
-_Records = Iterable[tuple[Location, Record | DataError]]
+OnError = Literal["stop", "skip"]
+InputFormat = Literal["auto", "text", "jsonl", "table", "document"]
 
-_BY_THE_LINE = (None, TextReader, Markup, PairedTags, TaggedWords)  # what looks like a label in a line may be its text
+_READERS: dict[str, type[DatasetReader]] = {
+    "text": TextReader,
+    "jsonl": Json,
+    "table": TableReader,
+    "document": Documents,
+}
+_ERRORS_SHOWN = 10
+_OF_LINES = (None, TextReader, Markup, PairedTags, TaggedWords)  # what looks like a label in a line may be its text
+_LIST_OF_STRINGS = re.compile(r'\s*\[\s*"')  # with which a line of prose may start too
 
 
 class InputRecord(NamedTuple):
     location: Location
     query: dict[str, Any] | DataError
-    """What `prepare` takes, or why the record cannot be read."""
+    """What a predictor's `prepare` takes, or why the record cannot be read."""
     place: str | int
-    """Stands in for a missing id: the line or row number, after the file's name if there are several files."""
+    """The number of its line or row, after the file's name if there are several files."""
+
+    @property
+    def id(self) -> Any:
+        """Its own id, or failing that its place."""
+        if isinstance(self.query, DataError) or self.query.get("id") is None:
+            return self.place
+        return self.query["id"]
+
+
+class BadRecords:
+    """Stops a job at a record that cannot be read, or with "skip" logs it and lets the job go on."""
+
+    def __init__(self, on_error: OnError) -> None:
+        self.stop_the_job = on_error != "skip"
+        self._skipped = 0
+
+    def meet(self, error: DataError) -> None:
+        if self.stop_the_job:
+            option = flag_or_argument("--on-error skip", 'on_error="skip"')
+            raise DataError("", f"{str(error).rstrip('.')}. {option} goes on past such records.") from None
+        self._skipped += 1
+        if self._skipped <= _ERRORS_SHOWN:
+            logger.warning("%s", error)
+
+    def log_total(self) -> None:
+        if self._skipped:
+            logger.warning("Records skipped: %s.", f"{self._skipped:,}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextsToTag:
-    """How to read them. `format` is auto, text, jsonl, table or document."""
+    """Reads the records of a file, a folder or a glob, blank ones too. All but `pretokenized` are readers' options."""
 
-    format: str = "auto"
+    format: InputFormat = "auto"
     text_column: str | None = None
     id_column: str | None = None
     sheet: str | None = None
     encoding: str | None = None
     pretokenized: bool = False
 
+    def __post_init__(self) -> None:
+        if self.encoding:
+            checked_encoding(self.encoding)
+
     def read(self, path: str) -> Iterator[InputRecord]:
         """Stream the records. What spoils a whole file is raised, or among several files is one bad record."""
-        files = [("", path)] if self._is_one_data_set(path) else documents(path)
-        is_collection = [file for _, file in files] != [path]
+        whole = self._sample(path)
         with summarised() as findings:
-            for name, file in files:
-                sample = FileSample(file, is_raw=True, encoding=self.encoding)
+            if self._is_one_data_set(whole) or [file for _, file in documents(path)] == [path]:
+                for location, query in self._queries(whole, self._reader_for(whole), findings):
+                    yield InputRecord(location, query, location.line)
+                return
+            for name, file in documents(path):
                 try:
-                    if is_collection and file.endswith(".ann"):  # brat's labels, beside their texts
-                        continue
-                    if is_collection and not file.endswith(".txt") and _holds_predictions(sample):
-                        findings.add("passed over", file, "it holds earlier predictions; name it alone to tag it")
-                        continue
-                    for location, query in self._queries(sample, name, findings, is_collection=is_collection):
-                        if self.pretokenized and not isinstance(query, DataError):
-                            query = split_at_spaces(query)
-                        yield InputRecord(
-                            location, query, f"{name}:{location.line}" if is_collection else location.line
-                        )
+                    yield from self._read_among_others(self._sample(file), name, findings)
                 except DataError as error:
-                    if not is_collection:
-                        raise
                     yield InputRecord(Location(file, 1), error, name)
 
-    def _is_one_data_set(self, path: str) -> bool:
-        """Such as a Rasa project, or a data set that is saved in a folder or on the hub."""
-        if self.format != "auto" or path == STDIN or (Path(path).exists() and not Path(path).is_dir()):
-            return False
-        sample = FileSample(path, is_raw=True, encoding=self.encoding)
-        are_all_texts = sample.files and all(id.endswith(".txt") for id, _ in sample.files)
-        return not are_all_texts and surest_reader(sample) not in (None, Documents, Brat)
+    def _read_among_others(self, file: FileSample, name: str, findings: Findings) -> Iterator[InputRecord]:
+        """Yield the records of the file called `name` in a folder or a glob. There a file of text is one document."""
+        if name.endswith(".ann"):  # brat's labels, beside their texts
+            return
+        subfolders = Path(file.path).parents[: name.count("/")]
+        if any((folder / REDACTION_RECORD).exists() for folder in subfolders):
+            findings.add("passed over", file.path, "it is a redacted copy; name its folder alone to tag it")
+            return
+        if not name.endswith(".txt") and is_earlier_output(file):
+            findings.add("passed over", file.path, "it holds earlier predictions; name it alone to tag it")
+            return
+        kind = self._reader_for(file, is_among_others=True)
+        for location, query in self._queries(file, kind, findings):
+            if kind is Documents and not isinstance(query, DataError):
+                query["id"] = name
+            yield InputRecord(location, query, f"{name}:{location.line}")
 
-    def _queries(self, sample: FileSample, name: str, findings: Findings, *, is_collection: bool) -> _Queries:
-        file, is_document = sample.path, self.format in ("auto", "document") and is_rich(sample.path)
-        if not (is_document or _may_be_a_workbook(sample)):
-            refuse_if_unreadable(sample.first_bytes, file)
-        kind = None if is_document else self._reader_of(sample, is_collection=is_collection)
-        if kind is None and (is_document or self.format == "document" or (self.format == "auto" and is_collection)):
-            document = read_document(file, encoding=self.encoding)
-            for part in document.unread:
-                logger.warning("%s: not read: %s.", file, part)
-            query: dict[str, Any] = {"id": None if file == STDIN else name or Path(file).name, "text": document.text}
-            if document.pages:
-                query[PAGES] = document.pages
-            return iter([(Location(display_name(file), 1), query)])
-        if kind is Json and _is_json_document(sample):
-            return self._with_text(self._items(file))
-        if kind is None or kind is Json:
-            is_named = self.format == "auto" and (self.text_column or self.id_column)
-            lines = queries_or_errors(file, input_format="jsonl" if is_named else self.format, encoding=self.encoding)
-            return self._with_text(self._unwrapped(lines))
-        options = {"encoding": self.encoding} if issubclass(kind, FileReader) else {}
-        options |= {"sheet": self.sheet, "text_field": self.text_column} if kind is TableReader else {}
-        reader = Lazy(kind, options).build(tokenizer=Tokenizer("whitespace"))
-        if isinstance(reader, RecordReader):
-            return self._with_text(reader.raw_records(file, findings), is_table=True)
-        return _sentences(reader, file)
+    def _queries(self, file: FileSample, kind: type[DatasetReader], findings: Findings) -> Queries:
+        if kind is not Documents and not _may_be_a_workbook(file):
+            refuse_if_unreadable(file.first_bytes, file.path)
+        options = {
+            "encoding": self.encoding,
+            "sheet": self.sheet,
+            "text_field": self.text_column,
+            "id_field": self.id_column,
+        }
+        accepted = {name: value for name, value in options.items() if name in configurable_arguments(kind)}
+        reader = Lazy(kind, accepted).build(tokenizer=Tokenizer("whitespace"))
+        if isinstance(reader, FileReader):
+            queries = reader.read_queries(file, findings)
+        else:
+            queries = queries_of(reader.read_raw(file.path), file.path)
+        for location, query in queries:
+            if self.pretokenized and not isinstance(query, DataError):
+                query = split_at_spaces(query)
+            yield location, query
 
-    def _reader_of(self, sample: FileSample, *, is_collection: bool) -> type[DatasetReader] | None:
-        """None for lines or a document."""
-        file, suffixes = sample.path, set(Path(sample.path.lower()).suffixes[-2:])  # the last may be .gz
+    def _reader_for(self, file: FileSample, *, is_among_others: bool = False) -> type[DatasetReader]:
+        """Return the reader that the options, the suffix or the content call for, in that order."""
         if self.format != "auto":
-            return TableReader if self.format == "table" else Json if self.format == "jsonl" else None
-        if file == STDIN or Path(file).is_fifo():  # a pipe can be read only once
-            return TableReader if self.text_column else None
-        if is_collection and (not Path(file).exists() or (".txt" in suffixes and not self.text_column)):
-            return None  # even a log or a template that opens like JSON
-        if suffixes & {".json", ".jsonl", ".ndjson"}:
-            return Json
-        kind = surest_reader(sample)
-        is_table = suffixes & {".csv", ".tsv"} or (self.text_column and kind is not Json)
-        has_rows = kind is Columns and (is_table or is_workbook(file)) and _heads_texts(sample)
-        if is_parquet(file) or has_rows or (is_table and (kind in _BY_THE_LINE or self.text_column)):
-            return TableReader if Path(file).is_file() else kind
-        is_text = kind in _BY_THE_LINE or (
-            kind is Json and not _is_json_document(sample) and not _opens_an_object(sample)
-        )
-        return None if is_text else kind
+            return _READERS[self.format]
+        if is_pipe(file.path):  # it can be read only once, so it cannot be recognised
+            return TableReader if self.text_column else self._reader_of_lines
+        suffix = suffix_of(file.path)
+        is_txt_document = is_among_others and suffix == ".txt" and not self.text_column
+        if file.document_kind or is_txt_document:
+            return Documents
+        if suffix in (".json", ".jsonl", ".ndjson"):
+            return Json if is_one_document(file) else self._reader_of_lines
+        if file.is_parquet:
+            return TableReader
+        kind = surest_reader(file)
+        if self._is_table(file, kind):
+            return TableReader
+        if kind is Json and not _LIST_OF_STRINGS.match(file.lines[0]):
+            return Json if is_one_document(file) else self._reader_of_lines
+        if kind is None or kind in (*_OF_LINES, Json):
+            return Documents if is_among_others else self._reader_of_lines
+        return kind
 
-    def _items(self, file: str) -> _Records:
-        """They are numbered, since the whole of a list may stand on one line."""
-        number = 0
-        for _, value in unless_error(json_values(file, self.encoding)):
-            for item in ({"text": text} for text in value) if is_strings(value) else [value]:
-                for _, record in self._unwrapped([(Location(f"{file}, item", number + 1), item)]):
-                    number += 1
-                    yield Location(f"{file}, item", number), record
+    def _is_table(self, file: FileSample, recognised: type[DatasetReader] | None) -> bool:
+        """Return whether a file is a table of texts, though another reader may have recognised it."""
+        if not Path(file.path).is_file():
+            return False
+        is_named_a_table = suffix_of(file.path) in (".csv", ".tsv")
+        if self.text_column:
+            return is_named_a_table or recognised is not Json
+        if recognised is Columns and (is_named_a_table or file.is_workbook):
+            return _has_a_heading_for_texts(file)
+        return is_named_a_table and recognised in _OF_LINES
 
-    def _unwrapped(self, values: Iterable[tuple[Location, Any]]) -> _Records:
-        """An object that has a text is one record, whatever else it holds."""
-        names = {self.text_column.casefold()} if self.text_column else set(TEXT_FIELDS)
-        for location, value in values:
-            texts = (
-                (each for name, each in value.items() if name.casefold() in names) if isinstance(value, dict) else ()
-            )
-            if any(isinstance(text, str) for text in texts):
-                yield location, value
-            else:
-                yield from unwrapped([(location, value)], Findings(), is_raw=True)
+    @property
+    def _reader_of_lines(self) -> type[DatasetReader]:
+        return Json if self.text_column or self.id_column else MixedLines
 
-    def _with_text(self, records: _Records, *, is_table: bool = False) -> _Queries:
-        """Each record with its text and its id under the names that `prepare` knows."""
-        fields: dict[tuple[str, ...], Fields] = {}
-        for location, record in records:
-            if isinstance(record, DataError) or record == {"text": ""}:
-                yield location, record if isinstance(record, DataError) else dict(record)
-                continue
-            try:
-                text_field, id_field = (_field(name, record, location) for name in (self.text_column, self.id_column))
-                query = dict(record)
-                if text_field or not _is_query(record):
-                    if (names := tuple(record)) not in fields:
-                        fields[names] = Fields(text=text_field).complete([record], location, labelled=False)
-                    own = fields[names]
-                    query |= {"text": record.get(own.text), "words": None if own.text else record.get(own.words)}
-            except DataError as error:
-                if is_table:
-                    raise
-                yield location, error
-                continue
-            id = record[id_field] if id_field else record.get("id", id_of(record))
-            yield location, query | {"id": None if id == "" else id}
+    def _is_one_data_set(self, whole: FileSample) -> bool:
+        """Return whether a folder is read as one, as a Rasa project or a saved data set is, and not file by file."""
+        if self.format != "auto" or is_pipe(whole.path) or Path(whole.path).is_file():
+            return False
+        are_all_texts = whole.files and all(id.endswith(".txt") for id, _ in whole.files)
+        return not are_all_texts and surest_reader(whole) not in (None, Documents, Brat)
+
+    def _sample(self, path: str) -> FileSample:
+        return FileSample(path, is_raw=True, encoding=self.encoding)
 
 
-def _holds_predictions(sample: FileSample) -> bool:
-    """Whether `predict` wrote this file. A document has its own charset, so it is not read as lines."""
-    if is_rich(sample.path):
-        return is_predictions(sample.first_bytes.decode(errors="replace"))
-    return is_predictions("\n".join(sample.lines))
+def _may_be_a_workbook(file: FileSample) -> bool:
+    is_named = Path(file.path.lower()).suffix.startswith(".xls")
+    return is_named or (file.first_bytes.startswith(ZIP) and b"xl/workbook" in file.content())
 
 
-def _may_be_a_workbook(sample: FileSample) -> bool:
-    is_named = Path(sample.path.lower()).suffix.startswith(".xls")
-    return is_named or (sample.first_bytes.startswith(b"PK") and b"xl/workbook" in read_bytes(sample.path))
-
-
-def _is_query(record: Record) -> bool:
-    """Whether `prepare` takes it as it is."""
-    if "words" in record:
-        return not isinstance(record["words"], str)
-    return not isinstance(record.get("text", record.get("sentence", [])), list)
-
-
-def _field(wanted: str | None, record: Record, location: Location) -> str | None:
-    """The one that was asked for, in any case."""
-    if wanted is None or wanted in record:
-        return wanted
-    for name in record:
-        if name.casefold() == wanted.casefold():
-            return str(name)
-    raise DataError(location, f"no column or field {wanted!r}. {did_you_mean(wanted, record)}")
-
-
-def _heads_texts(sample: FileSample) -> bool:
-    """Short texts beside their classes look like words beside their tags, but their heading tells."""
-    grid = Grid.open(sample.path, Findings(), encoding=sample.encoding)
+def _has_a_heading_for_texts(file: FileSample) -> bool:
+    """Return whether the header names texts and not words. Short texts beside classes look like words beside tags."""
+    grid = Grid.open(file, Findings())
     names = {cell.strip().casefold() for cell in grid.sample[grid.header_row(TEXT_FIELDS) or 0]}
     return bool(names.intersection(TEXT_FIELDS)) and names.isdisjoint(WORD_NAMES.difference(TEXT_FIELDS))
-
-
-def _opens_an_object(sample: FileSample) -> bool:
-    return starts_an_object(next(filter(str.strip, sample.lines), ""))
-
-
-def _is_json_document(sample: FileSample) -> bool:
-    """As against JSON Lines, in which a blank line is a record too, and a line may be plain text."""
-    lines = [line.strip() for line in sample.lines if line.strip()] if Path(sample.path).is_file() else []
-    if len(lines) == 1 and sample.path.endswith(".json"):
-        return True
-    return bool(lines) and (lines[0].endswith(("{", "[")) or bool(re.match(r"\[\s*[\[\]{]", lines[0])))
-
-
-def _sentences(reader: DatasetReader, path: str) -> _Queries:
-    """The model cuts a text itself, but keeps the words of a file that has one a line."""
-    for number, sentence in enumerate(reader.read_raw(path), start=1):
-        source = sentence.source
-        query = {"text": source.text} if isinstance(reader, SpanReader) else {"words": sentence.words}
-        yield sentence.location or Location(path, number), {**sentence.columns, **query, "id": source.id}

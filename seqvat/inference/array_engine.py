@@ -1,7 +1,7 @@
 """Tagging without torch: a network that gives arrays of scores, and chains in NumPy to decode them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,8 +13,9 @@ from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
 from seqvat.inference.chains import Chains, k_best
 from seqvat.inference.consistency import consistency_by_group
 from seqvat.inference.found_spans import probable_spans, spans_on_path
-from seqvat.inference.pairs import PairScorer
-from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading, readings_of
+from seqvat.inference.head_outputs import HeadOutput
+from seqvat.inference.pairs import Pairs, PairScorer
+from seqvat.inference.readings import Reading, readings_of
 
 Network = Callable[[Sequence[Sentence]], list[Array]]
 """The scores of the tags and then of each head: a row a word, or for a sentence label a row a sentence.
@@ -25,7 +26,10 @@ A relation head gives the vectors of its words.
 
 @dataclass(frozen=True)
 class ChainDecoder:
-    """`table` (L + 2, L) is the transitions, then the start and the end scores, all over the temperature already."""
+    """Turns a network's scores into readings.
+
+    `table` (L + 2, L) holds the transitions, then the start and the end scores, all divided by the temperature.
+    """
 
     tagset: TagSet
     table: Array
@@ -33,7 +37,7 @@ class ChainDecoder:
     kind: type[Chains] = Chains
 
     def chains(self, scores: Array, lengths: Array, *, calibrated: bool = True) -> Chains:
-        """`scores` (W, L) are the network's, for sentences of `lengths` end to end."""
+        """Return the chains of sentences of `lengths`, whose `scores` (W, L) lie end to end."""
         table, ends = self.table.astype(np.float32), lengths.cumsum()
         scores = scores.astype(np.float32)
         if calibrated:
@@ -60,19 +64,22 @@ class ChainDecoder:
     def _add_alternatives(self, readings: Sequence[Reading], chains: Chains, top_k: int) -> None:
         path, conditionals = chains.best
         sentences = list(map(slice, chains.starts.tolist(), chains.lengths.cumsum().tolist()))
-        ranked: Iterable[list[tuple[list[int], float]]] = ([(path[own].tolist(), 0.0)] for own in sentences)
-        if top_k > 1:
+        if top_k == 1:
+            ranked = [[(path[words].tolist(), 0.0)] for words in sentences]
+        else:
             prefixes, pointers = chains.best_prefixes()
-            ranked = (k_best(prefixes[own], pointers[own], chains.transitions, top_k) for own in sentences)
+            ranked = [k_best(prefixes[words], pointers[words], chains.transitions, top_k) for words in sentences]
         for reading, paths, best_log_prob in zip(readings, ranked, chains.log_probs(path, conditionals), strict=True):
-            log_z = paths[0][1] - best_log_prob
-            reading.alternatives.extend(
-                (self.tagset.decode(each), min(1.0, math.exp(score - log_z))) for each, score in paths
-            )
+            _, best_score = paths[0]
+            log_z = best_score - best_log_prob
+            for tags, score in paths:
+                reading.alternatives.append((self.tagset.decode(tags), min(1.0, math.exp(score - log_z))))
 
 
 @dataclass(frozen=True)
 class ArrayTagger:
+    """Reads sentences with a network that gives arrays, as the NumPy and ONNX engines both do."""
+
     network: Network
     decoder: ChainDecoder
     heads: Sequence[tuple[HeadOutput, ChainDecoder | PairScorer]] = ()
@@ -96,19 +103,36 @@ class ArrayTagger:
             if shifts:
                 scores = scores + shifts[group]
             found = self.decoder.read(scores, lengths[group], top_k, self.span_threshold)
-            for (head, decoder), own in zip(self.heads, scores_of_heads, strict=True):
-                if isinstance(decoder, PairScorer):
-                    pairs = head.pairs_in(found)
-                    found = head.with_relations(found, pairs, decoder.probabilities(own, pairs))
-                elif head.tagset.has_spans:
-                    found = list(map(head.with_layer, found, decoder.read(own, lengths[group], PATHS_OF_A_LAYER)))
-                else:
-                    labels = decoder.chains(own, np.ones_like(lengths[group])).marginals
-                    found = list(map(head.with_label, found, labels.tolist()))
+            for (head, decoder), of_head in zip(self.heads, scores_of_heads, strict=True):
+                found = head.add_to(found, _ArrayScores(decoder, of_head, lengths[group]))
             for place, reading in zip(groups[group], found, strict=True):
                 readings[place] = reading
         return readings
 
     def _scores(self, sentences: Sequence[Sentence]) -> list[Array]:
+        """Return the network's outputs, with the tags that the rules forbid made impossible."""
         scores, *of_heads = self.network(sentences)
-        return [scores + self.rules.rule_scores(sentences, self.decoder.tagset) if self.rules else scores, *of_heads]
+        if self.rules:
+            scores = scores + self.rules.rule_scores(sentences, self.decoder.tagset)
+        return [scores, *of_heads]
+
+
+@dataclass(frozen=True)
+class _ArrayScores:
+    """One head's output of the network, for sentences of `lengths`, and what decodes it."""
+
+    decoder: ChainDecoder | PairScorer
+    scores: Array
+    lengths: Array
+
+    def label_probabilities(self) -> Array:
+        assert isinstance(self.decoder, ChainDecoder)
+        return self.decoder.chains(self.scores, np.ones_like(self.lengths)).marginals
+
+    def readings(self, top_k: int) -> list[Reading]:
+        assert isinstance(self.decoder, ChainDecoder)
+        return self.decoder.read(self.scores, self.lengths, top_k)
+
+    def pair_probabilities(self, pairs: Pairs) -> Array:
+        assert isinstance(self.decoder, PairScorer)
+        return self.decoder.probabilities(self.scores, pairs)

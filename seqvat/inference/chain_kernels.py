@@ -19,10 +19,22 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 
 def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function on first use, with Numba's cache on disk for as long as that works."""
+    uncached = njit(function, **_OPTIONS)
     try:
-        return njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # neither the package nor the home folder can be written, as in many containers
-        return njit(function, **_OPTIONS)
+        compiled = njit(function, cache=True, **_OPTIONS)
+    except (RuntimeError, OSError):  # no folder can hold a cache, as in many containers
+        return uncached
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except Exception:  # a full disk, or a damaged cache. A fault of the function itself comes again below
+            compiled = uncached
+            return uncached(*arguments)
+
+    return call
 
 
 @kernel

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from seqvat.data.features import fold
 from seqvat.data.sentence import Sentence
+from seqvat.inference.readings import Reading
 
 logger = logging.getLogger(__name__)
 
 ENOUGH_WORDS = 200
 """With fewer, the figures say nothing."""
 
-WATCHED_WORDS = 20_000
+_OBSERVED_WORDS = 20_000
 
 STRETCH_WORDS = 2_000
 """Text that is redacted is judged all the way through, so many words at a time."""
@@ -40,6 +41,8 @@ FIGURES = {
 
 @dataclass
 class Profile:
+    """Counts of some text, from which its figures follow."""
+
     sentences: int = 0
     words: int = 0
     lettered_words: int = 0
@@ -60,31 +63,34 @@ class Profile:
         }
 
 
-class Watch:
-    """Compares text with a model's `usual` figures. A model that has none finds nothing strange."""
+class DriftMonitor:
+    """Tells whether text is unlike that which gave a model's `usual` figures. With none, no text is."""
 
     def __init__(self, usual: Mapping[str, float], words: Collection[str]) -> None:
         self.usual = usual
-        self.seen = Profile()
-        self.is_over = not usual
+        self._seen = Profile()
+        self._has_seen_enough = not usual
         self._words = words
         self._short_texts = Profile()
         self._has_warned = False
 
     def count(self, profile: Profile, sentences: Iterable[Sentence], spans: int = 0) -> Profile:
+        """Add some sentences, and the number of spans found in them, to `profile`, and return it."""
         for sentence in filter(None, sentences):
             lettered = [word for word in sentence.words if word.isalpha()]
             letters = "".join(lettered)
             profile.sentences += 1
             profile.words += len(sentence)
             profile.lettered_words += len(lettered)
-            profile.unknown_words += sum(fold(word) not in self._known for word in lettered) if self._words else 0
-            profile.one_case += letters.islower() or letters.isupper()
+            if self._words:
+                profile.unknown_words += sum(fold(word) not in self._known for word in lettered)
+            if letters.islower() or letters.isupper():
+                profile.one_case += 1
         profile.spans += spans
         return profile
 
     def oddities(self, profile: Profile, figures: Collection[str] = FIGURES) -> list[str]:
-        """Says which of these figures are out of line, if there are enough words to tell."""
+        """Describe each of these figures that is far from the usual, if there are enough words to tell."""
         if profile.words < ENOUGH_WORDS:
             return []
         found = profile.figures()
@@ -95,7 +101,7 @@ class Watch:
         ]
 
     def oddities_of_stretch(self, stretch: Profile) -> list[str]:
-        """Says what is odd in its words and its case. Short ones are judged together, once they are many."""
+        """Describe what is unusual in the words and the case of a stretch of text. Short ones are judged together."""
         if stretch.words < ENOUGH_WORDS:
             self._short_texts.add(stretch)
             if self._short_texts.words < STRETCH_WORDS:
@@ -104,29 +110,36 @@ class Watch:
         return self.oddities(stretch, _OF_WORDS)
 
     def is_strange(self, sentences: Sequence[Sentence]) -> bool:
-        """By its words and its case alone, since one sentence's length and spans say little."""
+        """Return whether a few sentences are unusual in their words or their case.
+
+        Their length and spans say little.
+        """
         profile = self.count(Profile(), sentences)
         return profile.lettered_words > 3 and any(key in _OF_WORDS for key in self._out_of_line(profile.figures()))
 
-    def see(self, sentences: Iterable[Sentence], spans: int) -> None:
-        if not self.is_over and self.seen.words < WATCHED_WORDS:
-            self.count(self.seen, sentences, spans)
-
-    def warn_once(self, least_words: int = ENOUGH_WORDS) -> None:
-        if self.is_over or self.seen.words < least_words:
+    def observe(self, records: Sequence[Sequence[Sentence]], readings: Sequence[Reading]) -> None:
+        """Count text that was tagged, and warn once if it is unlike the usual. Only the first words are counted."""
+        if self._has_seen_enough:
             return
-        oddities = self.oddities(self.seen)
-        self.is_over = bool(oddities) or self.seen.words >= WATCHED_WORDS
-        self.warn_of(oddities)
+        words_before = self._seen.words
+        for sentences, reading in zip(records, readings, strict=True):
+            if self._seen.words < _OBSERVED_WORDS:
+                self.count(self._seen, sentences, len(reading.spans))
+        # Texts that come a few at a time are judged only when there are many, or one of the many tests would go wrong.
+        comes_in_bulk = self._seen.words - words_before >= ENOUGH_WORDS
+        if comes_in_bulk or self._seen.words >= 10 * ENOUGH_WORDS:
+            oddities = self.oddities(self._seen)
+            self._has_seen_enough = bool(oddities) or self._seen.words >= _OBSERVED_WORDS
+            self.warn_of(oddities)
 
     def warn_of(self, oddities: Sequence[str]) -> None:
-        """Logs these oddities, unless there are none or some have been logged before."""
+        """Log these oddities, unless there are none or some have been logged before."""
         if oddities and not self._has_warned:
             self._has_warned = True
             logger.warning("%s", caution(oddities))
 
     def _out_of_line(self, found: Mapping[str, float]) -> Iterator[str]:
-        """Text with few unknown words, or with more case than usual, is no cause for doubt."""
+        """Yield the key of each figure that is far from the usual. Fewer unknown words, or more case, is no harm."""
         for key, usual in self.usual.items():
             low, high = (usual, found[key]) if key in _OF_WORDS else sorted((usual, found[key]))
             if high > FIGURES[key].ratio * low and high - low > FIGURES[key].gap:

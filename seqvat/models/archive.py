@@ -1,5 +1,6 @@
 """`model.tar.gz`: a tagger in torch with all that it needs to tag, saved as JSON and safetensors."""
 
+import copy
 import dataclasses
 import gzip
 import io
@@ -16,7 +17,7 @@ import safetensors.torch
 from seqvat.common.atomic import replacing
 from seqvat.common.config import READER_KEYS, Config, apply_overrides, differences
 from seqvat.common.errors import ConfigError, SeqvatError, did_you_mean, flag_or_argument
-from seqvat.common.local_paths import with_unplaced_models, without_paths
+from seqvat.common.local_paths import without_model_paths, without_paths
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import FORMAT
 from seqvat.common.version import VERSION
@@ -29,9 +30,9 @@ from seqvat.data.text import join_words
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.predictor import Description
+from seqvat.inference.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter, summary_with_other_lists
+from seqvat.inference.description import Description
 from seqvat.inference.readings import Reading
-from seqvat.models.archive_file import WEIGHTS, ArchiveFile, blaming, description_of, stored_segmenter
 from seqvat.models.tagger import Tagger
 from seqvat.models.torch_engine import head_outputs, read_in_torch
 from seqvat.modules.byte_weights import packed, unpacked
@@ -43,6 +44,8 @@ _EXAMPLE_WORDS, _MAX_EXAMPLE_LENGTH = 12, 300
 
 @dataclass(frozen=True)
 class Archive:
+    """A trained tagger in torch, with all else that it needs to tag."""
+
     tagger: Tagger
     tokenizer: Tokenizer
     config: Config
@@ -65,7 +68,7 @@ class Archive:
     @property
     def description(self) -> Description:
         columns = columns_read_by(embedder.features for embedder in self.tagger.all_embedders())
-        return description_of(
+        return Description.of_vocabulary(
             self.vocabulary,
             tokenizer=self.tokenizer,
             segmenter=self.segmenter,
@@ -79,11 +82,27 @@ class Archive:
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         return read_in_torch(self.tagger, sentences, top_k)
 
+    def described_as(self, description: Description) -> "Archive":
+        """Return a copy of the network with other lists or other figures of dev text."""
+        summary = self.summary
+        if description.lexicon is not self.vocabulary.lexicon:
+            summary = summary_with_other_lists(summary)
+        tagger = check(self.config["model"], Lazy[Tagger]).build(vocabulary=description.written_into(self.vocabulary))
+        tagger.load_state_dict(self.tagger.state_dict())
+        return dataclasses.replace(self, tagger=tagger.to(self.tagger.temperature.device).eval(), summary=summary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle it with its weights on the CPU, since the process that loads it may have no GPU."""
+        tagger = self.tagger
+        if tagger.temperature.device.type != "cpu":
+            tagger = copy.deepcopy(tagger).cpu()
+        return Archive, (tagger, self.tokenizer, self.config, self.split, self.example, self.summary)
+
     def save(self, path: Path) -> None:
         weights = {
             name: tensor.detach().cpu().contiguous().clone() for name, tensor in self.tagger.state_dict().items()
         }
-        config, _ = with_unplaced_models(without_paths(self.config), {})
+        config, _ = without_model_paths(without_paths(self.config), {})
         meta = {"format_version": FORMAT, "seqvat_version": VERSION, "plugins": self._plugins()}
         documents = {
             "meta.json": meta | {"example": self.example, "summary": dict(self.summary)},
@@ -105,7 +124,7 @@ class Archive:
 
     @classmethod
     def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "", device: str = "cpu") -> "Archive":
-        """`model` is an archive, a folder that holds one, or `hf://OWNER/NAME`. `overrides` patch its config."""
+        """Load an archive, the one in a folder, or the one at `hf://OWNER/NAME`. `overrides` patch its config."""
         return cls.from_file(ArchiveFile.read(model), overrides, device)
 
     @classmethod
@@ -117,8 +136,9 @@ class Archive:
                 model = check(config["model"], Lazy[Tagger], "model")
                 stored_segmenter(config).build()
             except ConfigError as error:
-                if plugins := file.meta["plugins"]:
-                    raise SeqvatError(f"this model needs a plugin for {error.key}. {_how_to_load(plugins)}") from error
+                if file.meta["plugins"]:
+                    advice = _how_to_load(file.meta["plugins"])
+                    raise SeqvatError(f"this model needs a plugin for {error.key}. {advice}") from error
                 raise
             tagger = model.build(vocabulary=file.vocabulary)
             tagger.load_state_dict(unpacked(safetensors.torch.load(file.weights)))
@@ -126,13 +146,14 @@ class Archive:
         return cls(tagger.to(target).eval(), file.tokenizer, config, file.split, example, summary)
 
     def _plugins(self) -> list[str]:
+        """Return the modules outside seqvat that define a part of this model."""
         parts = (*check(self.config["model"], Lazy[Tagger]).components(), stored_segmenter(self.config))
         modules = {part.cls.__module__ for part in parts}
         return sorted(module for module in modules if module.partition(".")[0] != "seqvat")
 
 
 def choose_example(sentences: Iterable[Sentence]) -> str:
-    """The text of a short sentence that has a span. Empty if there is none."""
+    """Return the text of a short sentence that has a span, or an empty string if there is none."""
     labelled = (sentence for sentence in sentences if set(sentence.tags or ()) - {OUTSIDE, None})
     sentence = min(labelled, key=lambda sentence: abs(len(sentence) - _EXAMPLE_WORDS), default=None)
     if sentence is None:
@@ -143,7 +164,7 @@ def choose_example(sentences: Iterable[Sentence]) -> str:
 
 
 def _patched(stored: Config, overrides: str | Mapping[str, Any]) -> Config:
-    """An override that could have no effect is refused."""
+    """Return a stored config with the overrides applied. One that could have no effect is refused."""
     config = apply_overrides(stored, overrides or {})
     for key in differences(stored, config):
         section = key.partition(".")[0]

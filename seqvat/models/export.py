@@ -1,6 +1,5 @@
 """`seqvat export`: a folder that tags without torch, and without seqvat installed."""
 
-import dataclasses
 import logging
 import math
 import random
@@ -18,16 +17,15 @@ from torch import Tensor, nn
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError, needs_extra
 from seqvat.common.model_paths import DESCRIPTION, HEAD_TRANSITIONS, HEAD_WEIGHTS, NETWORK, TRANSITIONS
-from seqvat.common.schema import dump
 from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import Features
 from seqvat.data.segmenters import Sentences, Whole
 from seqvat.data.sentence import Sentence, Source
-from seqvat.inference.onnx_engine import OnnxEngine, stored_lists
+from seqvat.inference.onnx_engine import OnnxEngine, import_onnxruntime
 from seqvat.inference.readings import Reading
+from seqvat.inference.spacy_rules import tokenizer_rules
 from seqvat.models.archive import Archive
 from seqvat.models.export_runtime import RUNTIME_PACKAGE, copy_plugins, copy_runtime, write_requirements
-from seqvat.models.spacy_rules import tokenizer_rules
 from seqvat.models.tagger import Tagger
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch, pad_rows
@@ -44,7 +42,7 @@ _TOLERANCE = 0.02
 
 
 def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
-    """An earlier export in the folder is replaced, once the new one is whole and has agreed with its model."""
+    """Export a model to `folder`. An earlier export there is replaced once the new one agrees with its model."""
     with needs_extra("onnx"):
         import onnx  # noqa: F401 - torch's exporter needs it
     # Passed over: what a killed export left, and what an empty disk holds.
@@ -99,7 +97,7 @@ class _Scorer(nn.Module):
 
 
 def _parts_with_features(tagger: Tagger) -> dict[str, TokenEmbedder | Head]:
-    """By config key, in the order of the network's inputs."""
+    """Return the embedders and heads that have inputs, by config key, in the order of the network's inputs."""
     parts: dict[str, TokenEmbedder | Head] = {
         f"model.embedders.{name}": embedder for name, embedder in tagger.backbone.embedders.items()
     }
@@ -126,7 +124,7 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
 
 
 def _example(tagger: Tagger) -> Batch:
-    """Ragged, so that tracing takes the paths that handle padding."""
+    """Return a batch to trace. Its lengths differ, so that tracing takes the paths that handle padding."""
     texts = (["an", "example", "to", "trace", "an"], ["shorter", "one"])
     return tagger.batch([Sentence(words, columns=dict.fromkeys(tagger.vocabulary.columns, words)) for words in texts])
 
@@ -164,6 +162,7 @@ def _naming_what_onnx_lacks() -> Iterator[None]:
 
 def _quantise(path: Path, *, in_parts: bool) -> None:
     with needs_extra("onnx"):
+        import_onnxruntime()
         from onnxruntime.quantization import quantize_dynamic
 
     logging.disable(logging.WARNING)  # it advises a preprocessing step that gains nothing here
@@ -190,32 +189,32 @@ def _write_decoding(archive: Archive, example: Batch, folder: Path) -> None:
             np.savez(folder / HEAD_WEIGHTS.format(number), **head.scorer().weights)  # type: ignore[arg-type]
         else:
             _write_transitions(of_heads[name], folder / HEAD_TRANSITIONS.format(number))
+    write_json(folder / DESCRIPTION, _description_json(archive))
+
+
+def _description_json(archive: Archive) -> dict[str, Any]:
+    """Return the content of `tagger.json`: the model's description, and how to feed and decode its network."""
+    tagger = archive.tagger
+    stored = {"format_version": FORMAT, **archive.description.to_json()}
+    stored["tokenizer"] |= tokenizer_rules(archive.tokenizer)
+    for stored_head, head in zip(stored["heads"], tagger.heads.values(), strict=True):
+        stored_head["temperature"] = float(head.temperature)
     features: list[Any] = [part.features for part in _parts_with_features(tagger).values()]
-    description = {
-        "format_version": FORMAT,
-        "tags": dataclasses.asdict(tagger.vocabulary.tags),
-        "temperature": float(tagger.temperature),
-        "tokenizer": dataclasses.asdict(archive.tokenizer) | tokenizer_rules(archive.tokenizer),
+    return stored | {
         "features": [{"type": each.registered_name(), "settings": each.to_json()} for each in features],
-        "segmenter": dump(archive.segmenter),
-        "example": archive.example,
-        "held_out": archive.description.held_out,
-        "profile": archive.description.profile,
-        "words": archive.description.words,
-        "glossary": dataclasses.asdict(tagger.vocabulary.glossary),
+        "temperature": float(tagger.temperature),
         "consistency": tagger.consistency,
         "span_threshold": tagger.span_threshold,
-        "heads": [_describe_head(head) for head in tagger.heads.values()],
-        **stored_lists(tagger.vocabulary.lexicon),
     }
-    write_json(folder / DESCRIPTION, description)
 
 
 def _write_code(tagger: Tagger, folder: Path) -> None:
     features = [part.features for part in _parts_with_features(tagger).values()]
     copy_runtime(folder)
     packages = copy_plugins(features, folder)
-    write_requirements(folder, packages | {"tokenizers" for each in features if hasattr(each, "tokenizer_json")})
+    if any(hasattr(each, "tokenizer_json") for each in features):
+        packages.add("tokenizers")
+    write_requirements(folder, packages)
 
 
 def _write_transitions(distribution: TagDistribution, path: Path) -> None:
@@ -228,12 +227,6 @@ def _write_transitions(distribution: TagDistribution, path: Path) -> None:
         raise SeqvatError(f"an export holds a LinearChain or an Independent, not a {type(distribution).__name__}")
 
 
-def _describe_head(head: Head) -> dict[str, Any]:
-    tags = dataclasses.asdict(head.tagset)
-    described = {"name": head.name, "tags": tags, "temperature": float(head.temperature), "threshold": head.threshold}
-    return described | ({"pairing": dataclasses.asdict(head.pairing)} if isinstance(head, Relations) else {})
-
-
 def compare_with_model(archive: Archive, folder: Path) -> None:
     """Raise unless the export in `folder` reads made-up sentences of many lengths as its model does."""
     batches = _made_up_batches(archive)
@@ -244,7 +237,8 @@ def compare_with_model(archive: Archive, folder: Path) -> None:
     except Exception as error:  # onnxruntime has many of its own
         problem = str(error).partition("\n")[0]
         raise SeqvatError(f"this model's export does not run, so nothing was written: {problem}") from error
-    if differing := sum(not _agree(*pair) for pair in zip(expected, found, strict=True)):
+    differing = sum(not _agree(*pair) for pair in zip(expected, found, strict=True))
+    if differing:
         raise SeqvatError(
             f"the export differs from the model on {differing} of {len(found)} trial sentences, so nothing was "
             "written. A part of this model does not survive tracing; `seqvat serve` can run the model as it is."
@@ -264,7 +258,7 @@ def _made_up_batches(archive: Archive) -> list[list[Sentence]]:
 
 
 def _agree(one: Reading, other: Reading) -> bool:
-    """By probabilities, since rounding may break a tie between two tag sequences either way."""
+    """Return whether two readings have the same probabilities. Their tags may differ where rounding breaks a tie."""
     tables: list[tuple[Mapping[Any, float], Mapping[Any, float]]] = [
         (one.spans, other.spans),
         (one.inner_spans, other.inner_spans),

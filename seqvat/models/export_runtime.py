@@ -22,7 +22,7 @@ PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 
 _SOURCE = Path(__file__).parent.parent
 _REQUIREMENTS = (
-    "charset-normalizer marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex xopen".split()
+    "chardet marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex typing-extensions xopen".split()
 )
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
@@ -32,7 +32,7 @@ def copy_runtime(folder: Path) -> None:
 
 
 def copy_export(export: OnnxEngine, target: Path) -> None:
-    """With today's runtime, since its description is in today's format."""
+    """Write an export to a new folder. It gets today's runtime, since its description is in today's format."""
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise SeqvatError(f"{target} exists, and is left as it is. Save an ONNX export to a new folder.")
     source = export.folder
@@ -67,10 +67,12 @@ def write_requirements(folder: Path, further: Iterable[str]) -> None:
 
 
 def _copy(source: Path, target: Path, package: Path) -> None:
+    """Copy a module to `target`, and each seqvat module that it needs into `package`, with their imports renamed."""
     code = source.read_text(encoding="utf-8-sig")
     lines, imported = code.split("\n"), []
     for node in sorted(_imports(code), key=lambda node: -node.lineno):
-        if homes := _homes(node):
+        homes = _homes(node)
+        if homes:
             statements = (
                 f"from {home.replace('seqvat', RUNTIME_PACKAGE, 1)} import {', '.join(names)}"
                 for home, names in homes.items()
@@ -89,16 +91,20 @@ def _imports(code: str) -> list[ast.Import | ast.ImportFrom]:
 
 
 def _homes(node: ast.Import | ast.ImportFrom) -> dict[str, list[str]]:
-    """What a `from seqvat... import` takes, by the module that holds it. Empty for any other import."""
+    """Return the names that a `from seqvat... import` takes, by the module that defines them. Others take none."""
+    if not isinstance(node, ast.ImportFrom) or not node.module or node.module.partition(".")[0] != "seqvat":
+        return {}
     homes: dict[str, list[str]] = {}
-    if isinstance(node, ast.ImportFrom) and (module := node.module or "").partition(".")[0] == "seqvat":
-        for alias in node.names:
-            home = getattr(import_module(module), alias.name).__module__ if module == "seqvat" else module
-            homes.setdefault(home, []).append(ast.unparse(alias))
+    for alias in node.names:
+        home = node.module
+        if home == "seqvat":
+            home = getattr(import_module(home), alias.name).__module__
+        homes.setdefault(home, []).append(ast.unparse(alias))
     return homes
 
 
 def _requirements(plugin: Path) -> set[str]:
+    """Return the distributions that a plugin's file imports, and refuse one that an export cannot have."""
     installed, requirements = packages_distributions(), set()
     for node in _imports(plugin.read_text(encoding="utf-8-sig")):
         if isinstance(node, ast.Import):

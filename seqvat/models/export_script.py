@@ -6,6 +6,7 @@
 or `python tag.py [FILE]`, which reads lines of text or JSON, and writes what `seqvat predict` does.
 """
 
+import argparse
 import json
 import os
 import sys
@@ -13,10 +14,12 @@ from importlib import import_module
 from pathlib import Path
 
 from seqvat.common.errors import SeqvatError
-from seqvat.formats.files import unless_error
+from seqvat.formats.files import open_bytes, suffix_of, unless_error
 from seqvat.formats.queries import between_pauses, queries_or_errors
 from seqvat.inference.onnx_engine import OnnxEngine
 from seqvat.redaction.redactor import RedactingPredictor
+
+_TABLES_AND_DOCUMENTS = ".csv .tsv .xls .xlsx .parquet .pdf .doc .docx .rtf .htm .html .xml .eml .mbox".split()
 
 
 def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> RedactingPredictor:
@@ -26,9 +29,13 @@ def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> Red
     return RedactingPredictor(engine.description, engine.read)
 
 
-def main(path: str = "-") -> None:
-    predictor = load()
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Tag lines of text or JSON, and write one JSON object for each.")
+    parser.add_argument("file", nargs="?", default="-", help="a text or JSON Lines file; by default, standard input")
+    path = parser.parse_args().file
     try:
+        _refuse_all_but_lines(path)
+        predictor = load()
         for run in between_pauses(unless_error(queries_or_errors(path)), path):
             for prediction in predictor.stream(predictor.prepare(query, where) for where, query in run):
                 print(json.dumps(prediction))
@@ -39,5 +46,19 @@ def main(path: str = "-") -> None:
         sys.exit(f"Error: {error}")
 
 
+def _refuse_all_but_lines(path: str) -> None:
+    """Raise an error for a table or a document, whose markup would be tagged as if it were text."""
+    if _is_pdf(path) or suffix_of(path) in _TABLES_AND_DOCUMENTS:
+        folder = Path(__file__).parent
+        raise SeqvatError(f"{path}: this script reads only lines of text or JSON. Run: seqvat predict {folder} {path}")
+
+
+def _is_pdf(path: str) -> bool:
+    if not os.path.isfile(path):  # a pipe can be read only once
+        return False
+    with open_bytes(path) as stream:
+        return stream.read(5) == b"%PDF-"
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main()

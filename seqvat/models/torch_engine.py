@@ -1,35 +1,50 @@
 """From a tagger's distributions in torch to readings."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from seqvat.data.sentence import Sentence
-from seqvat.inference.readings import PATHS_OF_A_LAYER, HeadOutput, Reading
+from seqvat.data.tagset import TagSet
+from seqvat.inference.batches import Array
+from seqvat.inference.head_outputs import HeadOutput, head_output
+from seqvat.inference.pairs import Pairs
+from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
+from seqvat.modules.structures import TagDistribution
 from seqvat.modules.structures.reading import read_distribution
 
 
 def head_outputs(tagger: Tagger) -> list[HeadOutput]:
-    return [
-        HeadOutput(name, head.tagset, head.threshold, getattr(head, "pairing", None))
-        for name, head in tagger.heads.items()
-    ]
+    pairings = {head.name: head.pairing for head in tagger.relation_heads}
+    return [head_output(name, head.tagset, head.threshold, pairings.get(name)) for name, head in tagger.heads.items()]
 
 
 def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
     readings = [Reading()] * len(sentences)
-    for places, distribution, heads in tagger.predict_with_heads(sentences):
+    for places, distribution, of_heads in tagger.predict_with_heads(sentences):
         group = tagger.read(distribution, top_k)
         for head in head_outputs(tagger):
-            if head.pairing:
-                own = heads[head.name]
-                is_pair = own.mask.roll(-1, 1)  # a sentence's last position is no pair
-                is_pair[:, -1] = False
-                group = head.with_relations(group, head.pairs_in(group), own.marginals()[is_pair].cpu().numpy())
-            elif head.tagset.has_spans:
-                layers = read_distribution(heads[head.name], head.tagset, PATHS_OF_A_LAYER)
-                group = list(map(head.with_layer, group, layers))
-            else:
-                group = list(map(head.with_label, group, heads[head.name].marginals()[:, 0].tolist()))
+            group = head.add_to(group, _TorchScores(of_heads[head.name], head.tagset))
         for place, reading in zip(places, group, strict=True):
             readings[place] = reading
     return readings
+
+
+@dataclass(frozen=True)
+class _TorchScores:
+    """One head's distribution over its `tagset`."""
+
+    distribution: TagDistribution
+    tagset: TagSet
+
+    def label_probabilities(self) -> Array:
+        return self.distribution.marginals()[:, 0].double().cpu().numpy()
+
+    def readings(self, top_k: int) -> list[Reading]:
+        return read_distribution(self.distribution, self.tagset, top_k)
+
+    def pair_probabilities(self, pairs: Pairs) -> Array:
+        # The tagger has scored these same pairs, one at each position. A sentence's last position is no pair.
+        is_pair = self.distribution.mask.roll(-1, 1)
+        is_pair[:, -1] = False
+        return self.distribution.marginals()[is_pair].cpu().numpy()

@@ -13,15 +13,15 @@ from typing import Any, BinaryIO
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
-from seqvat.formats.documents import is_rich, painted_pdf, read_document, refuse_if_unreadable
-from seqvat.formats.files import as_text, open_bytes, read_bytes, suffix_of, unless_error
+from seqvat.formats.documents import painted_pdf, read_document, refuse_if_unreadable
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import as_text, read_bytes, suffix_of, unless_error
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import json_values
 from seqvat.formats.readers.records.fields import TEXT_FIELDS
-from seqvat.formats.tables import Grid, as_cell, is_parquet, parquet_file
-from seqvat.formats.workbooks import is_workbook, shown_sheets
-from seqvat.formats.writers import json_line
-from seqvat.redaction.pseudonyms import as_no_formula
+from seqvat.formats.tables import Grid, as_cell, parquet_file
+from seqvat.formats.workbooks import shown_sheets
+from seqvat.formats.writers import as_no_formula, json_line
 from seqvat.redaction.redactor import Piece
 
 Change = Callable[[Sequence[Sequence[Piece]]], list[list[str]]]
@@ -45,13 +45,13 @@ _NAMES_A_KIND = re.compile(r"\.[a-z][a-z\d]{0,7}")  # as against the ends of "se
 
 
 def split_suffix(name: str) -> tuple[str, str]:
-    """A file's name as the part that a person chose, and a suffix that says only its kind."""
+    """Split a file's name into the part that a person chose, and a suffix that says only its kind."""
     suffix = Path(name).suffix
     return (name.removesuffix(suffix), suffix) if suffix.lower() in _KNOWN_SUFFIXES else (name, "")
 
 
 def distinct(name: str, taken: set[str], suffix: str = "") -> str:
-    """The name with a number if it is `taken`, as two names are once both are masked. It is then taken too."""
+    """Return the name, with a number if it is `taken`, as two names are once both are masked. It is then taken too."""
     result, number = name + suffix, 1
     if result in taken:
         # Many names may be masked alike, so the first free number is found by halving, and not by counting up.
@@ -85,43 +85,42 @@ class Copier:
         self._masked_by_label = {_as_label(name): name for name in self.masked}
 
     def added_suffix(self, path: str) -> str:
-        """What a copy's name gains."""
-        if self._is_painted(path):
+        """Return the suffix that the name of this file's copy gains."""
+        file = FileSample(path)
+        if self._is_painted(file):
             return "" if suffix_of(path) == ".pdf" else ".pdf"
-        return ".txt" if is_rich(path) else ""
+        return ".txt" if file.document_kind else ""
 
     def copy(self, path: str, stream: BinaryIO) -> list[str]:
-        """Writes the copy, and says which parts it leaves out. Raises `DataError` for a file that can have none."""
-        suffix, left_out = suffix_of(path), set[str]()
+        """Write a file's copy, and return the parts that it leaves out. Raise `DataError` if it can have none."""
+        file, suffix, left_out = FileSample(path, encoding=self.encoding), suffix_of(path), set[str]()
         if not Path(path).is_file():  # reading a pipe would never end
             raise DataError(path, "this is no ordinary file, or a link that leads nowhere")
-        if self.find_masks and self._is_painted(path):
+        if self.find_masks and self._is_painted(file):
             content, unread = painted_pdf(path, self.find_masks)
             stream.write(content)
             return [part.without_name() for part in unread]
-        if is_rich(path):
-            return self._document(path, stream)
-        if is_parquet(path):
+        if file.document_kind:
+            return self._document(file, stream)
+        if file.is_parquet:
             self._parquet(path, stream, left_out)
         elif suffix in _WORKBOOKS:
-            self._workbook(path, stream, left_out)
+            self._workbook(file, stream, left_out)
         elif suffix in _DELIMITERS:
-            self._delimited(path, stream)
+            self._delimited(file, stream)
         elif suffix in (*_JSON, *_JSON_LINES):
             self._json(path, stream, is_lines=suffix in _JSON_LINES)
         else:
-            _refuse_if_unknown(path)
-            return self._document(path, stream)
+            _refuse_if_unknown(file)
+            return self._document(file, stream)
         return sorted(left_out)
 
-    def _is_painted(self, path: str) -> bool:
-        if not (self.find_masks and is_rich(path)):
-            return False
-        return suffix_of(path) == ".pdf" or _head(path).startswith(b"%PDF-")
+    def _is_painted(self, file: FileSample) -> bool:
+        return self.find_masks is not None and file.document_kind == "PDF"
 
-    def _document(self, path: str, stream: BinaryIO) -> list[str]:
-        """Each message of a mailbox is a document of its own."""
-        document = read_document(path, encoding=self.encoding)
+    def _document(self, file: FileSample, stream: BinaryIO) -> list[str]:
+        """Write the text that a file shows. Each message of a mailbox is a document of its own."""
+        document = read_document(file.path, encoding=self.encoding, content=file.content())
         edges = sorted({0, *document.parts, len(document.text)})
         parts = ([Piece(part[0])] for edge in pairwise(edges) for part in _PART.finditer(document.text, *edge))
         while chunk := list(islice(parts, _ROWS_AT_ONCE)):
@@ -134,7 +133,7 @@ class Copier:
         return name in self.kept
 
     def _masked_as(self, name: str) -> str:
-        """The label of a column that is masked whole, or nothing. Case and punctuation do not count in its name."""
+        """Return the label of a column that is masked whole, or nothing. Case and punctuation do not count."""
         label = _as_label(name) if self.masked else ""
         if label not in self._masked_by_label:
             return ""
@@ -148,9 +147,9 @@ class Copier:
                 yield [new if piece.text else old for old, piece, new in zip(row, pieces, changed, strict=True)]
 
     def _rows_as_pieces(self, grid: Grid) -> Iterator[tuple[list[str], list[Piece]]]:
-        """Each row, and its cells as pieces. That of a cell which is to stay is empty.
+        """Yield each row, and its cells as pieces. The piece of a cell that is to stay is empty.
 
-        A column is masked from its heading down, in whichever row that stands: a sheet may hold several tables.
+        A column is masked from its heading down, in whichever row that stands, since a sheet may hold several tables.
         """
         place = grid.header_row(TEXT_FIELDS)
         names = [] if place is None else [cell.strip() for cell in grid.sample[place]]
@@ -173,28 +172,28 @@ class Copier:
                     pieces.append(Piece(cell, names[column] if column < len(names) else "", label))
             yield row, pieces
 
-    def _delimited(self, path: str, stream: BinaryIO) -> None:
-        if is_workbook(path):  # read as a table, it would show its hidden cells
-            raise DataError(path, "this is a workbook; give it the suffix .xlsx")
-        grid = Grid.open(path, Findings(), encoding=self.encoding, headings=TEXT_FIELDS)
+    def _delimited(self, file: FileSample, stream: BinaryIO) -> None:
+        if file.is_workbook:  # read as a table, it would show its hidden cells
+            raise DataError(file.path, "this is a workbook; give it the suffix .xlsx")
+        grid = Grid.open(file, Findings(), headings=TEXT_FIELDS)
         text = io.TextIOWrapper(stream, "utf-8-sig", "replace", newline="")  # Excel needs the mark to read UTF-8
         is_one_column = all(len(row) < 2 for row in grid.sample)
-        delimiter = _DELIMITERS[suffix_of(path)] if is_one_column else grid.delimiter
+        delimiter = _DELIMITERS[suffix_of(file.path)] if is_one_column else grid.delimiter
         try:
             csv.writer(text, delimiter=delimiter).writerows(list(map(as_no_formula, row)) for row in self._rows(grid))
         finally:
             text.detach()
 
-    def _workbook(self, path: str, stream: BinaryIO, left_out: set[str]) -> None:
-        """A new one, with the values that the original shows and nothing else: no comment, formula or sheet's name."""
+    def _workbook(self, file: FileSample, stream: BinaryIO, left_out: set[str]) -> None:
+        """Write a new workbook with the values that the original shows, and no comment, formula or sheet's name."""
         from openpyxl import Workbook
         from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
         book = Workbook()
         book.remove(book.active)
-        for rows in shown_sheets(path, left_out):
+        for rows in shown_sheets(file.content(), file.path, left_out):
             sheet = book.create_sheet(f"Sheet{len(book.worksheets) + 1}")
-            grid = Grid.of_rows((Location(path, number), cells) for number, cells in rows)
+            grid = Grid.of_rows((Location(file.path, number), cells) for number, cells in rows)
             for number, row in enumerate(self._rows(grid), start=1):
                 for column, cell in enumerate(row, start=1):
                     if len(cell) > _LONGEST_CELL:
@@ -206,7 +205,7 @@ class Copier:
         book.save(stream)
 
     def _parquet(self, path: str, stream: BinaryIO, left_out: set[str]) -> None:
-        """A column that is not kept becomes text, since a number may be masked too. No metadata is copied."""
+        """Write a copy with no metadata. A column that is not kept becomes text, since a number may be masked too."""
         import pyarrow as pa
         from pyarrow import parquet
 
@@ -230,7 +229,7 @@ class Copier:
                     target.write_batch(pa.record_batch(columns, schema=schema))
 
     def _json(self, path: str, stream: BinaryIO, *, is_lines: bool) -> None:
-        """Each line, or each item of a list, is a document."""
+        """Write a copy in which each line, or each item of a list, was changed as one document."""
         whole = None
         if not is_lines:
             with suppress(ValueError, RecursionError):  # then it is JSON Lines, or `json_values` names the line
@@ -266,7 +265,9 @@ class Copier:
         return self._walk(value, lambda _: next(texts))
 
     def _walk(self, value: Any, change: Callable[[Piece], str], heading: str = "", label: str = "") -> Any:
-        """The value with each key and leaf changed. It stands under `heading`, and with a `label` is masked whole."""
+        """Return the value with each key and leaf changed. It stands under `heading`, and with a `label` is masked
+        whole.
+        """
         if isinstance(value, dict):
             result, taken = {}, set[str]()
             for key, inner in value.items():
@@ -286,13 +287,13 @@ class Copier:
 
 
 def _as_label(column: str) -> str:
-    """The label of a column's masks: FIRST_NAME for both "First name" and `firstName`."""
+    """Return the label of a column's masks: FIRST_NAME for both "First name" and `firstName`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
     return "_".join(words).upper() or column.strip()
 
 
 def _without_binary(value: Any, left_out: set[str]) -> Any:
-    """A Parquet value with its bytes as text, or as null if they are none. Its maps come as lists of pairs."""
+    """Return a Parquet value with its bytes as text, or as null if they are not text. Maps become objects."""
     if isinstance(value, dict):
         return {key: _without_binary(inner, left_out) for key, inner in value.items()}
     if isinstance(value, list) and value and all(isinstance(item, tuple) for item in value):
@@ -308,14 +309,9 @@ def _without_binary(value: Any, left_out: set[str]) -> Any:
     return text
 
 
-def _refuse_if_unknown(path: str) -> None:
-    """Only the suffix can say that a file is plain text: many other kinds are written in its characters."""
-    suffix = suffix_of(path)
+def _refuse_if_unknown(file: FileSample) -> None:
+    """Raise an error unless the suffix says that the file is plain text, as its characters alone cannot."""
+    suffix = suffix_of(file.path)
     if _NAMES_A_KIND.fullmatch(suffix) and suffix not in _PLAIN_TEXT:
-        refuse_if_unreadable(_head(path), path)
-        raise DataError(path, "this kind of file is not known. If it is plain text, add .txt to its name")
-
-
-def _head(path: str) -> bytes:
-    with open_bytes(path) as stream:
-        return stream.read(16)
+        refuse_if_unreadable(file.first_bytes, file.path)
+        raise DataError(file.path, "this kind of file is not known. If it is plain text, add .txt to its name")

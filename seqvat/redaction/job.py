@@ -15,13 +15,14 @@ from typing import Any, Literal
 from seqvat.common.atomic import claimed
 from seqvat.common.errors import DataError, SeqvatError, flag_or_argument
 from seqvat.common.logs import logging_unless_set_up, silenced
+from seqvat.formats.earlier_output import REDACTION_RECORD
 from seqvat.formats.files import STDIN, checked_encoding, documents, unpacked_name
 from seqvat.formats.lexicons import read_lexicon
 from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.profile import caution
 from seqvat.redaction.copies import Copier, distinct, split_suffix
 from seqvat.redaction.masks import ENCODED
-from seqvat.redaction.output_folder import RECORD, OutputFolder
+from seqvat.redaction.output_folder import OutputFolder
 from seqvat.redaction.pseudonyms import read_key, write_key
 from seqvat.redaction.redactor import Masking, Piece, Redactor
 
@@ -56,7 +57,7 @@ def redact_texts(
     redactor = _redactor(model, recall, types, style, patterns, rules, key_file, None)
     redacted = redactor.redact_texts(list(texts))
     if isinstance(model, BasePredictor):
-        model.watch.warn_of(redactor.take_oddities() or model.watch.oddities(redactor.profile))
+        model.drift.warn_of(redactor.take_oddities() or model.drift.oddities(redactor.profile))
     if key_file:
         write_key(Path(key_file), redactor.pseudonyms.key)
     return redacted
@@ -97,7 +98,7 @@ def redact_files(
         job = _Job(redactor, output, kept, masked, encoding, keep_layout=keep_layout)
         job.judge(files, passed_over)
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / RECORD).touch()
+        (folder / REDACTION_RECORD).touch()
         with claimed(folder / "copies", name=folder):
             if key_file:  # so that a place which cannot be written stops the job before it has copies without a key
                 write_key(Path(key_file), redactor.pseudonyms.key)
@@ -298,7 +299,7 @@ def _files_in(source: str, folder: Path, key_file: str | Path | None) -> tuple[l
 
 def _warn_if_unlike(model: Model, redactor: Redactor, entries: dict[str, Any]) -> None:
     """Warns once: of the whole job, or else of the first file that has a stretch of unlike text."""
-    oddities = model.watch.oddities(redactor.profile) if isinstance(model, BasePredictor) else []
+    oddities = model.drift.oddities(redactor.profile) if isinstance(model, BasePredictor) else []
     unlike = [name for name, entry in entries.items() if "unlike" in entry]
     if oddities:
         logger.warning("%s", caution(oddities))

@@ -9,10 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from seqvat.common.atomic import replacing
+from seqvat.common.atomic import partial_of, replacing
 from seqvat.common.errors import SeqvatError
-
-RECORD = ".seqvat-redacted"
+from seqvat.formats.earlier_output import REDACTION_RECORD
 
 
 class _Copy(NamedTuple):
@@ -32,16 +31,16 @@ class OutputFolder:
         self._source_folder = Path(source).absolute() if Path(source).is_dir() else None
         # A slow hash, because a path may hold a name that could be guessed.
         place = os.fsencode(os.path.realpath(source))
-        self._source = hashlib.scrypt(place, salt=RECORD.encode(), n=2**14, r=8, p=1, dklen=12).hex()
+        self._source = hashlib.scrypt(place, salt=REDACTION_RECORD.encode(), n=2**14, r=8, p=1, dklen=12).hex()
         self._copies: dict[str, _Copy] = {}
 
     def refuse_if_taken(self) -> None:
-        if self.path.exists() and any(self.path.iterdir()) and not (self.path / RECORD).exists():
+        if self.path.exists() and any(self.path.iterdir()) and not (self.path / REDACTION_RECORD).exists():
             raise SeqvatError(f"{self.path} holds files that are not redacted copies. Choose an empty or new folder.")
 
     def remove_earlier_copies(self) -> None:
         """Removes those of this source that nobody has edited, before any new one is written. So none is ever stale."""
-        record = self.path / RECORD
+        record = self.path / REDACTION_RECORD
         for line in record.read_bytes().splitlines() if record.exists() else ():
             with suppress(ValueError, TypeError):  # a job was killed in the middle of the line
                 copy = _Copy(*json.loads(line))
@@ -51,7 +50,7 @@ class OutputFolder:
                 self._remove(self.path / copy.name)
             if not (self.path / copy.name).exists():
                 del self._copies[copy.name]
-        for partial in list(self.path.rglob(f".*.{'[0-9a-f]' * 8}.partial")):
+        for partial in list(self.path.rglob(".*.partial")):
             self._remove(partial)
         with replacing(record) as stream:
             stream.writelines(map(_line, self._copies.values()))
@@ -68,12 +67,14 @@ class OutputFolder:
             return False
         if target.exists() and not self._is_unedited(name) and _digest(target) != copy.sha256:
             return self._copies.get(name) == copy
-        with (self.path / RECORD).open("ab") as record:  # first, so that a kill leaves no copy that it does not know
+        with (self.path / REDACTION_RECORD).open(
+            "ab"
+        ) as record:  # first, so that a kill leaves no copy that it does not know
             record.write(_line(copy))
         self._copies[name] = copy
         content.seek(0)
         with replacing(target) as stream:
-            _narrow_mode(Path(stream.name), Path(original).absolute(), self._source_folder)
+            _narrow_mode(partial_of(target), Path(original).absolute(), self._source_folder)
             shutil.copyfileobj(content, stream)
         return True
 

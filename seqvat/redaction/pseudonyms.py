@@ -12,11 +12,11 @@ from pathlib import Path
 from seqvat.common.atomic import replacing
 from seqvat.common.errors import DataError
 from seqvat.formats.files import read_text
+from seqvat.formats.writers import as_no_formula
 from seqvat.redaction.names import Key, Names, key_of
 
 _PSEUDONYM = re.compile(r"\[?(?P<label>.+)_(?P<number>\d+)\]?")
 _HEADER = ["pseudonym", "name"]
-_FORMULA = re.compile(r"\s*+(?:[=@]|[-+](?![\d.,]*$))")
 
 
 class Pseudonyms:
@@ -81,13 +81,8 @@ def write_key(path: Path, key: Mapping[str, str]) -> None:
         stream.write(text.getvalue().encode(errors="replace"))
 
 
-def as_no_formula(cell: str) -> str:
-    """Puts a ' before a cell that a spreadsheet would run."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
 def _without_guard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    return cell[1:] if as_no_formula(cell[1:]) == cell else cell
 
 
 def _delimiter(path: Path) -> str:

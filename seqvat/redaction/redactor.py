@@ -291,14 +291,14 @@ class Redactor:
 
     def _watch(self, sentence: Sentence, reading: Reading) -> None:
         assert self._model
-        self._model.watch.count(self._stretch, [sentence], len(reading.spans))
+        self._model.drift.count(self._stretch, [sentence], len(reading.spans))
         if self._stretch.words >= STRETCH_WORDS:
             self._end_stretch()
 
     def _end_stretch(self) -> None:
         if self._model:
             self.profile.add(self._stretch)
-            self._oddities = self._oddities or self._model.watch.oddities_of_stretch(self._stretch)
+            self._oddities = self._oddities or self._model.drift.oddities_of_stretch(self._stretch)
             self._stretch = Profile()
 
 
@@ -320,7 +320,7 @@ class RedactingPredictor(BasePredictor):
         """
         redactor = Redactor(self, recall=recall, types=types, style=style, patterns=patterns)
         (redacted,) = redactor.redact_texts([text])
-        self.watch.warn_of(redactor.take_oddities() or self.watch.oddities(redactor.profile))
+        self.drift.warn_of(redactor.take_oddities() or self.drift.oddities(redactor.profile))
         return redacted
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import Array
-from seqvat.inference.predictor import HeldOut
+from seqvat.inference.description import HeldOut
 from seqvat.inference.readings import Reading
 
 SURE = 0.5

@@ -101,8 +101,8 @@ class GlobalEnergy(nn.Module):
             teacher = self._teach(self._make_batch([self.held_out[place] for place in places]))
             paths, log_p = teacher.distribution.sharpen(sharpen).topk(self.k)
             groups.append((log_p, self.scores(teacher, paths), self.scores(teacher, teacher.batch.tags[:, None])[:, 0]))
-        log_p, scores, of_gold = (torch.cat(parts).cpu().double().numpy() for parts in zip(*groups, strict=True))
-        self.weights.copy_(torch.from_numpy(fit_weights(log_p, scores, of_gold, self.shrinkage)))
+        log_ps, scores, of_gold = (torch.cat(parts).cpu().double().numpy() for parts in zip(*groups, strict=True))
+        self.weights.copy_(torch.from_numpy(fit_weights(log_ps, scores, of_gold, self.shrinkage)))
         logger.debug("The energy's weights are %s.", dict(zip(self.names, self.weights.tolist(), strict=True)))
 
 

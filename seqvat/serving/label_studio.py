@@ -15,7 +15,8 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from seqvat.common.errors import DataError
 from seqvat.formats.label_studio_tasks import TextField, read_interface, usual_field, write_interface
-from seqvat.inference.predictor import BasePredictor, Query
+from seqvat.inference.cutting import Query
+from seqvat.inference.predictor import BasePredictor
 from seqvat.serving.batcher import Batcher, Job
 from seqvat.serving.steps import parse, predict_or_refuse, read_body, unless_abandoned
 
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class _Setup(BaseModel):
-    """Label Studio also sends its owner's access token, which is not even read."""
+    """The request that connects a project. It also holds its owner's access token, which is never read."""
 
     interface: str | None = Field(None, alias="schema")
 
@@ -42,7 +43,7 @@ class _Event(BaseModel):
 
 
 def add_label_studio_routes(app: FastAPI, batcher: Batcher, *, model_version: str, token: str | None) -> None:
-    """Label Studio skips a task that has a prediction of this `model_version`, so each model needs its own."""
+    """Add the routes. Label Studio skips a task that has a prediction of this `model_version`."""
     predictor = batcher.predictor
 
     async def authorise(request: Request) -> None:
@@ -85,7 +86,7 @@ def add_label_studio_routes(app: FastAPI, batcher: Batcher, *, model_version: st
 
 
 async def _answer(body: bytes, batcher: Batcher, model_version: str) -> bytes:
-    """Exactly one answer for each task, in order: Label Studio drops them all otherwise."""
+    """Answer each task of a request, in order. Label Studio drops them all if one is missing."""
     asked, predictor = await parse(body, _Tasks), batcher.predictor
     fields = _fields(asked.label_config, predictor)
     queries = [_query(task, field, predictor) for task in asked.tasks for field in fields]
@@ -93,11 +94,11 @@ async def _answer(body: bytes, batcher: Batcher, model_version: str) -> bytes:
     predictions = iter(await predict_or_refuse(batcher, job))
     answers = []
     for _ in asked.tasks:
-        own = [(field, next(predictions)) for field in fields]
+        of_task = [(field, next(predictions)) for field in fields]
         answers.append(
             {
-                "result": [result for field, prediction in own for result in field.results(prediction)],
-                "score": 1 - max(prediction["uncertainty"] for _, prediction in own),
+                "result": [result for field, prediction in of_task for result in field.results(prediction)],
+                "score": 1 - max(prediction["uncertainty"] for _, prediction in of_task),
                 "model_version": model_version,
             }
         )
@@ -105,7 +106,7 @@ async def _answer(body: bytes, batcher: Batcher, model_version: str) -> bytes:
 
 
 def _password_in(authorization: str) -> bytes:
-    """Label Studio can send only a user name and a password. A bearer token, as other routes take, also serves."""
+    """Return the password of basic authentication, which is all that Label Studio can send, or a bearer token."""
     scheme, _, credentials = authorization.partition(" ")
     if scheme.lower() == "bearer":
         return credentials.encode()
@@ -123,7 +124,8 @@ def _fields(interface: str | None, predictor: BasePredictor) -> list[TextField]:
 
 
 def _query(task: _Task, field: TextField, predictor: BasePredictor) -> Query:
-    if (text := field.text_in(task.data)) is None:
+    text = field.text_in(task.data)
+    if text is None:
         logger.warning("Label Studio sent a task with no text under %r, so it gets no spans.", field.key)
     return {name: task.data.get(name) for name in predictor.columns} | {"text": text or ""}
 
@@ -142,7 +144,7 @@ def _warn_of_missing_labels(fields: Sequence[TextField], predictor: BasePredicto
 
 @contextmanager
 def _refusals_logged() -> Iterator[None]:
-    """Label Studio shows its user a status at most, and never the reason."""
+    """Log why a request in the block is refused, since Label Studio shows its user a status at most."""
     try:
         yield
     except AnyHTTPException as error:  # the limit on a body is Starlette's

@@ -13,31 +13,31 @@ from seqvat.serving.batcher import Batcher
 
 
 class ModelFigures(Collector):
-    """Read at each scrape. A ratio of two rates of `seqvat_text_total` shows drift from `seqvat_text_usual`."""
+    """Reports the queues, the spans found and the counts of the text that was read, at each scrape."""
 
     def __init__(self, batcher: Batcher) -> None:
         self._batcher = batcher
 
     def collect(self) -> Iterator[Metric]:
-        predictor, lanes = self._batcher.predictor, self._batcher.lanes
-        queue = GaugeMetricFamily("seqvat_queue", "Requests that wait for the model.", labels=["size"])
-        for size, lane in lanes.items():
-            queue.add_metric([size], len(lane.waiting))
+        predictor, queues = self._batcher.predictor, self._batcher.queues
+        waiting = GaugeMetricFamily("seqvat_queue", "Requests that wait for the model.", labels=["size"])
+        for size, queue in queues.items():
+            waiting.add_metric([size], len(queue.waiting))
         spans = CounterMetricFamily("seqvat_spans", "Spans found.", labels=["type"])
         for label in predictor.span_labels:
-            spans.add_metric([label], sum(lane.spans[label] for lane in lanes.values()))
+            spans.add_metric([label], sum(queue.spans[label] for queue in queues.values()))
         text = CounterMetricFamily("seqvat_text", "Counts of the text that was read.", labels=["count"])
-        profiles = [asdict(lane.profile) for lane in lanes.values()]
+        profiles = [asdict(queue.profile) for queue in queues.values()]
         for name in profiles[0]:
             text.add_metric([name], sum(profile[name] for profile in profiles))
         usual = GaugeMetricFamily("seqvat_text_usual", "The figures of the model's dev text.", labels=["figure"])
-        for name, value in predictor.watch.usual.items():
+        for name, value in predictor.drift.usual.items():
             usual.add_metric([name], value)
-        yield from (queue, spans, text, usual)
+        yield from (waiting, spans, text, usual)
 
 
 class Timing:
-    """ASGI middleware. A request is labelled by its route and never by its path, which a client chooses."""
+    """ASGI middleware that counts and times requests. It labels them by route, since a client chooses the path."""
 
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app

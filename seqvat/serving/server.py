@@ -16,15 +16,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from seqvat.common.errors import DataError
 from seqvat.common.theme import MARKS, THEME, hue_of
 from seqvat.common.version import VERSION
+from seqvat.data.prediction import Prediction
 from seqvat.data.sentence import INTENT, MAX_WORDS
 from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.profile import caution
 from seqvat.redaction.redactor import Masking, Piece, Redactor, text_for_model
-from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job
+from seqvat.serving.batcher import Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.metrics import ModelFigures, Timing
 from seqvat.serving.rasa import ParseRequest, ParseResult, parse_result, payload_result
-from seqvat.serving.steps import encode_in_pieces, parse, predict_or_refuse, read_body, unless_abandoned
+from seqvat.serving.steps import parse, predict_or_refuse, read_body, unless_abandoned
 
 MAX_TEXTS = 1_000
 MAX_SERVED_TOP_K = 20
@@ -48,55 +49,8 @@ class PredictRequest(BaseModel):
     min_probability: float = Field(0.0, ge=0, le=1, description="Less probable spans become O, and labels null.")
 
 
-class SpanBody(BaseModel):
-    label: str
-    text: str
-    start: int
-    end: int
-    token_start: int
-    token_end: int
-    probability: float
-    kb_id: str | None = None
-    kb_similarity: float | None = None
-
-
-class RelationBody(BaseModel):
-    label: str
-    head: int
-    tail: int
-    probability: float
-
-
-class AlternativeBody(BaseModel):
-    tags: list[str]
-    probability: float
-
-
-class RankedLabelBody(BaseModel):
-    label: str
-    probability: float
-
-
-class SentenceLabelBody(BaseModel):
-    label: str | None
-    probability: float
-    ranking: list[RankedLabelBody] | None = None
-
-
-class PredictionBody(BaseModel):
-    id: str | int | None = None
-    text: str
-    words: list[str]
-    tags: list[str]
-    spans: list[SpanBody]
-    relations: list[RelationBody] | None = None
-    labels: dict[str, SentenceLabelBody] | None = None
-    tag_probabilities: list[float] | None = None
-    alternatives: list[AlternativeBody] | None = None
-
-
 class PredictResponse(BaseModel):
-    predictions: list[PredictionBody]
+    predictions: list[Prediction]
 
 
 class RedactRequest(BaseModel):
@@ -122,7 +76,7 @@ def create_app(
     max_queue: int = 256,
     model_version: str | None = None,
 ) -> FastAPI:
-    """Without a `model_version`, Label Studio takes the model for a new one at each start."""
+    """Return the ASGI app of a model. Without a `model_version`, Label Studio takes it for a new one at each start."""
     # FastAPI's own documentation pages load their scripts from elsewhere, so only /openapi.json is served.
     app = FastAPI(title="seqvat", version=VERSION, docs_url=None, redoc_url=None, max_body_size=max_body_bytes)
     batcher = Batcher(predictor, max_queue=max_queue)
@@ -204,7 +158,7 @@ def create_app(
 
 
 def _documented(body: type[BaseModel]) -> dict[str, Any]:
-    """What /openapi.json says of a route that reads its own body."""
+    """Return the arguments that describe, in /openapi.json, a route that reads its own body."""
     refusals = {413: "Body too large", 422: "Bad body", 503: "Queue full"}
     content = {"application/json": {"schema": body.model_json_schema()}}
     return {
@@ -222,15 +176,16 @@ def _check_token(given: str | None, token: str | None) -> None:
 
 async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:
     intents = batcher.predictor.labels.get(INTENT, ())
-    if not (result := payload_result(text, intents)):
-        threshold = sum(head.threshold for head in batcher.predictor.description.heads if head.name == INTENT)
+    result = payload_result(text, intents)
+    if not result:
+        thresholds = {head.name: head.threshold for head in batcher.predictor.description.heads}
         (prediction,) = await predict_or_refuse(batcher, Job([text], min(len(intents), MAX_SERVED_TOP_K), 0.0, size))
-        result = parse_result(prediction, batcher.predictor.glossary, intents, threshold)
+        result = parse_result(prediction, batcher.predictor.glossary, intents, thresholds.get(INTENT, 0.0))
     return json.dumps(result).encode()
 
 
 async def _redacted(body: bytes, batcher: Batcher) -> bytes:
-    """The model reads in its own lane. Decoding before it and masking after it run in threads, so that others go on."""
+    """Answer a request to redact. Decoding and masking run in threads, so that other requests go on."""
     asked, predictor = await parse(body, RedactRequest), batcher.predictor
     try:
         redactor = await asyncio.to_thread(
@@ -243,16 +198,12 @@ async def _redacted(body: bytes, batcher: Batcher) -> bytes:
         raise HTTPException(422, str(error)) from None
     oddities = redactor.take_oddities()
     if oddities:
-        predictor.watch.warn_of(oddities)
+        predictor.drift.warn_of(oddities)
         answer["warning"] = caution(oddities)
     return json.dumps(answer).encode()
 
 
 async def _answer(body: bytes, batcher: Batcher) -> bytes:
     asked = await parse(body, PredictRequest)
-    predictions = await predict_or_refuse(
-        batcher, Job(list(asked.texts), asked.top_k, asked.min_probability, len(body))
-    )
-    answer = {"predictions": predictions}
-    is_small = len(body) <= SMALL_BYTES
-    return json.dumps(answer).encode() if is_small else await asyncio.to_thread(encode_in_pieces, answer)
+    job = Job(list(asked.texts), asked.top_k, asked.min_probability, len(body))
+    return json.dumps({"predictions": await predict_or_refuse(batcher, job)}).encode()

@@ -1,11 +1,8 @@
 """The steps of every route that runs the model. Each turns its own failure into an HTTP status."""
 
 import asyncio
-import io
-import json
-import time
-from collections.abc import Coroutine, Iterator
-from typing import Any, TypeVar
+from collections.abc import Coroutine
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
@@ -17,35 +14,43 @@ from seqvat.serving.batcher import SMALL_BYTES, Batcher, Job, QueueFull
 
 Body = TypeVar("Body", bound=BaseModel)
 
+PATIENCE = 10.0
+"""The seconds that a client has for its request. Each `_LEAST_BYTES_A_SECOND` of its body earn it one more."""
 
-_ITEMS_A_PIECE = 2_000
-_BYTES_BETWEEN_PAUSES = 50_000
+_LEAST_BYTES_A_SECOND = 1_000
 
 
 async def read_body(request: Request) -> bytes:
+    """Return the body of a request, unless the client sends it too slowly."""
+    body = bytearray()
+    deadline = asyncio.get_running_loop().time() + PATIENCE
     try:
-        return await request.body()
+        async with asyncio.timeout_at(deadline) as timeout:
+            async for chunk in request.stream():
+                body += chunk
+                timeout.reschedule(deadline + len(body) / _LEAST_BYTES_A_SECOND)
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short") from None
+    except TimeoutError:
+        raise HTTPException(408, "the body came too slowly", {"Connection": "close"}) from None
+    return bytes(body)
 
 
 async def unless_abandoned(request: Request, work: Coroutine[None, None, bytes]) -> bytes:
-    """Once the body is read, the only message still to come from a client is that it has gone."""
+    """Return the result of `work`, or cancel it if the client goes away first. The body must have been read."""
     answer, gone = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
         if not answer.done():
             raise HTTPException(400, "the client has gone")
         return answer.result()
-    except asyncio.CancelledError:  # by a second Ctrl-C
-        raise HTTPException(503, "the server was stopped") from None
     finally:
         answer.cancel()
         gone.cancel()
 
 
 async def parse(body: bytes, schema: type[Body]) -> Body:
-    """A large body is parsed in a thread, so that other requests go on."""
+    """Check a JSON body against `schema`. A large one is parsed in a thread, so that other requests go on."""
     try:
         if len(body) <= SMALL_BYTES:
             return schema.model_validate_json(body)
@@ -63,31 +68,3 @@ async def predict_or_refuse(batcher: Batcher, job: Job) -> list[Prediction]:
         raise HTTPException(422, str(error)) from None
     except QueueFull:
         raise HTTPException(503, "the queue is full", {"Retry-After": "1"}) from None
-
-
-def encode_in_pieces(answer: dict[str, Any]) -> bytes:
-    """What `json.dumps` gives, with pauses in which other threads can work."""
-    encoded, paused_at = io.BytesIO(), 0
-    for piece in _pieces(answer):
-        encoded.write(piece.encode())
-        if encoded.tell() - paused_at > _BYTES_BETWEEN_PAUSES:
-            paused_at = encoded.tell()
-            time.sleep(0.001)
-    return encoded.getvalue()
-
-
-def _pieces(record: dict[str, Any]) -> Iterator[str]:
-    yield "{"
-    for place, (key, value) in enumerate(record.items()):
-        yield f"{', ' if place else ''}{json.dumps(key)}: "
-        if not isinstance(value, list):
-            yield json.dumps(value)
-            continue
-        yield "["
-        holds_lists = key in ("predictions", "alternatives")
-        step = 1 if holds_lists else _ITEMS_A_PIECE
-        for start in range(0, len(value), step):
-            yield ", " if start else ""
-            yield from _pieces(value[start]) if holds_lists else [json.dumps(value[start : start + step])[1:-1]]
-        yield "]"
-    yield "}"

@@ -22,7 +22,9 @@ from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory, i
 from seqvat.formats.reading import Node, build_reader, read_labelled, reader_for_memory
 from seqvat.formats.texts_to_tag import TextsToTag
 from seqvat.formats.writers import json_record
-from seqvat.inference.predictor import BasePredictor, Description, Prepared, Query
+from seqvat.inference.cutting import Prepared, Query
+from seqvat.inference.description import Description
+from seqvat.inference.predictor import BasePredictor
 from seqvat.teaching.annotator import Annotation
 from seqvat.teaching.schema import Schema, SchemaSource
 from seqvat.teaching.teacher import Teacher, TeacherSource

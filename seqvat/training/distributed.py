@@ -10,6 +10,7 @@ import torch
 import torch.distributed as distributed
 
 from seqvat.common.errors import SeqvatError
+from seqvat.common.torchrun import is_one_of_several
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ class World:
     @classmethod
     @contextmanager
     def join(cls, device: torch.device) -> Iterator["World"]:
-        if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        if not is_one_of_several():
             yield cls(device)
             return
         if device.type == "cuda":

@@ -13,8 +13,8 @@ from seqvat.data.lexicon import MatchFeatures
 from seqvat.data.pieces import PieceBagFeatures, PieceFeatures
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
+from seqvat.inference.archive_file import ArchiveFile
 from seqvat.models.archive import Archive
-from seqvat.models.archive_file import ArchiveFile
 from seqvat.models.tagger import Tagger
 from seqvat.training.experiment import Experiment
 

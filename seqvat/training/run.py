@@ -5,7 +5,6 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,14 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
-from seqvat.evaluation.held_out import remembered
+from seqvat.data.vocabulary import HELD_OUT, PROFILE
+from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.spacy_rules import with_cached_rules
 from seqvat.models.archive import Archive, choose_example
-from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.models.tagger import Tagger
 from seqvat.modules.devices import choose_device, seeded
 from seqvat.regularizers.teachers import Taught
@@ -83,19 +83,25 @@ def _only_thread_that_trains() -> Iterator[None]:
 
 
 class Run:
+    """One training, from the data to the model in its folder."""
+
     def __init__(self, experiment: Experiment, folder: Path, world: World) -> None:
         self.experiment = experiment
         self.config = experiment.to_config()
+        self.destination = folder
         self.folder = folder
+        """Where it writes, which differs from its destination while it replaces another run."""
         self.world = world
 
     def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
+        world, destination = self.world, self.destination
+        self.folder = world.from_writer(lambda: run_folder.working_folder(destination, recover=recover, force=force))
         if recover:
-            self._use_config(self.world.from_writer(lambda: run_folder.config_to_go_on_with(self.folder, self.config)))
-        world = self.world
+            self._use_config(world.from_writer(lambda: run_folder.config_to_go_on_with(self.folder, self.config)))
         if not dry_run:
-            world.from_writer(lambda: run_folder.refuse_if_taken(self.folder, recover=recover, force=force))
-        if initial := load_initial_model(self.experiment):
+            world.from_writer(lambda: run_folder.refuse_if_taken(destination, recover=recover, force=force))
+        initial = load_initial_model(self.experiment)
+        if initial:
             self._use_config(with_lists_of(initial.config, self.config))
         corpus = Corpus.read(self.experiment, initial)
         self._use_config(with_language(self.config, corpus.language))
@@ -108,7 +114,8 @@ class Run:
         if dry_run:
             return _describe(corpus, trainer.tagger, self.config)
         with ExitStack() as stack:
-            claim = run_folder.claim(self.folder, self.config, self._fingerprints(corpus), recover=recover, force=force)
+            data = self._fingerprints(corpus)
+            claim = run_folder.claim(destination, self.folder, self.config, data, recover=recover, force=force)
             world.from_writer(lambda: stack.enter_context(claim))
             if not experiment.validation_data_path:
                 world.from_writer(lambda: write_json_lines(self.folder / HELD_OUT_NAME, map(json_record, corpus.dev)))
@@ -117,10 +124,13 @@ class Run:
                 if regularizer.rounds > 1 or not regularizer.teacher_path:
                     teacher = self._train_teacher(name)
                     self._attach_teacher(name, regularizer, teacher, trainer.tagger)
-            if recover and (checkpoint := world.from_writer(trainer.checkpoints.load_newest)):
+            checkpoint = world.from_writer(trainer.checkpoints.load_newest) if recover else None
+            if checkpoint:
                 trainer.restore(checkpoint)
                 logger.info("Going on from step %d.", trainer.state.step)
-            return self._train_and_save(trainer, corpus, sizes, initial)
+            metrics = self._train_and_save(trainer, corpus, sizes, initial)
+            world.from_writer(stack.close)  # no process goes on before the model is in its place
+            return metrics
 
     def _use_config(self, config: Config) -> None:
         if config != self.config:
@@ -128,7 +138,7 @@ class Run:
             self.config = self.experiment.to_config()
 
     def _fingerprints(self, corpus: Corpus) -> dict[str, Any]:
-        """Of the data as it was read, and of other files that the config names, such as a teacher."""
+        """Return hashes of the data as it was read, and of other files in the config, such as a teacher."""
         others = {key: path for key, path in named_paths(self.config) if key not in DATA_PATH_KEYS}
         return corpus.fingerprints() | {key: {"sha256": digest_of(key, path)} for key, path in others.items()}
 
@@ -169,7 +179,7 @@ class Run:
                 callback.on_end(trainer.state, metrics)
 
     def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Archive:
-        """With what is fitted on dev after training, and the scores that it then has."""
+        """Fit on dev what is fitted after training, and return the model with the scores that it then has."""
         tagger = trainer.tagger
         if trainer.settings.fit_consistency:
             fit_consistency(trainer)
@@ -180,9 +190,8 @@ class Run:
         if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
             config = apply_overrides(config, {"vocabulary.verbatim": True})
         archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
-        tagger.vocabulary.memory |= remembered(
-            BasePredictor(replace(archive.description, profile={}), archive.read), corpus.dev
-        )
+        measured = measured_on(BasePredictor(archive.description, archive.read), corpus.dev)
+        tagger.vocabulary.memory |= {HELD_OUT: measured.held_out, PROFILE: measured.profile}
         if not corpus.dev:
             return archive
         dev = trainer.evaluate(corpus.dev)
@@ -191,6 +200,7 @@ class Run:
 
 
 def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:
+    """Log the sizes of the data and the model, warn of labels that training lacks, and return the sizes."""
     tagset, parameters = tagger.vocabulary.tags, sum(parameter.numel() for parameter in tagger.parameters())
     sizes = {
         "train": len(corpus.train),
@@ -212,17 +222,22 @@ def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:
 
 
 def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
+    """Return the figures of the finished training, with the scores on dev and on any test data."""
     state = trainer.state
-    return (
-        {"steps": state.step, "epochs": state.epoch, "best_step": state.best_step, "training_seconds": state.seconds}
-        | {"unlabeled_sentences_seen": state.raw_sentences_seen, "temperature": float(trainer.tagger.temperature)}
-        | {key: value for record in state.history for key, value in record.items() if key.startswith("training_loss_")}
-        | {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
-        | {
-            f"test_{name}": value
-            for name, value in (trainer.evaluate(corpus.test).metrics() if corpus.test else {}).items()
-        }
-    )
+    results: Metrics = {
+        "steps": state.step,
+        "epochs": state.epoch,
+        "best_step": state.best_step,
+        "training_seconds": state.seconds,
+        "unlabeled_sentences_seen": state.raw_sentences_seen,
+        "temperature": float(trainer.tagger.temperature),
+    }
+    for record in state.history:
+        results |= {key: value for key, value in record.items() if key.startswith("training_loss_")}
+    results |= {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
+    if corpus.test:
+        results |= {f"test_{name}": value for name, value in trainer.evaluate(corpus.test).metrics().items()}
+    return results
 
 
 def build_trainer(
@@ -283,7 +298,8 @@ def _warn_of_absent_heads(experiment: Experiment, corpus: Corpus, tagger: Tagger
             logger.warning("No record of %s has a relation, so the model will predict none.", path)
     if experiment.inner_depth and not any(head.marks_spans for head in tagger.heads.values()):
         logger.warning("No span of %s overlaps another, so the model will predict one layer only.", path)
-    if deep := next((each for each in corpus.train if len(each.inner_tags) > experiment.inner_depth), None):
+    deep = next((each for each in corpus.train if len(each.inner_tags) > experiment.inner_depth), None)
+    if deep:
         logger.warning(
             "%s: spans lie %d layers below the outer one, and model.heads reaches a depth of %d. The rest are dropped.",
             *(deep.where(), len(deep.inner_tags), experiment.inner_depth),

@@ -10,13 +10,11 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
-from seqvat.common.atomic import write_json
+from seqvat.common.atomic import locked, write_json
 from seqvat.common.config import Config, differences
 from seqvat.common.digests import named_paths
 from seqvat.common.errors import SeqvatError, flag_or_argument
-from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, HISTORY_NAME, METRICS_NAME, archive_path, is_finished
+from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, HISTORY_NAME, METRICS_NAME, is_finished
 from seqvat.common.schema import check, dump
 from seqvat.common.upgrade import FORMAT, MAY_CHANGE, as_it_began, format_of_run, refuse_if_newer, upgrade
 from seqvat.common.version import VERSION
@@ -36,11 +34,15 @@ _OUTPUTS = (
 
 
 def config_to_go_on_with(folder: Path, given: Config) -> Config:
+    """Return the given config, or for a run of an older format the one that it began with."""
     stored = _stored_run(folder)
-    return as_it_began(stored.config, given) if stored and stored.format < FORMAT else given
+    if stored and stored.format < FORMAT:
+        return as_it_began(stored.config, given)
+    return given
 
 
 def refuse_if_taken(folder: Path, *, recover: bool, force: bool) -> None:
+    """Raise an error unless a run with these flags may write in the folder."""
     to_recover, to_force = flag_or_argument("-r", "recover=True"), flag_or_argument("-f", "force=True")
     if recover and force:
         raise SeqvatError(f"{to_recover} goes on with a run and {to_force} replaces it: choose one")
@@ -52,33 +54,56 @@ def refuse_if_taken(folder: Path, *, recover: bool, force: bool) -> None:
         raise SeqvatError(
             f"{folder} holds an earlier run. Add {to_recover} to go on with it, or {to_force} to replace it."
         )
-    if recover and is_finished(folder) and not any(folder.glob("checkpoints/*.pt")):
+    working = working_folder(folder, recover=recover, force=force)
+    if recover and is_finished(working) and not any(working.glob("checkpoints/*.pt")):
         raise SeqvatError(f"{folder} holds a finished run with no checkpoint to go on from. {to_force} replaces it.")
 
 
+def working_folder(folder: Path, *, recover: bool, force: bool) -> Path:
+    """Return where a run writes. One that replaces another writes apart from it, so that a failure loses nothing."""
+    replacement = folder / MARKER / "new"
+    if force and (folder / "run.json").exists():
+        return replacement
+    if recover and _has_checkpoint(replacement):
+        return replacement
+    return folder
+
+
 @contextmanager
-def claim(folder: Path, config: Config, data: dict[str, Any], *, recover: bool, force: bool) -> Iterator[None]:
-    """Hold the folder for one run. What `-f` replaces is put back if the new run fails and cannot go on."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / MARKER).mkdir(exist_ok=True)
-    lock = FileLock(folder / MARKER / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise SeqvatError(f"another run is using {folder}") from None
-    try:
+def claim(
+    folder: Path, working: Path, config: Config, data: dict[str, Any], *, recover: bool, force: bool
+) -> Iterator[None]:
+    """Hold `folder` for one run, which writes in `working`. If that is another place, a finished run moves in."""
+    (folder / MARKER).mkdir(parents=True, exist_ok=True)
+    with locked(folder / MARKER / "lock", f"another run is using {folder}"):
         refuse_if_taken(folder, recover=recover, force=force)
-        if stored := _stored_run(folder) if recover else None:
-            _refuse_if_changed(folder, stored, config, data)
-        stamp = {"format_version": stored.format if stored else FORMAT}  # a run keeps the format that it began in
-        inputs = [archive_path(path) for _, path in named_paths(config)]
-        with keeping_the_replaced_run(folder, inputs, force=force), _log_file(folder / "train.log"):
-            (folder / METRICS_NAME).unlink(missing_ok=True)
-            write_json(folder / "config.json", config)
-            write_json(folder / "run.json", stamp | {"versions": _versions(), "data": data})
-            yield
-    finally:
-        lock.release()
+        if working != folder:
+            if force:
+                shutil.rmtree(working, ignore_errors=True)
+            logger.info("The earlier run stays until this one has finished. Until then, this one is in %s.", working)
+        _write_start(working, config, data, recover=recover)
+        try:
+            with _log_file(working / "train.log"):
+                yield
+        except Diverged:
+            if working != folder:
+                shutil.rmtree(working)  # it cannot go on, and `-r` would prefer it to the earlier run
+            raise
+        if working != folder:
+            _remove_run(folder)
+            _move_files(working, folder)
+
+
+def _write_start(folder: Path, config: Config, data: dict[str, Any], *, recover: bool) -> None:
+    """Record what the run starts with. A run that goes on must have the same config and data as before."""
+    version = FORMAT
+    stored = _stored_run(folder) if recover else None
+    if stored:
+        _refuse_if_changed(folder, stored, config, data)
+        version = stored.format  # a run keeps the format that it began in
+    (folder / METRICS_NAME).unlink(missing_ok=True)
+    write_json(folder / "config.json", config)
+    write_json(folder / "run.json", {"format_version": version, "versions": _versions(), "data": data})
 
 
 def branch(source: Path, target: Path) -> None:
@@ -131,7 +156,7 @@ def _refuse_if_changed(folder: Path, stored: _StoredRun, config: Config, data: d
 
 
 def _is_same_data(old: dict[str, Any] | None, new: dict[str, Any]) -> bool:
-    """By all that the old run recorded: format 1 knew of no context."""
+    """Return whether the data agrees in all that the old run recorded. Format 1 recorded less."""
     return old is not None and old.items() <= new.items()
 
 
@@ -158,40 +183,8 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-@contextmanager
-def keeping_the_replaced_run(folder: Path, inputs: Sequence[Path], *, force: bool) -> Iterator[None]:
-    """With `force`, set the earlier run aside until the new one finishes, perhaps after several recoveries.
-
-    `inputs` are files that the new run reads. Any that the earlier run wrote, such as its model, stay in place too.
-    """
-    aside = aside_of(folder)
-    if force and aside.exists() and not is_finished(folder):
-        _remove_outputs(folder)  # an unfinished replacement: the run worth keeping is already aside
-    elif force:
-        shutil.rmtree(aside, ignore_errors=True)
-        _move_outputs(folder, aside)
-    _copy_back(inputs, aside, folder)
-    try:
-        yield
-    except BaseException as error:
-        if any(aside.glob("*")):
-            if _has_checkpoint(folder) and not isinstance(error, Diverged):
-                _copy_back(inputs, aside, folder)
-                logger.warning("Until this run finishes, the one that it replaces is kept in %s.", aside)
-            else:
-                _remove_outputs(folder)
-                _move_outputs(aside, folder)
-                shutil.rmtree(aside)
-        raise
-    shutil.rmtree(aside, ignore_errors=True)
-
-
-def aside_of(folder: Path) -> Path:
-    return folder / MARKER / "replaced"
-
-
 def remove_checkpoints(folder: Path) -> None:
-    """Those of the run and of its teachers."""
+    """Remove the checkpoints of a run and of its teachers."""
     for path in _matching(folder, _CHECKPOINTS):
         path.unlink()
     _remove_if_empty(folder / "checkpoints")
@@ -199,37 +192,30 @@ def remove_checkpoints(folder: Path) -> None:
         remove_checkpoints(teacher)
 
 
-def _copy_back(inputs: Sequence[Path], aside: Path, folder: Path) -> None:
-    for path in (path.resolve() for path in inputs):
-        if path.is_relative_to(folder.resolve()) and (kept := aside / path.relative_to(folder.resolve())).is_file():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(kept, path)
-
-
 def _has_checkpoint(folder: Path) -> bool:
     return any(folder.glob("checkpoints/*.pt")) or any(map(_has_checkpoint, _teachers(folder)))
 
 
-def _move_outputs(source: Path, target: Path) -> None:
-    """File by file, so that whatever else a user keeps in the subfolders stays."""
-    for path in _matching(source, _OUTPUTS):
-        moved = target / path.relative_to(source)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(moved)
-    for teacher in _teachers(source):
-        moved = target / teacher.relative_to(source)
-        (moved / MARKER).mkdir(parents=True, exist_ok=True)
-        _move_outputs(teacher, moved)
+def _remove_run(folder: Path) -> None:
+    """Remove what a run wrote, file by file, so that whatever else a user keeps in its folders stays."""
+    for path in _matching(folder, _OUTPUTS):
+        path.unlink()
+    for teacher in _teachers(folder):
+        _remove_run(teacher)
         if list(teacher.iterdir()) == [teacher / MARKER]:
             shutil.rmtree(teacher)
     for name in ("checkpoints", "tensorboard", "teacher"):
-        _remove_if_empty(source / name)
+        _remove_if_empty(folder / name)
 
 
-def _remove_outputs(folder: Path) -> None:
-    bin_ = folder / MARKER / "bin"
-    _move_outputs(folder, bin_)
-    shutil.rmtree(bin_, ignore_errors=True)
+def _move_files(source: Path, target: Path) -> None:
+    for path in sorted(source.rglob("*")):
+        moved = target / path.relative_to(source)
+        if path.is_dir():
+            moved.mkdir(exist_ok=True)
+        else:
+            path.replace(moved)
+    shutil.rmtree(source)
 
 
 def _teachers(folder: Path) -> list[Path]:

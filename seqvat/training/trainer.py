@@ -16,7 +16,8 @@ from seqvat.evaluation.comparison import is_surely_better
 from seqvat.evaluation.metrics import validation_score
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.inference.consistency import passages
-from seqvat.inference.predictor import BasePredictor, Description
+from seqvat.inference.description import Description
+from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
 from seqvat.models.torch_engine import read_in_torch

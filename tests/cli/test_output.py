@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from seqvat.cli.output import output
 from seqvat.common.atomic import replacing, replacing_in, writing_to
 from seqvat.common.errors import DataError, SeqvatError
+from seqvat.common.output import output
 from tests.paths import FIXTURES
 
 WRITE = "import sys, pathlib; from seqvat.cli.output import output\nwith output(pathlib.Path(sys.argv[1])) as write:"

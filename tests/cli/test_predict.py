@@ -13,7 +13,7 @@ import pytest
 from pyarrow import parquet
 
 import seqvat
-from seqvat.cli.prediction_formats import output_format_of
+from seqvat.api.prediction_formats import output_format_of
 from seqvat.reports.pages import highlight
 
 ROWS = [("007", 'how do I boil eggs, "fast"\nplease'), ("b", ""), ("c", "🍳 how do I fry rice")]

@@ -8,7 +8,7 @@ from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.sentence import Sentence
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, default_tokenizer
-from seqvat.models.spacy_rules import tokenizer_rules
+from seqvat.inference.spacy_rules import tokenizer_rules
 
 
 def fit(labelled, raw=()):

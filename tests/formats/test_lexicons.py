@@ -51,6 +51,7 @@ FILES = [
     ("a.txt", "city\tNew York\ncity\tAustin, TX\nname\tAnn\n", BOTH),
     ("a.tsv", "New York\tcity\nAustin, TX\tcity\nAnn\tname\n", BOTH),
     ("a.tsv", "Ann\tname\nBob\tname\n", {("name", "Ann"), ("name", "Bob")}),
+    ("a.tsv", "egg\tfood\npan\ttool\n", {("food", "egg"), ("tool", "pan")}),
     ("a.tsv", "Paris\tLOC\n", {("LOC", "Paris")}),
     ("a.csv", "Our lists\n\nLabel;Phrase\ncity;New York\ncity;Austin, TX\n;\nname;Ann\n", BOTH),
     ("a.csv", 'product,category\nNew York,city\n"Austin, TX",city\nAnn,name\n', BOTH),
@@ -144,7 +145,6 @@ def test_lists_that_an_archive_could_not_hold_are_refused(write, monkeypatch):
     ("name", "content", "message"),
     [
         ("a.txt", "\n", "a.txt: holds no phrases"),
-        ("a.tsv", "egg\tfood\npan\ttool\n", "a.tsv: cannot tell which of the two columns"),
         ("a.tsv", "egg\tfood\t1\npan\ttool\t2\n", "a.tsv: cannot tell which cell"),
         ("a.csv", "phrase,label\negg,food,raw\n", "a.csv:2: this row has 3 cells"),
         ("a.csv", "phrase,label,rule\negg,food,maybe\n", "a.csv:2: `rule` must be true, false or empty"),

@@ -3,7 +3,8 @@ from seqvat.data.segmenters import Sentences
 from seqvat.data.spans import Span
 from seqvat.data.tagset import TagSet
 from seqvat.evaluation.gold import read_gold_records
-from seqvat.inference.predictor import BasePredictor, Description
+from seqvat.inference.description import Description
+from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.readings import Reading
 
 

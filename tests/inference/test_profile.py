@@ -46,7 +46,7 @@ def test_select_gives_unlike_text_its_share_however_sure_the_model_is(model):
         ]
 
     predictor = BasePredictor(seqvat.load(model).description, read)
-    pool = [text for text in USUAL if not predictor.watch.is_strange(predictor.prepare(text).sentences)][:90] + STRANGE[
+    pool = [text for text in USUAL if not predictor.drift.is_strange(predictor.prepare(text).sentences)][:90] + STRANGE[
         :30
     ]
     picks = select(predictor, map(predictor.prepare, pool), 20)

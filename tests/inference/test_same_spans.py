@@ -12,7 +12,7 @@ from pytest import approx
 import seqvat
 from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.models.spacy_rules import tokenizer_rules
+from seqvat.inference.spacy_rules import tokenizer_rules
 from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config
 from tests.paths import RAW

@@ -14,7 +14,7 @@ from seqvat import Sentence, testing
 from seqvat.api.predictor import load
 from seqvat.data.lexicon import Entries, Lexicon
 from seqvat.data.spans import to_spans
-from seqvat.models.numpy_engine import NumpyEngine
+from seqvat.inference.numpy_engine import NumpyEngine
 from seqvat.training.experiment import Experiment
 from tests.paths import TEST, TRAIN
 from tests.test_docs import follow

@@ -18,9 +18,9 @@ from seqvat.common.config import LIBRARY
 from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.inference import numpy_network
 from seqvat.inference.chains import Chains
+from seqvat.inference.numpy_engine import NumpyEngine
+from seqvat.inference.spacy_rules import with_cached_rules
 from seqvat.models.archive import Archive
-from seqvat.models.numpy_engine import NumpyEngine
-from seqvat.models.spacy_rules import with_cached_rules
 from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import TEXTS, assert_same
 

@@ -8,7 +8,7 @@ import numpy as np
 from seqvat import TagSet, Tokenizer
 from seqvat.data.segmenters import Sentences
 from seqvat.data.spans import Span, from_spans, to_spans
-from seqvat.inference.predictor import Description
+from seqvat.inference.description import Description
 from seqvat.inference.readings import Reading
 from seqvat.redaction.redactor import RedactingPredictor
 

@@ -179,8 +179,8 @@ def test_a_run_that_replaces_its_own_initial_model_goes_on_or_starts_again(tmp_p
     for _ in range(2):
         with pytest.raises(SeqvatError, match="stopped and saved"):
             seqvat.train(config, tmp_path, overrides=at_step(1, lambda: signal.raise_signal(signal.SIGINT)), force=True)
-        assert (tmp_path / ".seqvat/replaced/model.tar.gz").read_bytes() == first
-    assert f"is kept in {tmp_path / '.seqvat/replaced'}" in caplog.text
+        assert (tmp_path / "model.tar.gz").read_bytes() == first
+    assert f"this one is in {tmp_path / '.seqvat/new'}" in caplog.text
     assert seqvat.train(config, tmp_path, recover=True)["steps"] == 4
     assert (tmp_path / "model.tar.gz").read_bytes() != first
 

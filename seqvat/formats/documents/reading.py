@@ -5,12 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from seqvat.common.errors import DataError, SeqvatError, needs_extra
 from seqvat.formats.documents.document import Document, Unread
 from seqvat.formats.documents.word import has_word_document, read_word
-from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, open_bytes, read_bytes, suffix_of
+from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, read_bytes, suffix_of
 from seqvat.formats.workbooks import OLD_OFFICE, ZIP
 
 _MAX_DEPTH = 20  # of attachments within attachments
@@ -42,18 +41,6 @@ _ENCODED = re.compile(
 )
 
 
-def is_rich(path: str) -> bool:
-    """Whether this is a file of one of the kinds that are not plain text."""
-    if not Path(path).is_file():
-        return False
-    with suppress(DataError):
-        with open_bytes(path) as stream:
-            head = stream.read(_HEAD_BYTES)
-        content = read_bytes(path) if head.startswith(ZIP) else head
-        return _kind_of(content, suffix_of(path)) is not None
-    return False
-
-
 def has_pdf(path: str) -> bool:
     """Whether a file, a glob or a folder has a file that is named as a PDF."""
     with suppress(DataError):
@@ -61,11 +48,15 @@ def has_pdf(path: str) -> bool:
     return False
 
 
-def read_document(path: str, *, encoding: str | None = None) -> Document:
-    """Read the text that a file shows. `encoding` is for plain text, a web page, and mail that declares none."""
-    content = read_bytes(path)
+def read_document(path: str, *, encoding: str | None = None, content: bytes | None = None) -> Document:
+    """Read the text that a file shows. `encoding` is for plain text, a web page, and mail that declares none.
+
+    A caller that has read the file already gives its `content`.
+    """
+    if content is None:
+        content = read_bytes(path)
     name = display_name(path)
-    kind = _kind_of(content, suffix_of(path))
+    kind = kind_of_document(content, suffix_of(path))
     if kind is None:
         refuse_if_unreadable(content, name)
         return Document(as_text(content, name, encoding))
@@ -133,7 +124,7 @@ class _Reader:
         if self.depth >= _MAX_DEPTH:
             return Document("", unread=[Unread(f"attachments lie more than {_MAX_DEPTH} deep")])
         try:
-            return replace(self, depth=self.depth + 1).read(content, _kind_of(content, suffix), charset)
+            return replace(self, depth=self.depth + 1).read(content, kind_of_document(content, suffix), charset)
         except DataError as error:
             return Document("", unread=[Unread(error.problem)])
 
@@ -166,7 +157,7 @@ def _check_text(document: Document, kind: str, name: str) -> None:
     raise DataError(name, ". ".join(sentences))
 
 
-def _kind_of(content: bytes, suffix: str) -> str | None:
+def kind_of_document(content: bytes, suffix: str) -> str | None:
     """Tell the kind by the content, or else by the suffix. Plain text, and all that is not read, is None."""
     if content.startswith(b"%PDF-"):
         return "PDF"

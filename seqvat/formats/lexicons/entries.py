@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.files import suffix_of, unpacked_name
 from seqvat.formats.findings import Findings
 
@@ -40,8 +42,12 @@ class ListFile:
 
     @property
     def label(self) -> str:
-        """For entries that have none: the file's name."""
+        """The label of entries that have none, which is the file's name."""
         return Path(unpacked_name(self.path)).stem
+
+    @cached_property
+    def sample(self) -> FileSample:
+        return FileSample(self.path, encoding=self.encoding)
 
     @property
     def suffix(self) -> str:
@@ -49,17 +55,20 @@ class ListFile:
 
 
 def roles_of(names: Iterable[str]) -> dict[str, str]:
-    """Which of a header's or a record's names holds each of the roles, as far as any does."""
+    """Return, for each role such as "phrase" or "label", which of a header's or a record's names holds it."""
     written = {re.sub(r"\W+", "_", name.strip().lower()): name for name in names}
     roles: dict[str, str] = {}
     for role, choices in _ROLES.items():
         for choice in choices.split():
-            if role not in roles and (name := written.pop(choice, None) or written.pop(choice + "s", None)):
+            name = written.pop(choice, None) or written.pop(choice + "s", None)
+            if name:
                 roles[role] = name
+                break
     return roles
 
 
 def entry_of(where: Location, record: Mapping[str, Any], roles: Mapping[str, str], default_label: str) -> Entry:
+    """Return the entry that a row or an object states."""
     cells = {role: "" if record[name] is None else str(record[name]).strip() for role, name in roles.items()}
     rule = cells.get("rule", "").lower()
     if rule not in (*_YES, *_NO):

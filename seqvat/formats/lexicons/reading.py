@@ -5,7 +5,6 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
 
 from seqvat.common.errors import DataError, SeqvatError, did_you_mean, shorten
 from seqvat.data.lexicon import Entries, Lexicon
@@ -13,16 +12,12 @@ from seqvat.data.matchers import compile_pattern
 from seqvat.data.patterns import Pattern, all_patterns
 from seqvat.data.sentence import Location
 from seqvat.data.text import composed
-from seqvat.formats.files import lines_or_errors
 from seqvat.formats.findings import Findings, summarised
-from seqvat.formats.json_yaml import MAX_DOCUMENT_LENGTH
 from seqvat.formats.lexicons.entries import Entry, ListFile
 from seqvat.formats.lexicons.structured import read_json, read_rasa, read_yaml
 from seqvat.formats.lexicons.tables import read_table_or_lines
 from seqvat.formats.readers.markup import Markup
 from seqvat.formats.readers.rasa import rasa_files
-from seqvat.formats.tables import is_parquet
-from seqvat.formats.workbooks import is_workbook
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +38,10 @@ _SAMPLE_LINES = 20
 def read_lexicon(
     paths: Sequence[str] = (), rule_paths: Sequence[str] = (), types: Collection[str] = (), encoding: str | None = None
 ) -> Lexicon:
-    """A path is a file, a folder, a glob, a Rasa project or `builtin:NAME`.
+    """Read lists, each from a file, a folder, a glob, a Rasa project or `builtin:NAME`.
 
-    Every entry under `rule_paths` is a rule.
-    `types` are the model's. They show which column holds the labels, and a label takes their spelling.
+    Every entry under `rule_paths` is a rule. `types` are the model's. They show which column holds the labels, and a
+    label takes their spelling.
     """
     lists: list[Entries] = []
     for path, are_rules in [(path, False) for path in paths] + [(path, True) for path in rule_paths]:
@@ -60,7 +55,9 @@ def read_lexicon(
 
 
 def within_limit(lexicon: Lexicon) -> Lexicon:
-    if (size := len(json.dumps(lexicon.to_json()))) > MAX_BYTES:
+    """Return the lexicon, unless it is too large for a model."""
+    size = len(json.dumps(lexicon.to_json()))
+    if size > MAX_BYTES:
         raise SeqvatError(f"the lists would take {size:,} bytes in the model, and the limit is {MAX_BYTES:,}")
     return lexicon
 
@@ -93,7 +90,7 @@ def _entries_of(path: str, encoding: str | None, types: Collection[str], finding
 
 
 def _pattern_names(text: str, where: object) -> list[str]:
-    """Those that `builtin:NAME` stands for."""
+    """Return the names of the registered patterns that `builtin:NAME` stands for."""
     name, names = text.removeprefix(BUILT_IN), [str(pattern.registered_name()) for pattern in all_patterns()]
     if name != "all" and name not in names:
         raise DataError(where, f"there is no built-in pattern {name!r}. {did_you_mean(name, [*names, 'all'])}")
@@ -101,9 +98,9 @@ def _pattern_names(text: str, where: object) -> list[str]:
 
 
 def _read_file(file: ListFile) -> Iterator[Entry]:
-    if not (is_workbook(file.path) or is_parquet(file.path)):
-        head = islice(lines_or_errors(file.path, max_length=MAX_DOCUMENT_LENGTH, encoding=file.encoding), _SAMPLE_LINES)
-        lines = [line for _, line in head if isinstance(line, str) and line.strip()]
+    """Return the entries of a file, in the format that its suffix or its first lines show."""
+    if not (file.sample.is_workbook or file.sample.is_parquet):
+        lines = [line for line in file.sample.lines[:_SAMPLE_LINES] if line.strip()]
         opens_json = bool(lines and _OPENS_JSON.match(lines[0]))
         if file.suffix in (".json", ".jsonl") or (opens_json and file.suffix in ("", ".txt")):
             return read_json(file)
@@ -145,8 +142,9 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
 
 
 def _as_pattern(text: str, entry: Entry) -> str | None:
-    """The regular expression, if the entry is said to be one, stands between slashes, or could be nothing else."""
-    if slashed := _BETWEEN_SLASHES.fullmatch(text):
+    """Return an entry as a regular expression, if it is called one, has slashes, or can be nothing else."""
+    slashed = _BETWEEN_SLASHES.fullmatch(text)
+    if slashed:
         text = f"(?i){slashed[1]}" if slashed[2] else slashed[1]
     elif not (entry.is_regex or _ONLY_IN_A_REGEX.search(text)):
         return None

@@ -40,7 +40,7 @@ def read_rasa(file: ListFile, reader: type[MarkupReader]) -> Iterator[Entry]:
 
 
 def read_yaml(file: ListFile) -> Iterator[Entry]:
-    """Rasa's training data, a list, or a list under each label."""
+    """Yield the entries of Rasa's training data, of a list, or of a list under each label."""
     path = file.path
     root = compose(read_text(path, encoding=file.encoding), path)
 
@@ -73,13 +73,16 @@ def _entries(where: Location, value: Any, label: str, findings: Findings) -> Ite
 
 
 def _object_entries(where: Location, value: dict[str, Any], label: str, findings: Findings) -> Iterator[Entry]:
+    """Yield the entries of an object: Rasa's data, one entry, or a table between phrases and labels."""
     roles = roles_of(value)
     listed = value[roles.get("regex") or roles["phrase"]] if roles.keys() & {"regex", "phrase"} else None
     has_label = isinstance(value.get(roles.get("label", "")), str)
-    if isinstance(rasa := value.get("rasa_nlu_data"), dict):
-        yield from _rasa_entries(where, rasa, findings)
+    if isinstance(value.get("rasa_nlu_data"), dict):
+        yield from _rasa_entries(where, value["rasa_nlu_data"], findings)
     elif isinstance(listed, list) and has_label:
-        for text in _spellings(where, listed, findings) if any(isinstance(each, dict) for each in listed) else listed:
+        if any(isinstance(each, dict) for each in listed):
+            listed = _spellings(where, listed, findings)
+        for text in listed:
             yield entry_of(where, value | {roles.get("regex") or roles["phrase"]: text}, roles, label)
     elif isinstance(listed, str | bool):
         yield entry_of(where, value, roles, label)
@@ -109,7 +112,7 @@ def _rasa_entries(where: Location, data: dict[str, Any], findings: Findings) -> 
 
 
 def _spellings(where: Location, tokens: list[Any], findings: Findings) -> list[str]:
-    """The phrases that one of spaCy's token patterns stands for, if it only spells words out."""
+    """Return the phrases that one of spaCy's token patterns stands for, if it only spells words out."""
     choices = list(map(_choices, tokens))
     if not 0 < math.prod(map(len, choices)) <= _MAX_SPELLINGS:
         findings.add("token pattern passed over; write it as a regex", where, shorten(json.dumps(tokens)))
@@ -118,7 +121,7 @@ def _spellings(where: Location, tokens: list[Any], findings: Findings) -> list[s
 
 
 def _choices(token: Any) -> list[str]:
-    """Empty for a token that asks for more than a word, one of several words, or an optional word."""
+    """Return the words that one token of a pattern allows, with "" if it is optional. Any other token gives none."""
     conditions = {key.upper(): value for key, value in token.items()} if isinstance(token, dict) else {}
     operator = conditions.pop("OP", None)
     if len(conditions) != 1 or not _WORD_ATTRIBUTES.issuperset(conditions) or operator not in (None, "?"):

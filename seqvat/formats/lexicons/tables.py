@@ -9,7 +9,6 @@ from seqvat.data.sentence import Location
 from seqvat.formats.files import read_lines, unless_error
 from seqvat.formats.lexicons.entries import Entry, ListFile, entry_of, roles_of
 from seqvat.formats.tables import Grid, is_blank, is_filler
-from seqvat.formats.workbooks import is_workbook
 
 _REGEX_SUFFIXES = (".regex", ".re")
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -19,10 +18,11 @@ _HEADER_ADVICE = "Put a header above the columns, such as `phrase,label`."
 
 
 def read_table_or_lines(file: ListFile) -> Iterator[Entry]:
+    """Return the entries of a table, or of a plain list with one on each line."""
     is_regex, label = file.suffix in _REGEX_SUFFIXES, file.label
     if not is_regex:
-        grid = Grid.open(file.path, file.findings, encoding=file.encoding)
-        is_table = is_workbook(file.path) or grid.has_names or file.suffix in _TABLE_SUFFIXES
+        grid = Grid.open(file.sample, file.findings)
+        is_table = file.sample.is_workbook or grid.has_names or file.suffix in _TABLE_SUFFIXES
         if (is_table or _is_table(grid, file.types)) and not _has_commas_in_phrases(file, grid):
             return _table_entries(file, grid)
     lines = ((Location(file.path, n), line.strip()) for n, line in read_lines(file.path, encoding=file.encoding))
@@ -34,7 +34,10 @@ def _is_comment(line: str) -> bool:
 
 
 def _is_table(grid: Grid, types: Collection[str]) -> bool:
-    """In a plain list, commas belong to the entries: "Austin, TX". So they need a header or labels to count."""
+    """Return whether a text file is a table.
+
+    Commas need a header or labels to count, since "Austin, TX" is one entry.
+    """
     rows = [row for row in grid.sample if not is_blank(row) and not _is_comment(row[0])]
     wide = [row for row in rows if len(_filled(row)) > 1]
     if 2 * len(wide) <= len(rows):
@@ -45,13 +48,14 @@ def _is_table(grid: Grid, types: Collection[str]) -> bool:
 
 
 def _has_commas_in_phrases(file: ListFile, grid: Grid) -> bool:
-    """As "Austin, TX" has in LOC.csv."""
+    """Return whether a CSV file is only a plain list, as LOC.csv is with "Austin, TX" and the like."""
     if not grid.is_spaced or _find_header(grid, [file.label, *file.types])[1]:
         return False
     return _is_named_for_its_label(file, list(zip(*filter(None, grid.sample), strict=False)))
 
 
 def _is_named_for_its_label(file: ListFile, columns: Sequence[Sequence[str]]) -> bool:
+    """Return whether the file's name is a type, and no column holds types."""
     is_a_type = _known_share([file.label], file.types) if file.types else file.label.isupper()
     return bool(is_a_type) and all(_known_share(cells, [file.label, *file.types]) <= 0.5 for cells in columns)
 
@@ -59,7 +63,8 @@ def _is_named_for_its_label(file: ListFile, columns: Sequence[Sequence[str]]) ->
 def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
     label = file.label
     rows_above, roles = _find_header(grid, [label, *file.types])
-    if has_header := bool(roles):
+    has_header = bool(roles)
+    if has_header:
         names = [cell.strip() for cell in grid.sample[rows_above]]
     elif grid.has_names:
         raise DataError(file.path, f"no column is called `phrase` or `regex`: {shorten(', '.join(grid.sample[0]))}")
@@ -67,9 +72,8 @@ def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
         rows = [row for row in grid.sample[rows_above:] if not is_blank(row) and not _is_comment(row[0])]
         names, roles = name_columns(file, rows)
     for number, name in enumerate(names):
-        if name not in ("", *roles.values()) and any(
-            _filled(row[number : number + 1]) for row in grid.sample[rows_above + 1 :]
-        ):
+        is_filled = any(_filled(row[number : number + 1]) for row in grid.sample[rows_above + 1 :])
+        if is_filled and name not in ("", *roles.values()):
             file.findings.add("column passed over", file.path, f"{name!r} is no phrase, regex, label, rule or id")
     for location, row in unless_error(grid.named_rows(names, rows_above, file.findings, has_header=has_header)):
         if not (is_filler(row) or _is_comment(row[names[0]])):
@@ -77,10 +81,11 @@ def _table_entries(file: ListFile, grid: Grid) -> Iterator[Entry]:
 
 
 def _find_header(grid: Grid, labels: Collection[str]) -> tuple[int, dict[str, str]]:
-    """The number of rows above the header, and its roles. Without a header, the rows above the entries, and none."""
+    """Return the number of rows above the header, and its roles. Without a header there are no roles."""
     top = [[cell.strip() for cell in _filled(row)] for row in grid.sample[:_ROWS_ABOVE_A_HEADER]]
     for number, names in enumerate(top):
-        if len(roles := roles_of(names)) > 1 and roles.keys() & {"phrase", "regex"}:
+        roles = roles_of(names)
+        if len(roles) > 1 and roles.keys() & {"phrase", "regex"}:
             return number, roles
     first = grid.first_full_row() or 0
     names, *below = [[cell.strip() for cell in _filled(row)] for row in grid.sample[first:]] or [[]]
@@ -94,7 +99,7 @@ def _find_header(grid: Grid, labels: Collection[str]) -> tuple[int, dict[str, st
 
 
 def name_columns(file: ListFile, rows: Sequence[Sequence[str]]) -> tuple[list[str], dict[str, str]]:
-    """The names and roles of a table without a header: phrases alone, or phrases and labels in either order."""
+    """Return names and roles for a table without a header: phrases alone, or phrases and labels."""
     width = max(map(len, rows), default=1)
     columns = [[row[number].strip() for row in rows if len(row) > number] for number in range(width)]
     names = [f"column {number}" for number in range(width)]
@@ -106,20 +111,19 @@ def name_columns(file: ListFile, rows: Sequence[Sequence[str]]) -> tuple[list[st
     if len(used) == 2 and all(map(_NUMBER.fullmatch, columns[used[1]])):  # a count or a weight is no label
         used.pop()
     if len(used) == 2 and not _is_named_for_its_label(file, [columns[number] for number in used]):
-        merits = [_merit_as_labels(columns[number], file.types) for number in used]
-        if merits[0] == merits[1]:
-            raise DataError(file.path, f"cannot tell which of the two columns holds the labels. {_HEADER_ADVICE}")
-        roles["label"] = names[used.pop(merits.index(max(merits)))]
+        first, second = (columns[number] for number in used)
+        roles["label"] = names[used.pop(0 if _labels_come_first(first, second, file.types) else 1)]
     return names, roles | {"phrase": names[used[0] if used else 0]}
 
 
-def _merit_as_labels(cells: Sequence[str], types: Collection[str]) -> tuple[float, ...]:
-    """Labels are those of the data; failing that they repeat; failing that they are single words, in capitals."""
-    known, are_words = _known_share(cells, types), all(cell.replace("-", "_").isidentifier() for cell in cells)
-    return known > 0.5, -len(set(cells)), known, are_words, all(map(str.isupper, cells))
+def _labels_come_first(first: Sequence[str], second: Sequence[str], types: Collection[str]) -> bool:
+    """Return whether the first column holds the labels, since it has the model's types or else repeats more."""
+    has_types = [_known_share(column, types) > 0.5 for column in (first, second)]
+    return has_types[0] if has_types[0] != has_types[1] else len(set(first)) < len(set(second))
 
 
 def _known_share(cells: Sequence[str], types: Collection[str]) -> float:
+    """Return the share of these cells that name one of the types, in any case."""
     known = {name.casefold() for name in types}
     return sum(cell.strip().casefold() in known for cell in cells) / len(cells)
 

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import Literal, NamedTuple
 
 from seqvat.common.errors import shorten
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span
 from seqvat.data.text import CHARACTER, HANGUL, Offsets, composed, join_words
+from seqvat.data.word_rule import straightened
 from seqvat.formats.findings import Findings
 
 Unit = Literal["characters", "utf16", "crlf_once", "composed", "crlf_twice", "bytes", "words"]
@@ -24,6 +24,7 @@ _PREFIX = re.compile(r"(?:\b(?:[ובלמהשכ]{1,4}|[وفبلكا]{1,4})\w|\b[a
 
 
 _LONGEST_ACRONYM = 4
+_SPANS_FOR_EACH_STRAY = 10
 
 
 class _Exceptions(NamedTuple):
@@ -59,17 +60,19 @@ class Ruler:
         self._starts: list[int] = []  # of the exceptional pieces, in the unit
         self._ends: list[int] = []
         self._surplus = [0]  # units less characters, before the first piece and after each
-        if exceptions := _EXCEPTIONS.get(unit):
+        exceptions = _EXCEPTIONS.get(unit)
+        if exceptions:
             for piece in exceptions.pieces.finditer(text):
                 self._starts.append(piece.start() + self._surplus[-1])
                 self._ends.append(self._starts[-1] + exceptions.size(piece[0]))
                 self._surplus.append(self._ends[-1] - piece.end())
 
     def place(self, offset: int) -> int:
-        """The index in the string."""
+        """Return the index in the string of an offset in this unit."""
         return offset - self._surplus[bisect_right(self._ends, offset)]
 
     def splits_a_character(self, offset: int) -> bool:
+        """Return whether an offset lies inside what Python counts as one character."""
         following = bisect_right(self._ends, offset)
         return following < len(self._starts) and self._starts[following] < offset
 
@@ -85,7 +88,7 @@ class WrittenSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class SpanRecord:
-    """`words` are the record's own, if it has any, and `offsets` their places, if they spell the text."""
+    """A text with its spans as written. `words` are its own, if any, and `offsets` their places, if they spell it."""
 
     text: str
     spans: Sequence[WrittenSpan]
@@ -101,6 +104,7 @@ class SpanRecord:
         return self.text, list(self.offsets) or [word.span() for word in re.finditer(r"\S+", self.text)]
 
     def cuts_a_word(self, edge: int) -> bool:
+        """Return whether this place in the text lies inside a word."""
         if self.offsets:
             return edge not in self._word_edges and _joins_letters(self.text, edge)
         return is_inside_word(self.text, edge)
@@ -111,48 +115,58 @@ class SpanRecord:
 
 
 class Counting(NamedTuple):
+    """One way to count offsets."""
+
     unit: Unit = "characters"
     inclusive: bool = False
     first: int = 0
     """The offset of the first character or word. It is 1 in R, and after a byte-order mark that was counted."""
 
     def __str__(self) -> str:
-        return DESCRIPTIONS[self.unit] + ", counted from 1" * self.first + ", ends included" * self.inclusive
+        parts = [DESCRIPTIONS[self.unit]]
+        if self.first:
+            parts.append("counted from 1")
+        if self.inclusive:
+            parts.append("ends included")
+        return ", ".join(parts)
 
     def text(self, record: SpanRecord) -> str:
+        """Return the text that a record's spans lie over, when they count in this way."""
         return record.in_words[0] if self.unit == "words" else record.text
 
     def places(self, record: SpanRecord) -> list[Span | None]:
-        """Each span over the characters of `text`. None for one that has no place there."""
-        edges = [
-            (start - self.first, end + self.inclusive - self.first, label) for start, end, label, _ in record.spans
-        ]
+        """Return each span of a record over the characters of its `text`, or None for one that has no place there."""
+        end_shift = int(self.inclusive) - self.first
+        edges = [(start - self.first, end + end_shift, label) for start, end, label, _ in record.spans]
         if self.unit == "words":
             return [_over_words(record.in_words[1], *span) for span in edges]
         ruler = Ruler(record.text if edges else "", self.unit)
         return [_over_characters(ruler, len(record.text), *span) for span in edges]
 
     def spans(self, records: Sequence[SpanRecord], findings: Findings) -> list[list[Span]]:
-        """The same for a file, with a finding for a span that quotes other text or, if few do, has no place."""
+        """Return the spans of each record of a file. Note those that miss their quotes, and a few with no place."""
         placed: list[list[Span]] = [[] for _ in records]
         slips = Findings()
         for record, spans in zip(records, placed, strict=True):
             text = self.text(record)
             for written, span in zip(record.spans, self.places(record), strict=True):
-                if (moved := near_its_quote(span, written, text)) and _has_drifted(span, moved, text):
-                    detail = (
-                        f"{shorten(written.quoted or '')!r} stands at {moved.start}-{moved.end}, so it is moved there"
-                    )
-                    findings.add("span moved", record.location, detail)
+                moved = near_its_quote(span, written, text)
+                if moved and _has_drifted(span, moved, text):
+                    place = f"{shorten(written.quoted or '')!r} stands at {moved.start}-{moved.end}"
+                    findings.add("span moved", record.location, f"{place}, so it is moved there")
                     span = moved
                 if span is None:
                     slips.add("span passed over", record.location, self._why_no_place(written, record))
                     continue
-                if written.quoted is not None and not is_quote(written.quoted, held := text[span.start : span.end]):
+                held = text[span.start : span.end]
+                if written.quoted is not None and not is_quote(written.quoted, held):
                     detail = f"{written.quoted[:40]!r} is given, but the offsets, which are used, hold {held[:40]!r}"
                     findings.add("span text differs", record.location, detail)
                 spans.append(span)
-        findings += slips.if_rare(among=len(records))
+        # Editing a text leaves a few spans beyond its end. A wrong way of counting moves far more.
+        if _SPANS_FOR_EACH_STRAY * len(slips) > sum(len(record.spans) for record in records):
+            slips.if_rare(among=len(records))
+        findings += slips
         return placed
 
     def _why_no_place(self, span: WrittenSpan, record: SpanRecord) -> str:
@@ -164,24 +178,25 @@ class Counting(NamedTuple):
 
 
 def is_quote(quoted: str, held: str) -> bool:
-    """Whitespace does not count, nor does Label Studio's way to write a line break, as a backslash and an n."""
+    """Return whether a span holds its quote, apart from whitespace, typography and escaped line breaks."""
     return quoted == held or _squeezed(quoted) == _squeezed(held)
 
 
 def near_its_quote(placed: Span | None, written: WrittenSpan, text: str, farthest: float = math.inf) -> Span | None:
-    """Where a span that misses its quote belongs: at the nearest place that has it as whole words."""
+    """Return the nearest place that has a span's quote as whole words, if the span misses that quote."""
     quote = written.quoted or ""
     if not quote.strip() or (placed and is_quote(quote.casefold(), text[placed.start : placed.end].casefold())):
         return None
     start = (placed or written).start
-    near = (found.span() for found in re.finditer(re.escape(quote), text) if abs(found.start() - start) <= farthest)
+    found = re.finditer(re.escape(straightened(quote)), straightened(text))
+    near = (each.span() for each in found if abs(each.start() - start) <= farthest)
     whole = (place for place in near if not any(is_inside_word(text, edge) for edge in place))
     nearest = min(whole, key=lambda place: abs(place[0] - start), default=None)
     return Span(*nearest, written.label) if nearest else None
 
 
 def _has_drifted(placed: Span | None, moved: Span, text: str) -> bool:
-    """Offsets that hold whole words elsewhere may be right, and their "quote" only a name for the entity."""
+    """Return whether a span's offsets have slipped. If they hold other whole words, its "quote" may be only a name."""
     held = text[placed.start : placed.end] if placed else ""
     if not placed or not held or held != held.strip() or any(is_inside_word(text, edge) for edge in placed[:2]):
         return True
@@ -189,14 +204,14 @@ def _has_drifted(placed: Span | None, moved: Span, text: str) -> bool:
 
 
 def is_inside_word(text: str, edge: int) -> bool:
-    """Scripts without spaces show no word edges, and Korean words carry their particles."""
+    """Return whether this place lies inside a word. It never does in a script without spaces, or in Korean."""
     if not _joins_letters(text, edge):
         return False
     return not (CHARACTER.match(text, edge - 1) or CHARACTER.match(text, edge) or HANGUL.match(text, edge))
 
 
 def follows_a_prefix(text: str, edge: int) -> bool:
-    """Hebrew and Arabic join "in", "and" and "the" to a name. So does Zulu, and the name keeps its capital."""
+    """Return whether this place follows a prefix, such as the "in" or "the" of Hebrew, Arabic and Zulu."""
     return bool(_PREFIX.search(text[max(0, edge - 5) : edge + 1]))
 
 
@@ -205,7 +220,7 @@ def _joins_letters(text: str, edge: int) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.replace("\\n", "").replace("\\r", "").split())
+    return "".join(straightened(text).replace("\\n", "").replace("\\r", "").split())
 
 
 def _over_words(words: Offsets, start: int, end: int, label: str) -> Span | None:
@@ -222,50 +237,66 @@ def _over_characters(ruler: Ruler, length: int, start: int, end: int, label: str
 
 
 class EntityString(NamedTuple):
+    """A span that is given by its text alone."""
+
     quoted: str
     label: str
 
 
 def as_meant(entities: list[list[EntityString]], texts: Sequence[str]) -> list[list[EntityString]]:
-    """The entities of each text of a file, turned round if it is their labels that stand in the texts."""
-    pairs = [(entity, text) for own, text in zip(entities, texts, strict=True) for entity in own]
+    """Return the entities of each text of a file, turned round if it is their labels that stand in the texts."""
+    pairs = [(entity, text) for of_text, text in zip(entities, texts, strict=True) for entity in of_text]
     as_written = sum(entity.quoted in text for entity, text in pairs)
     turned = sum(entity.label in text for entity, text in pairs)
     if 2 * turned <= len(pairs) or turned <= 2 * as_written:
         return entities
-    return [[EntityString(label, quoted.strip()) for quoted, label in own if quoted.strip()] for own in entities]
+    return [
+        [EntityString(label, quoted.strip()) for quoted, label in of_text if quoted.strip()] for of_text in entities
+    ]
 
 
 def find_entities(text: str, entities: Iterable[EntityString], location: Location, findings: Findings) -> list[Span]:
-    """Every occurrence as whole words. York is not marked inside New York, unless it stands nowhere else."""
+    """Return a span for every occurrence of each entity as whole words.
+
+    York is not marked inside New York, unless it stands nowhere else.
+    """
     searched, ruler = composed(text), Ruler(text, "composed")
     if ruler.place(len(searched)) != len(text):  # a rare mark that the ruler does not know
         searched, ruler = text, Ruler(text, "characters")
     spans, taken, labels = [], bytearray(len(searched)), defaultdict(list)
     for quoted, label in sorted(entities, key=lambda entity: -len(entity.quoted)):
         labels[quoted].append(label)
-    for quoted, own in labels.items():
+    searched = straightened(searched)
+    for quoted, types in labels.items():
         is_acronym = quoted.isupper() and len(quoted) <= _LONGEST_ACRONYM and not text.islower()  # US is not "us"
         any_case = re.NOFLAG if is_acronym else re.IGNORECASE
         places = _occurrences(quoted, searched) or _occurrences(composed(quoted), searched, any_case)
         places = [(start, end) for start, end in places if taken.find(1, start, end) < 0] or places
         if not places:
-            findings.add("entity not found", location, f"{own[0]} {quoted[:40]!r} is not in the text as whole words")
-        elif len(set(own)) > 1:
-            outcome = "they are matched in order" if len(own) == len(places) else "the first is kept"
-            findings.add("two types", location, f"{quoted[:40]!r} is listed as {' and '.join(own)}; {outcome}")
-        for (start, end), label in zip(places, own if len(own) == len(places) else repeat(own[0]), strict=False):
+            findings.add("entity not found", location, f"{types[0]} {quoted[:40]!r} is not in the text as whole words")
+        elif len(set(types)) > 1:
+            outcome = "they are matched in order" if len(types) == len(places) else "the first is kept"
+            findings.add("two types", location, f"{quoted[:40]!r} is listed as {' and '.join(types)}; {outcome}")
+        if len(types) != len(places):
+            types = [types[0]] * len(places)
+        for (start, end), label in zip(places, types, strict=True):
             taken[start:end] = b"\1" * (end - start)
             spans.append(Span(ruler.place(start), ruler.place(end), label))
     return spans
 
 
 def _occurrences(quoted: str, text: str, flags: re.RegexFlag = re.NOFLAG) -> list[tuple[int, int]]:
-    pattern, places, position = re.compile(r"\s++".join(map(re.escape, quoted.split())), flags), [], 0
-    while quoted.strip() and (match := pattern.search(text, position)):
-        is_whole = not any(is_inside_word(text, edge) for edge in match.span())
-        places += [match.span()] if is_whole else []
-        position = match.end() if is_whole else match.start() + 1
+    """Return where a quote stands as whole words in a straightened text, with any whitespace between its words."""
+    if not quoted.strip():
+        return []
+    pattern = re.compile(r"\s++".join(map(re.escape, straightened(quoted).split())), flags)
+    places, position = [], 0
+    while match := pattern.search(text, position):
+        if any(is_inside_word(text, edge) for edge in match.span()):
+            position = match.start() + 1
+        else:
+            places.append(match.span())
+            position = match.end()
         while is_inside_word(text, position):
             position += 1
     return places

@@ -29,19 +29,23 @@ def settle_counting(
     inclusive: bool | None = None,
     knows_the_tool: bool = False,
 ) -> Counting:
-    """`usual` holds unless the spans show otherwise. `unit` and `inclusive` are what the user has fixed."""
+    """Return how a file counts its offsets: the `usual` way, unless its spans show another.
+
+    `unit` and `inclusive` are what the user has fixed. With `knows_the_tool`, the usual way is never in doubt.
+    """
     usual = Counting(unit or usual.unit, usual.inclusive if inclusive is None else inclusive)
-    units, ends = [unit] if unit else get_args(Unit), (False, True) if inclusive is None else [inclusive]
+    units = [unit] if unit else get_args(Unit)
+    ends = [False, True] if inclusive is None else [inclusive]
     choices = list(dict.fromkeys([usual, *(Counting(each, end) for end in ends for each in units)]))
     # A copy of a record is no further evidence.
     records = list({(record.text, *record.spans): record for record in records if record.spans}.values())
     if len(choices) == 1 or not records:
         return usual
-    if by_quotes := counting_by_quotes(records, choices):
+    by_quotes = counting_by_quotes(records, choices)
+    if by_quotes:
         return by_quotes
-    if usual.unit != "words" and all(
-        span.quoted and span.quoted in each.text for each in records for span in each.spans
-    ):
+    has_every_quote = all(span.quoted and span.quoted in each.text for each in records for span in each.spans)
+    if usual.unit != "words" and has_every_quote:
         return usual  # the offsets drift, as a language model's do, and the quotes will place the spans
 
     if usual.unit != "words" and all(_fit_words(records, usual, is_usual=True)):
@@ -60,7 +64,10 @@ def settle_counting(
 
 
 def counting_by_quotes(records: Sequence[SpanRecord], choices: Sequence[Counting] = _OVER_TEXT) -> Counting | None:
-    """One of `choices`, perhaps counted from 1; the first is the usual one. None if few spans hold their quotes."""
+    """Return the one of `choices`, perhaps counted from 1, under which most spans hold their quotes, or None.
+
+    The first of the choices is the usual one.
+    """
     usual, total = choices[0], sum(len(record.spans) for record in records)
     if all(span.quoted is None for record in records for span in record.spans):
         return None
@@ -73,7 +80,11 @@ def counting_by_quotes(records: Sequence[SpanRecord], choices: Sequence[Counting
 
 
 def _most_fitting(fits: Fits, usual: Counting, *, is_quoted: bool) -> Counting:
-    """A change of unit moves a few spans, so a few can show it. One that moves them all must mend most of them."""
+    """Return the way of counting that the spans fit best, or the usual one if none is clearly better.
+
+    Another unit moves only the spans after an unusual character, so it wins if it mends more of them than it breaks.
+    Any other change moves every span, and wins only if it mends over half of them.
+    """
 
     def count(choice: Counting) -> int:
         return sum(fits[choice])
@@ -81,16 +92,17 @@ def _most_fitting(fits: Fits, usual: Counting, *, is_quoted: bool) -> Counting:
     def kind(choice: Counting) -> object:
         return "words" if choice.unit == "words" else (choice.inclusive, choice.first)
 
-    near = max((choice for choice in fits if kind(choice) == kind(usual)), key=count)
-    broken = sum(before and not after for before, after in zip(fits[usual], fits[near], strict=True))
-    if count(near) - count(usual) <= broken:
-        near = usual
-    far, total = max(fits, key=count), len(fits[usual])
-    is_beyond_chance = is_quoted or (total > 1 and count(far) >= _NEARLY_ALL * total)
-    return far if is_beyond_chance and 2 * (count(far) - count(near)) > total else near
+    in_another_unit = max((choice for choice in fits if kind(choice) == kind(usual)), key=count)
+    broken = sum(before and not after for before, after in zip(fits[usual], fits[in_another_unit], strict=True))
+    if count(in_another_unit) - count(usual) <= broken:
+        in_another_unit = usual
+    best, total = max(fits, key=count), len(fits[usual])
+    is_beyond_chance = is_quoted or (total > 1 and count(best) >= _NEARLY_ALL * total)
+    return best if is_beyond_chance and 2 * (count(best) - count(in_another_unit)) > total else in_another_unit
 
 
 def _fit_quotes(records: Sequence[SpanRecord], counting: Counting) -> list[bool]:
+    """Return for each span whether it holds its quote under this way of counting."""
     fits = []
     for record in records:
         text = counting.text(record)
@@ -102,7 +114,10 @@ def _fit_quotes(records: Sequence[SpanRecord], counting: Counting) -> list[bool]
 
 
 def _fit_words(records: Sequence[SpanRecord], counting: Counting, *, is_usual: bool) -> list[bool]:
-    """People do select the space before a word, but that is no evidence for an unusual way of counting."""
+    """Return for each span whether it covers whole words under this way of counting.
+
+    People do select the space before a word, but that is no evidence for an unusual way of counting.
+    """
 
     def fits(span: Span | None, record: SpanRecord) -> bool:
         if span is None or counting.unit == "words":
@@ -119,12 +134,12 @@ def _is_bad_start(record: SpanRecord, start: int) -> bool:
 
 
 def _is_bad_edge(record: SpanRecord, edge: int) -> bool:
-    """People do label the 200 and the g of 200g."""
+    """Return whether this place cuts a word. That between the 200 and the g of 200g does not."""
     return record.cuts_a_word(edge) and not (record.text[edge - 1].isdecimal() and record.text[edge].isalpha())
 
 
 def _refuse_doubtful_positions(records: Sequence[SpanRecord], fits: Fits, counting: Counting, usual: Counting) -> None:
-    """Any small number is the position of some word, so these need more than to fit."""
+    """Raise an error if the offsets seem to count words, but could be read in another way too."""
     unsplit = [record for record in records if not record.words and _CLINGING_MARK.search(record.text)]
     if usual.unit != "words" and 10 * len(unsplit) > len(records):
         _refuse(unsplit[0], "the offsets seem to count words, but the text is not split", "offset_unit: 'words'")
@@ -135,7 +150,7 @@ def _refuse_doubtful_positions(records: Sequence[SpanRecord], fits: Fits, counti
 
 
 def _refuse_if_most_cut_words(records: Sequence[SpanRecord], fits: Fits, counting: Counting) -> None:
-    """Spans that only end inside words may be stems. Spans that start inside them have slipped."""
+    """Raise an error if most spans start inside words. Those that only end inside them may be stems."""
     total = len(fits[counting])
     if 2 * sum(fits[counting]) >= total:
         return

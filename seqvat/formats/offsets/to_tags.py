@@ -25,10 +25,11 @@ def tag_words(
     misaligned: Misaligned = "split",
     overlaps: Overlaps = "longest",
 ) -> Sentence:
-    """A span that starts or ends inside a word splits the word, or grows to cover it.
+    """Return the words at `offsets` with tags for these spans over characters.
 
-    Of spans that overlap, the longest is in the tags and the others in the inner tags, where they cover whole words.
-    The sentence's source keeps the text, and every span as it is.
+    A span that starts or ends inside a word splits the word, or grows to cover it. Of spans that overlap, the longest
+    is in the tags, and the others are in the inner tags, where they cover whole words. The sentence's source keeps the
+    text, and every span as it is.
     """
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
     aligned = []
@@ -47,11 +48,8 @@ def tag_words(
             detail = f"{label} {text[start:end][:40]!r} starts or ends inside {text[whole.start : whole.end][:40]!r}"
             if misaligned == "error":
                 raise DataError(location, f"{detail} (dataset_reader.misaligned is 'error')")
-            findings.add(
-                "misaligned span",
-                location,
-                f"{detail}; the {'word is split' if misaligned == 'split' else 'span grows'}",
-            )
+            outcome = "the word is split" if misaligned == "split" else "the span grows"
+            findings.add("misaligned span", location, f"{detail}; {outcome}")
         aligned.append(exact if misaligned == "split" else whole)
 
     kept, inner = _choose_spans(aligned, text, location, findings, overlaps)
@@ -64,7 +62,7 @@ def tag_words(
 
 
 def inner_layers(spans: Iterable[Span], outer: Iterable[Span], length: int) -> Sequence[list[str]]:
-    """The layers of those spans over words that are not in the `outer` layer."""
+    """Return layers of tags for those spans over words that are not in the `outer` layer."""
     taken = set(outer)
     return to_layers((span for span in spans if span.start < span.end and span not in taken), length) or ()
 
@@ -72,7 +70,7 @@ def inner_layers(spans: Iterable[Span], outer: Iterable[Span], length: int) -> S
 def _choose_spans(
     spans: list[Span], text: str, location: Location, findings: Findings, policy: Overlaps
 ) -> tuple[list[Span], list[Span]]:
-    """The spans for the tags, and those for the layers inside them."""
+    """Return the spans for the tags, and those for the layers inside them."""
     layers = islice(layered(spans, shortest_first=policy == "shortest"), MAX_LAYERS if policy == "longest" else 1)
     outer, inner = next(layers, []), list(chain.from_iterable(layers))
     for span in sorted(set(spans).difference(outer, inner)):

@@ -7,9 +7,10 @@ from typing import Any
 from seqvat.common.errors import DataError
 from seqvat.common.schema import Lazy, check, configurable_arguments
 from seqvat.data.sentence import Sentence
-from seqvat.formats.files import STDIN, display_name
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import is_pipe
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample, surest_reader
+from seqvat.formats.readers.base import DatasetReader, FileReader, surest_reader
 from seqvat.formats.readers.records.reader import Filter
 
 
@@ -30,10 +31,10 @@ class Auto(FileReader):
 
     @classmethod
     def gather_options(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A config's keys, with those that only other readers know moved into `format_options`."""
-        own = configurable_arguments(cls)
+        """Return a config's keys, with those that only other readers know moved into `format_options`."""
+        accepted = configurable_arguments(cls)
         known = {key for name in DatasetReader.list_available() for key in _options_of(name)}
-        handed_on = {key: value for key, value in given.items() if key in known and key not in own}
+        handed_on = {key: value for key, value in given.items() if key in known and key not in accepted}
         if not handed_on:
             return given
         kept = {key: value for key, value in given.items() if key not in handed_on}
@@ -46,30 +47,29 @@ class Auto(FileReader):
         return self._files(path, is_raw=True)
 
     def _files(self, path: str, *, is_raw: bool) -> list[str]:
-        is_many = not _is_pipe(path) and not Path(path).is_file()
-        return [path] if is_many and surest_reader(self._sample(path, is_raw)) else super().files(path)
+        """Return a folder or a glob whole if some reader takes it so, and otherwise its files."""
+        is_many = not is_pipe(path) and not Path(path).is_file()
+        return [path] if is_many and surest_reader(self.sample(path, is_raw=is_raw)) else super().files(path)
 
-    def _sample(self, path: str, is_raw: bool) -> FileSample:
-        return FileSample(path, is_raw, self.unknown_tag, self.encoding)
-
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        reader = self._choose(path, is_raw=False)
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        reader = self._choose(file)
         if isinstance(reader, FileReader):
-            return reader.read_file(path, findings)
-        return _from_plugin(reader, reader.read(path), findings)
+            return reader.read_file(file, findings)
+        return _from_plugin(reader, reader.read(file.path), findings)
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        reader = self._choose(path, is_raw=True)
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        reader = self._choose(file)
         if isinstance(reader, FileReader):
-            return reader.read_raw_file(path, findings)
-        return _from_plugin(reader, reader.read_raw(path), findings)
+            return reader.read_raw_file(file, findings)
+        return _from_plugin(reader, reader.read_raw(file.path), findings)
 
-    def _choose(self, path: str, *, is_raw: bool) -> DatasetReader:
-        if _is_pipe(path):
-            raise DataError(
-                display_name(path), "a pipe cannot be read twice to recognise its format; save it, or name its reader"
-            )
-        kind = surest_reader(self._sample(path, is_raw))
+    def _choose(self, file: FileSample) -> DatasetReader:
+        """Build the reader that is surest of this file, with the options that were given."""
+        path = file.path
+        if is_pipe(path):
+            problem = "a pipe cannot be read twice to recognise its format; save it, or name its reader"
+            raise DataError(file.name, problem)
+        kind = surest_reader(file)
         if kind is None:
             raise DataError(path, "no reader knows this" if Path(path).exists() else "no such file or directory")
         name, accepted = kind.registered_name(), configurable_arguments(kind)
@@ -93,7 +93,3 @@ def _from_plugin(plugin: DatasetReader, sentences: Iterable[Sentence], findings:
 
 def _options_of(reader: str) -> Collection[str]:
     return configurable_arguments(DatasetReader.by_name(reader))
-
-
-def _is_pipe(path: str) -> bool:
-    return path == STDIN or Path(path).is_fifo()

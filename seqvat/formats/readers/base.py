@@ -1,60 +1,21 @@
-"""What every reader is, and what it is shown to say whether a file has its format."""
+"""What every reader is, and what the readers of files share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from seqvat.common.errors import DataError, flag_or_argument
 from seqvat.common.registry import Registrable
-from seqvat.data.sentence import Sentence
+from seqvat.data.sentence import Location, Sentence
 from seqvat.data.spans import OUTSIDE
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.formats.files import checked_encoding, documents, lines_or_errors, open_bytes, read_lines, shards
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import checked_encoding, read_lines, shards
 from seqvat.formats.findings import Findings, summarised
-from seqvat.formats.json_yaml import MAX_DOCUMENT_LENGTH
-
-SAMPLED_LINES = 400
-_WIDTH = 100_000
-
-
-@dataclass(frozen=True)
-class FileSample:
-    """The start of a file. `path` may also be a folder or a hub id, which has no bytes and no lines."""
-
-    path: str
-    is_raw: bool = False
-    """Whether it is wanted as raw text, which must not be taken for a format that it resembles a little."""
-    unknown_tag: str | None = None
-    encoding: str | None = None
-
-    @cached_property
-    def files(self) -> list[tuple[str, str]]:
-        """For a folder or a glob, each file in it at any depth: its path below the folder, and its whole path."""
-        with suppress(DataError):
-            return [(id, file) for id, file in documents(self.path) if file != self.path]
-        return []
-
-    @cached_property
-    def first_bytes(self) -> bytes:
-        """Up to 1,024, decompressed."""
-        if not Path(self.path).is_file():
-            return b""
-        with open_bytes(self.path) as stream:
-            return bytes(stream.read(1024))
-
-    @cached_property
-    def lines(self) -> list[str]:
-        """Up to 400, without those that are not text."""
-        lines: list[str] = []
-        with suppress(DataError):  # the reader that is chosen will meet this error, and raise it
-            found = lines_or_errors(self.path, max_length=MAX_DOCUMENT_LENGTH, encoding=self.encoding)
-            lines.extend(line[:_WIDTH] for _, line in islice(found, SAMPLED_LINES) if isinstance(line, str))
-        return lines
+from seqvat.formats.queries import Queries
 
 
 class DatasetReader(Registrable, ABC):
@@ -70,7 +31,7 @@ class DatasetReader(Registrable, ABC):
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        """How sure this reader is that the file has its format: 0 or False if it has not, 1 or True if certain.
+        """Return how sure this reader is that the file has its format, from 0 or False to 1 or True.
 
         `auto` takes the surest reader. Of two that are certain, the one registered later wins, so a plugin does.
         """
@@ -78,26 +39,30 @@ class DatasetReader(Registrable, ABC):
 
     @abstractmethod
     def read(self, path: str) -> Iterable[Sentence]:
-        """The sentences at `path`, with their tags."""
+        """Return the sentences at `path`, with their tags."""
 
     def read_raw(self, path: str) -> Iterable[Sentence]:
-        """The same sentences without their tags and labels."""
+        """Return the same sentences without their tags and labels."""
         return (sentence.without_targets() for sentence in self.read(path))
 
     def marks_spans(self) -> bool | None:
-        """Whether the tags mark spans, or are plain like parts of speech. None leaves it to their look."""
+        """Return whether the tags mark spans, or are plain like parts of speech. None leaves it to their look."""
         return None
 
     def describe_format(self) -> str:
-        """The format of the last file read, in words."""
+        """Return the format of the last file read, in words."""
         return findings_of(self).format or f"read by {self.registered_name()}"
 
 
 def surest_reader(sample: FileSample) -> type[DatasetReader] | None:
-    surest, certainty = None, 0.0
+    """Return the reader that is surest of the file. Of two that are as sure, the one registered later wins."""
+    surest, highest = None, 0.0
     for reader in map(DatasetReader.by_name, reversed(DatasetReader._implementations)):
-        if certainty < 1 and (own := reader.recognises(sample)) > certainty:
-            surest, certainty = reader, own
+        certainty = reader.recognises(sample)
+        if certainty >= 1:
+            return reader
+        if certainty > highest:
+            surest, highest = reader, certainty
     return surest
 
 
@@ -127,23 +92,33 @@ class FileReader(DatasetReader):
         self.last_findings = Findings()
 
     @abstractmethod
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]: ...
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        """Yield the sentences of one file with their labels, and name its format in `findings`."""
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        return (sentence.without_targets() for sentence in self.read_file(path, findings))
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        """Yield the sentences of one file as raw text."""
+        return (sentence.without_targets() for sentence in self.read_file(file, findings))
+
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        """Yield a query for each record of one file, for a model to tag. By default it has the file's own words."""
+        return queries_of(self.read_raw_file(file, findings), file.path)
+
+    def sample(self, path: str, *, is_raw: bool = False) -> FileSample:
+        return FileSample(path, is_raw, self.unknown_tag, self.encoding)
 
     def lines(self, path: str | Path) -> Iterator[tuple[int, str]]:
         return read_lines(path, encoding=self.encoding)
 
     @contextmanager
     def raw_record(self, findings: Findings) -> Iterator[None]:
-        """Around the reading of one record of raw text: a `DataError` inside is met as `on_error` says."""
+        """Treat a `DataError` in this block, which reads one record of raw text, as `on_error` says."""
         try:
             yield
         except DataError as error:
             self.meet_bad_record(error, findings)
 
     def meet_bad_record(self, error: DataError, findings: Findings) -> None:
+        """Raise the error with advice, or with `on_error: "skip"` only note it."""
         if self.on_error == "stop":
             option = "`on_error: 'skip'` in unlabeled_dataset_reader"
             remedy = flag_or_argument(f"train with --on-error skip, or set {option}", f"set {option}")
@@ -152,29 +127,32 @@ class FileReader(DatasetReader):
         findings.add("bad record, skipped", error.where, error.problem)
 
     def files(self, path: str) -> list[str]:
+        """Return the paths that are each read as one file of labelled data."""
         return shards(path)
 
     def raw_files(self, path: str) -> list[str]:
         return self.files(path)
 
     def read(self, path: str) -> Iterator[Sentence]:
-        return map(self._interpret_tags, self._read_each(self.files(path), self.read_file))
+        return map(self._interpret_tags, self._read_each(self.files(path), is_raw=False))
 
     def read_raw(self, path: str) -> Iterator[Sentence]:
-        return self._read_each(self.raw_files(path), self.read_raw_file)
+        return self._read_each(self.raw_files(path), is_raw=True)
 
     def marks_spans(self) -> bool | None:
         return self.last_findings.marks_spans if self.tags == "auto" else self.tags != "plain"
 
-    def _read_each(self, files: list[str], read: Callable[[str, Findings], Iterator[Sentence]]) -> Iterator[Sentence]:
+    def _read_each(self, paths: list[str], *, is_raw: bool) -> Iterator[Sentence]:
+        read = self.read_raw_file if is_raw else self.read_file
         with summarised(self.report_findings) as self.last_findings:
-            for file in files:
+            for path in paths:
                 try:
-                    yield from read(file, self.last_findings)
+                    yield from read(self.sample(path, is_raw=is_raw), self.last_findings)
                 except RecursionError:
-                    raise DataError(file, "its values are nested too deeply") from None
+                    raise DataError(path, "its values are nested too deeply") from None
 
     def _interpret_tags(self, sentence: Sentence) -> Sentence:
+        """Apply the options `unknown_tag` and `tags: "classes"`."""
         if sentence.tags is None or (self.unknown_tag is None and self.tags != "classes"):
             return sentence
         tags = [None if tag == self.unknown_tag else tag for tag in sentence.tags]
@@ -183,6 +161,13 @@ class FileReader(DatasetReader):
         return replace(sentence, tags=tags)
 
 
+def queries_of(sentences: Iterable[Sentence], path: str, *, as_text: bool = False) -> Queries:
+    """Yield each sentence as a query: its words, or with `as_text` its text, which a model then cuts itself."""
+    for number, sentence in enumerate(sentences, start=1):
+        query = {"text": sentence.source.text} if as_text else {"words": sentence.words}
+        yield sentence.location or Location(path, number), {**sentence.columns, **query, "id": sentence.source.id}
+
+
 def findings_of(reader: DatasetReader) -> Findings:
-    """Those of its last reading. A plugin has none."""
+    """Return what a reader found in its last reading. A plugin has no findings."""
     return reader.last_findings if isinstance(reader, FileReader) else Findings()

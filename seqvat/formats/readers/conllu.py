@@ -10,9 +10,9 @@ from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.sentence import INTENT, Location, Sentence, Source
 from seqvat.data.spans import MAX_LAYERS, OUTSIDE, Span, Tags, from_spans, layered, split_tag
 from seqvat.data.text import find_words
-from seqvat.formats.files import display_name
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample
+from seqvat.formats.readers.base import DatasetReader, FileReader
 from seqvat.formats.readers.columns.roles import Column
 
 _ID = re.compile(r"\d+([-.]\d+)?")
@@ -31,7 +31,7 @@ _NOTHING = ("*", "_", "-")
 
 
 @dataclass
-class _Block:
+class _SentenceLines:
     location: Location
     comments: dict[str, str]
     document: str | None
@@ -64,9 +64,10 @@ class SpanColumns:
     def layers(
         self, sentences: Sequence[tuple[Location, Sequence[WordFields]]], name: str, findings: Findings
     ) -> Iterator[tuple[Tags, list[list[str]]]]:
-        """Each sentence's tags and inner tags. `_` is unknown, unless the file has no other way to write O."""
+        """Yield each sentence's tags and inner tags. `_` is unknown, unless the file has no other way to write O."""
         cells = [_Cells(location, [self._cell(row, name) for row in rows]) for location, rows in sentences]
-        column = _column(name, every := [value for each in cells for value in each.values])
+        every = [value for each in cells for value in each.values]
+        column = _column(name, every)
         blank = None if name in self.added and not {OUTSIDE, "*"}.isdisjoint(every) else OUTSIDE
         is_numbered, is_bracketed = _is_numbered(list(column.distinct)), self._is_bracketed(column)
         for each in cells:
@@ -82,22 +83,23 @@ class SpanColumns:
         return _misc(row).get(self._keys[name], "_") if name in self._keys else row.get(name, "_")
 
     def _in_misc(self, rows: Sequence[WordFields]) -> list[Column]:
+        """Return the keys of MISC that hold spans, each as a column, the likeliest to be entities first."""
         values: dict[str, list[str]] = {}
         for row in rows:
             for key, value in _misc(row).items():
                 values.setdefault(key, []).append(value)
-        columns = [column for key, own in values.items() if self._holds_spans(column := _column(key, own))]
+        columns = filter(self._holds_spans, (_column(key, of_key) for key, of_key in values.items()))
         return sorted(columns, key=lambda column: (column.name not in _ENTITY_KEYS, column.holds_chunks))
 
     def _holds_spans(self, column: Column) -> bool:
-        """Under a key that does not say so, a gloss such as `I-see` must not pass for a tag."""
+        """Return whether a key of MISC holds spans. A gloss such as `I-see` must not pass for a tag."""
         types = {value[2:] for value in column.distinct if len(value) > 2 and split_tag(value)}
         if column.name not in _ENTITY_KEYS:
             return bool(types) and all(map(split_tag, column.distinct))
         return bool(types) or self._is_bracketed(column) or (OUTSIDE in column.distinct and len(column.distinct) > 1)
 
     def _is_bracketed(self, column: Column) -> bool:
-        """Brackets with no types are coreference alone."""
+        """Return whether a column has CorefUD's brackets with types. Without types they are coreference alone."""
         brackets = (bracket for value in column.distinct for bracket in _BRACKET.findall(value))
         return any(opens and self._type_in(content) for opens, content, _ in brackets)
 
@@ -106,7 +108,7 @@ class SpanColumns:
         return "" if field.isdecimal() else field
 
     def _from_brackets(self, cells: _Cells, findings: Findings) -> list[Span]:
-        """CorefUD's way: `(e1-person-2` opens a span, and `e1)` closes it."""
+        """Read spans as CorefUD writes them: `(e1-person-2` opens one, and `e1)` closes it."""
         spans: list[Span] = []
         opened: dict[str, list[tuple[int, str]]] = {}
         for position, value in enumerate(cells.values):
@@ -116,7 +118,8 @@ class SpanColumns:
                     starts.append((position, self._type_in(content)))
                 if closes and starts:
                     start, label = starts.pop()
-                    spans += [Span(start, position + 1, label)] if label else []
+                    if label:
+                        spans.append(Span(start, position + 1, label))
         for _, label in (start for starts in opened.values() for start in starts):
             findings.add("span passed over", cells.location, f"{label} does not end on a word of its sentence")
         return spans
@@ -139,9 +142,9 @@ class ConllU(FileReader):
         header = _COLUMNS.match(next(filter(str.strip, sample.lines), ""))
         return 0.8 if (header and "FORM" in header[1].split()) or looks_like_conllu(sample.lines) else 0
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        name = display_name(path)
-        blocks = list(_blocks(self.lines(path), name))
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        name = file.name
+        blocks = list(_blocks(self.lines(file.path), name))
         if not blocks:
             return
         rows = [row for block in blocks for row in block.rows]
@@ -153,16 +156,19 @@ class ConllU(FileReader):
         else:
             layers = (([_plain_tag(row, column) for row in block.rows], []) for block in blocks)
         for block, (tags, inner) in zip(blocks, layers, strict=True):
-            labels = {INTENT: intent} if (intent := block.comments.get(INTENT)) else {}
+            intent = block.comments.get(INTENT)
+            labels = {INTENT: intent} if intent else {}
             yield replace(_sentence(block), tags=tags, labels=labels, inner_tags=inner or ())
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
         findings.format = "CoNLL-U"
-        return map(_sentence, _blocks(self.lines(path), display_name(path)))
+        return map(_sentence, _blocks(self.lines(file.path), file.name))
 
     def _choose(self, rows: list[WordFields], with_spans: SpanColumns, name: str, findings: Findings) -> str:
+        """Return the name of the column that holds the tags, and note any column of spans that is not read."""
         if self.tag_column:
-            if (wanted := self.tag_column.lower()) not in (choices := [*rows[0], *with_spans.names]):
+            wanted, choices = self.tag_column.lower(), [*rows[0], *with_spans.names]
+            if wanted not in choices:
                 raise DataError(name, f"has no column named {self.tag_column!r}. {did_you_mean(wanted, set(choices))}")
             if wanted == "misc" and wanted not in with_spans.names:
                 raise DataError(name, "MISC holds no entities, which would be written like name=B-PER")
@@ -177,13 +183,15 @@ class ConllU(FileReader):
         return chosen
 
 
-def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[_Block]:
+def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[_SentenceLines]:
+    """Yield each sentence's comments and rows."""
     names: tuple[str, ...] = FIELDS
     comments: dict[str, str] = {}
     block = document = None
     for number, line in chain(lines, [(0, "")]):
         cells, where = _cells(line), f"{name}:{number}"
-        if header := _COLUMNS.match(line):
+        header = _COLUMNS.match(line)
+        if header:
             names = tuple(header[1].lower().split())
             if "form" not in names:
                 raise DataError(where, "global.columns names no FORM, the column of the words")
@@ -204,15 +212,16 @@ def _blocks(lines: Iterable[tuple[int, str]], name: str) -> Iterator[_Block]:
         if line.strip() and id.isdecimal():
             if block is None:
                 document = where if comments.keys() & {"newdoc", "newdoc id"} else document
-                block, comments = _Block(Location(name, number, one_word_a_line=True), comments, document), {}
+                block, comments = _SentenceLines(Location(name, number, one_word_a_line=True), comments, document), {}
             block.rows.append(row)
 
 
-def _sentence(block: _Block) -> Sentence:
-    """The text is kept only if the words spell it, which those of a contraction (del = de + el) do not."""
+def _sentence(block: _SentenceLines) -> Sentence:
+    """Return the words, with their text if they spell it. Those of a contraction (del = de + el) do not."""
     words, text = [row["form"] for row in block.rows], block.comments.get("text", "")
     source = Source(id=block.comments.get("sent_id"), document=block.document)
-    if "".join(text.split()) == "".join("".join(words).split()) and (offsets := find_words(words, text)):
+    offsets = find_words(words, text)
+    if offsets and "".join(text.split()) == "".join("".join(words).split()):
         source = replace(source, text=text, offsets=offsets)
     return Sentence(words, location=block.location, source=source)
 
@@ -241,9 +250,15 @@ def _column(name: str, values: Sequence[str]) -> Column:
 
 
 def _misc(row: WordFields) -> dict[str, str]:
-    """By key, in lower case. A bare value has the key ""."""
-    items = (item.partition("=") for item in row.get("misc", "_").split("|") if item != "_")
-    return {key.lower() if equals else "": value if equals else key for key, equals, value in items}
+    """Return the values of the MISC column by their keys, in lower case. A bare value has the key ""."""
+    values = {}
+    for item in row.get("misc", "_").split("|"):
+        key, equals, value = item.partition("=")
+        if equals:
+            values[key.lower()] = value
+        elif item != "_":
+            values[""] = item
+    return values
 
 
 def _as_layers(spans: Sequence[Span], cells: _Cells) -> list[list[str]]:
@@ -254,7 +269,7 @@ def _as_layers(spans: Sequence[Span], cells: _Cells) -> list[list[str]]:
 
 
 def _as_tag(value: str, column: Column) -> str:
-    """Where there are no prefixes, a run of one class is a span."""
+    """Return a cell as a span tag. Where the column has no prefixes, a run of one class is a span."""
     if value in _NOTHING or value == OUTSIDE:
         return OUTSIDE
     return value if column.holds_span_tags else f"I-{value}"
@@ -265,17 +280,21 @@ def _is_numbered(values: Sequence[str]) -> bool:
 
 
 def _from_numbers(cells: _Cells, findings: Findings) -> list[Span]:
-    """PARSEME's way: `1:VID` on the first word of a span, `1` on its others, and `;` between the spans of one word."""
-    parts: dict[str, list[Span]] = {}
+    """Read spans as PARSEME writes them: `1:VID` on the first word, `1` on the others, and `;` between several."""
+    by_number: dict[str, list[Span]] = {}
     for position, value in enumerate(cells.values):
-        for number, _, label in (mark.partition(":") for mark in value.split(";") if value not in _NOTHING):
-            own = parts.setdefault(number, [])
-            if not (own or label):
+        if value in _NOTHING:
+            continue
+        for mark in value.split(";"):
+            number, _, label = mark.partition(":")
+            parts = by_number.setdefault(number, [])
+            if not (parts or label):
                 raise DataError(cells.location, f"the span {number} has no type; its first word needs {number}:TYPE")
-            if own and own[-1].end == position:
-                own[-1] = own[-1]._replace(end=position + 1)
+            if parts and parts[-1].end == position:
+                parts[-1] = parts[-1]._replace(end=position + 1)
             else:
-                own.append(Span(position, position + 1, label or own[0].label))
-    for own in (own for own in parts.values() if len(own) > 1):
-        findings.add("discontinuous span", cells.location, f"each part of {own[0].label} becomes a span")
-    return [span for own in parts.values() for span in own]
+                parts.append(Span(position, position + 1, label or parts[0].label))
+    for parts in by_number.values():
+        if len(parts) > 1:
+            findings.add("discontinuous span", cells.location, f"each part of {parts[0].label} becomes a span")
+    return [span for parts in by_number.values() for span in parts]

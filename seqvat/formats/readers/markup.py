@@ -11,9 +11,10 @@ from seqvat.common.errors import DataError
 from seqvat.data.glossary import synonym_key
 from seqvat.data.sentence import INTENT, Entity, Location, Sentence
 from seqvat.data.spans import Span
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.files import display_name
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.span_reader import SpanReader
 
 MASSIVE = re.compile(r"\[\s*+(?P<slot>[\w.-]++)\s*+(?:(?<=\s):|:(?=\s))(?P<value>[^\[\]]*+)\]")
@@ -41,10 +42,10 @@ def has_markup(text: str) -> bool:
 def parse_markup(
     marked: str, location: Location, *, roles: bool | None = None, is_rasa: bool = False
 ) -> tuple[str, list[Entity]]:
-    """The text without its markup, and the entities over its characters.
+    """Return the text without its markup, and the entities over its characters.
 
-    With `roles`, a span's label is `entity.role`. If that is False, roles and groups are left out altogether.
-    To Rasa, `[note: urgent]` is plain text.
+    With `roles`, a span's label is `entity.role`. If that is False, roles and groups are left out altogether. To Rasa,
+    `[note: urgent]` is plain text.
     """
     pieces, entities, length, position = [], [], 0, 0
     for match in (RASA if is_rasa else _EITHER).finditer(marked):
@@ -52,21 +53,22 @@ def parse_markup(
         start = length + len(before)
         for type, role, group, value in _attributes(match, location):
             span = Span(start, start + len(words), f"{type}.{role}" if roles and role else type)
-            entities.append(
-                Entity(span, type, value=value) if roles is False else Entity(span, type, role, group, value)
-            )
+            if roles is False:
+                entities.append(Entity(span, type, value=value))
+            else:
+                entities.append(Entity(span, type, role, group, value))
         pieces += [before, words]
         length, position = start + len(words), match.end()
     text = "".join(pieces) + marked[position:]
-    if broken := (_BROKEN_ENTITY if is_rasa else _BROKEN).search(text):
-        raise DataError(
-            location, f"unfinished or nested markup near {text[max(0, broken.start() - 15) : broken.end() + 15]!r}"
-        )
+    broken = (_BROKEN_ENTITY if is_rasa else _BROKEN).search(text)
+    if broken:
+        near = text[max(0, broken.start() - 15) : broken.end() + 15]
+        raise DataError(location, f"unfinished or nested markup near {near!r}")
     return text, entities
 
 
 def _attributes(match: re.Match[str], location: Location) -> list[tuple[str, str | None, str | None, str | None]]:
-    """The type, role, group and value of each entity on the marked words."""
+    """Return the type, role, group and value of each entity on the marked words."""
     if not match["json"]:
         return [((match["name"] or match["slot"]).strip(), None, None, _optional(match["synonym"]))]
     try:
@@ -90,7 +92,7 @@ class Synonym(NamedTuple):
 
 
 def with_synonyms(sentences: Sequence[Sentence], listed: Iterable[Synonym], findings: Findings) -> Sequence[Sentence]:
-    """Each sentence with one table of the `listed` synonyms and of the values that any entity has.
+    """Give every sentence one table of the `listed` synonyms and of the values that any entity has.
 
     As in Rasa, the last of two values wins, and a value in any other case stands for itself.
     """
@@ -101,8 +103,11 @@ def with_synonyms(sentences: Sequence[Sentence], listed: Iterable[Synonym], find
         if entity.value
     )
     table: dict[str, str] = {}
-    for phrase, value, location in (each for each in (*listed, *marked) if each.phrase != each.value):
-        if table.get(key := synonym_key(phrase), value) != value:
+    for phrase, value, location in (*listed, *marked):
+        if phrase == value:
+            continue
+        key = synonym_key(phrase)
+        if table.get(key, value) != value:
             findings.add("two values", location, f"{phrase!r} stands for {value!r}, and earlier for {table[key]!r}")
         table[key] = value
     table = {synonym_key(value): value for value in table.values()} | table
@@ -119,7 +124,9 @@ class Example(NamedTuple):
 
 
 class MarkupReader(SpanReader):
-    """With `roles`, an entity's role is part of its label: `city.origin`.
+    """Reads a format whose spans are marked inside each line of text.
+
+    With `roles`, an entity's role is part of its label: `city.origin`.
     If that is null, a model with an intent head learns roles and groups, and any other model does not.
     """
 
@@ -129,13 +136,14 @@ class MarkupReader(SpanReader):
 
     @abstractmethod
     def examples(self, path: str, findings: Findings) -> Iterator[Example]:
-        """Also names the format in `findings`."""
+        """Yield the marked-up lines of a file, and name its format in `findings`."""
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        examples = list(self.examples(path, findings))
-        if lists := [each for each in examples if each.kind in ("lookup", "regex")]:
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        examples = list(self.examples(file.path, findings))
+        lists = [each for each in examples if each.kind in ("lookup", "regex")]
+        if lists:
             names = ", ".join(dict.fromkeys(each.name for each in lists))[:200]
-            findings.add(LISTS_UNUSED, lists[0].location, f"{names}: to use them, train with --lexicon {path}")
+            findings.add(LISTS_UNUSED, lists[0].location, f"{names}: to use them, train with --lexicon {file.path}")
         texts = [each for each in examples if each.kind == INTENT]
         parsed = [parse_markup(each.marked, each.location, roles=self.roles, is_rasa=bool(each.name)) for each in texts]
         is_rasa = any(each.name or RASA.search(each.marked) for each in texts)  # MASSIVE comes split
@@ -157,7 +165,8 @@ class Markup(MarkupReader):
         # Prose has the odd "[Photo: AP]" or link, so raw text needs far more of them.
         filled = [line for line in sample.lines if line.strip()]
         is_markdown = not sample.is_raw and any(line.startswith("## intent:") for line in filled)
-        return 0.4 if is_markdown or sum(map(has_markup, filled)) > len(filled) / (3 if sample.is_raw else 30) else 0
+        least_share = 1 / 3 if sample.is_raw else 1 / 30
+        return 0.4 if is_markdown or sum(map(has_markup, filled)) > least_share * len(filled) else 0
 
     def examples(self, path: str, findings: Findings) -> Iterator[Example]:
         lines = [(Location(display_name(path), number), line) for number, line in self.lines(path) if line.strip()]

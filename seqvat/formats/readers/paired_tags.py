@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span
-from seqvat.formats.files import display_name
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _NAME = r"[^\W\d][\w.:-]*+(?: [\w-]++(?![=:]))*+"
@@ -44,15 +44,15 @@ class PairedMarkup:
         tags = [list(_tags(text)) for text in texts]
         paired = {tag.name for each in tags for tag in each if tag.closes}
         self._texts = [
-            (text, [tag for tag in own if tag.name in paired]) for text, own in zip(texts, tags, strict=True)
+            (text, [tag for tag in of_text if tag.name in paired]) for text, of_text in zip(texts, tags, strict=True)
         ]
-        typed = {tag.name for _, own in self._texts for tag in own if tag.type}
+        typed = {tag.name for _, of_text in self._texts for tag in of_text if tag.type}
         usual = {name for name in paired if name.lower() in _USUAL_WRAPPERS}
         self._labels = (typed or paired - self._wrappers()) - usual
         self._removed = sorted(paired - self._labels - usual)
 
     def is_surely_labelled(self, *, is_raw: bool) -> bool:
-        """As against HTML, a forum's markup, or XML that holds data, in which all text stands inside elements."""
+        """Return whether the tags are labels, and not HTML, a forum's markup, or XML that holds data."""
         may_be_data = is_raw or any(_stands_alone(text, tags) for text, tags in self._texts)
         labelled = formatted = 0
         for text, tags in self._texts:
@@ -60,12 +60,14 @@ class PairedMarkup:
             if names and all(name.lower() in _FORMATTING and name not in _LABELS_IN_CAPITALS for name in names):
                 formatted += 1
             elif names:
-                labelled += not may_be_data or _has_words_outside(self._parse(text, tags, Location("", 0), Findings()))
+                parsed = self._parse(text, tags, Location("", 0), Findings()) if may_be_data else None
+                if parsed is None or _has_words_outside(parsed):
+                    labelled += 1
         # Prose may quote the odd tag, so raw text needs far more of them.
         return labelled > max(formatted * 1.5, len(self._texts) / (3 if is_raw else 30))
 
     def parse(self, locations: Sequence[Location], findings: Findings) -> list[MarkedText]:
-        """Each text without its tags, and the spans over its characters. Spans may nest."""
+        """Return each text without its tags, with the spans over its characters. Spans may nest."""
         if self._removed:
             detail = f"{', '.join(self._removed[:8])}: they name no type, or wrap whole lines"
             findings.add("tags removed", locations[0].file, detail)
@@ -75,12 +77,13 @@ class PairedMarkup:
         return marked
 
     def _wrappers(self) -> set[str]:
-        """The names that only ever stand around a whole text, with an attribute or on a line of their own."""
+        """Return the names that only ever stand around a whole text, with an attribute or on a line of their own."""
         likely, inner = set(), set()
         for text, tags in self._texts:
             start, end = len(text) - len(text.lstrip()), len(text.rstrip())
             for tag in tags:
-                if (tag.end < end) if tag.closes else (tag.start > start):
+                is_inside = tag.end < end if tag.closes else tag.start > start
+                if is_inside:
                     inner.add(tag.name)
                 elif tag.attributes or _stands_alone(text, tags):
                     likely.add(tag.name)
@@ -119,10 +122,12 @@ def _tags(text: str) -> Iterator[_Tag]:
 
 
 def _stands_alone(text: str, tags: Sequence[_Tag]) -> bool:
+    """Return whether the text is one tag and nothing else."""
     return len(tags) == 1 and text.strip() == text[tags[0].start : tags[0].end]
 
 
 def _has_words_outside(parsed: MarkedText) -> bool:
+    """Return whether any letter or digit lies outside all the spans."""
     position = 0
     for start, end, _ in [*sorted(parsed.spans), Span(len(parsed.text), 0, "")]:
         if any(map(str.isalnum, parsed.text[position:start])):
@@ -150,8 +155,10 @@ class PairedTags(MarkedTextReader):
         markup = PairedMarkup([line for line in sample.lines if line.strip()])
         return 0.65 if markup.is_surely_labelled(is_raw=sample.is_raw) else 0
 
-    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        findings.format, name = "lines with paired tags", display_name(path)
-        lines = {number: line for number, line in self.lines(path) if line.strip() and not line.startswith("<?xml")}
-        texts = PairedMarkup(list(lines.values())).parse([Location(name, number) for number in lines], findings)
+    def texts(self, file: FileSample, findings: Findings) -> Iterator[MarkedText]:
+        findings.format = "lines with paired tags"
+        lines = {
+            number: line for number, line in self.lines(file.path) if line.strip() and not line.startswith("<?xml")
+        }
+        texts = PairedMarkup(list(lines.values())).parse([Location(file.name, number) for number in lines], findings)
         return (marked for marked in texts if marked.text.strip())

@@ -7,10 +7,11 @@ from typing import Any
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.files import display_name, documents
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import child, compose, examples_of, items
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.markup import Example, MarkupReader
 
 _NLU_KEY = re.compile(r"""["']?nlu["']? *:\s*(#.*)?""")
@@ -46,21 +47,26 @@ class Rasa(MarkupReader):
             sections = {child(item, "examples"): item for item in items(child(root, "nlu"))}
             for examples, item in sections.items():  # an alias counts once
                 kind, title = _heading(item, name, findings)
-                for line, marked in examples_of(examples, name) if kind else ():
+                if not kind:
+                    continue
+                for line, marked in examples_of(examples, name):
                     yield Example(marked.strip(), Location(name, line), kind, title)
 
 
 def rasa_files(path: str) -> list[str]:
-    """The file, or all those of a glob or folder. Of a project, only `data` is taken: `tests` must not train."""
+    """Return the file, or all those of a glob or folder. Of a project only `data` is taken, since `tests` must not
+    train.
+    """
     is_project = Path(path, "data").is_dir() and any(Path(path).glob("domain*"))
     return [file for _, file in documents(Path(path, "data") if is_project else path)]
 
 
 def _heading(item: Any, name: str, findings: Findings) -> tuple[str, str]:
-    """What kind of examples an item of `nlu` holds, and the name that it gives them."""
+    """Return what kind of examples an item of `nlu` holds, and the name that it gives them."""
     where = f"{name}:{item.start_mark.line + 1}"
     for kind in _KINDS:
-        if (title := child(item, kind)) is not None:
+        title = child(item, kind)
+        if title is not None:
             if title.id != "scalar":
                 raise DataError(where, f"expected a name after `{kind}:`")
             return kind, title.value.strip()

@@ -1,18 +1,26 @@
 """Raw text: one sentence a line, or a folder of documents."""
 
+import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from seqvat.common.errors import DataError
+from seqvat.data.prediction import PAGES
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.data.text import ENDS_SENTENCE
 from seqvat.data.tokenizers import Tokenizer, default_tokenizer
-from seqvat.formats.documents import is_rich, read_document
-from seqvat.formats.files import display_name, documents, lines_or_errors
+from seqvat.formats.documents import read_document
+from seqvat.formats.file_sample import SAMPLED_LINES, FileSample
+from seqvat.formats.files import STDIN, display_name, documents, lines_or_errors
 from seqvat.formats.findings import Finding, Findings
-from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileReader, FileSample, surest_reader
+from seqvat.formats.queries import Queries, queries_or_errors
+from seqvat.formats.readers.base import DatasetReader, FileReader, surest_reader
+
+logger = logging.getLogger(__name__)
 
 _SAMPLED_FILES = 20
 _LARGEST_RECOGNISED = 10_000_000  # bytes; a larger file is a shard, and is streamed
@@ -28,22 +36,26 @@ class TextReader(FileReader):
     def recognises(cls, sample: FileSample) -> float:
         return 0.01 if Path(sample.path).is_file() else 0  # whatever no other reader wants
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        for sentence in self._sentences_or_errors(path, findings):
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        for sentence in self._sentences_or_errors(file, findings):
             if isinstance(sentence, DataError):
                 raise sentence
             yield sentence
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        for sentence in self._sentences_or_errors(path, findings):
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        for sentence in self._sentences_or_errors(file, findings):
             if isinstance(sentence, DataError):
                 self.meet_bad_record(sentence, findings)
             else:
                 yield sentence
 
-    def _sentences_or_errors(self, path: str, findings: Findings) -> Iterator[Sentence | DataError]:
-        findings.format, findings.holds, name = "raw text", "prose", display_name(path)
-        for number, line in lines_or_errors(path, encoding=self.encoding, is_prose=True):
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        return queries_or_errors(file.path, input_format="text", encoding=self.encoding)
+
+    def _sentences_or_errors(self, file: FileSample, findings: Findings) -> Iterator[Sentence | DataError]:
+        findings.format, findings.holds = "raw text", "prose"
+        name = file.name
+        for number, line in lines_or_errors(file.path, encoding=self.encoding, is_prose=True):
             if isinstance(line, DataError):
                 yield line
             elif line.strip():
@@ -51,6 +63,7 @@ class TextReader(FileReader):
 
 
 def split_text(text: str, tokenizer: Tokenizer | None, location: Location, *, id: str | None = None) -> Sentence:
+    """Return a text as a record with no tags, cut into words."""
     offsets = (tokenizer or default_tokenizer(text)).offsets(text)
     words = [text[start:end] for start, end in offsets]
     return Sentence(words, location=location, source=Source(id=id, text=text, offsets=offsets))
@@ -65,48 +78,58 @@ class Documents(FileReader):
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        if is_rich(sample.path) and (sample.is_raw or sample.first_bytes.startswith((b"%PDF", b"PK"))):
+        if sample.document_kind and (sample.is_raw or sample.first_bytes.startswith((b"%PDF", b"PK"))):
             return 0.96
-        if sample.is_raw and any(
-            is_rich(file) for id, file in sample.files[:: len(sample.files) // _SAMPLED_FILES + 1]
-        ):
+        if sample.is_raw and any(FileSample(path).document_kind for _, path in _some_of(sample.files)):
             return 0.5
-        texts = [(id, file) for id, file in sample.files if _is_txt(id)]
+        texts = [(id, path) for id, path in sample.files if _is_txt(id)]
         if not texts or 2 * len(texts) < len(sample.files):
             return 0
-        spread = texts[:: len(texts) // _SAMPLED_FILES + 1]
-        if any(Path(file).stat().st_size > _LARGEST_RECOGNISED for _, file in spread):
+        if any(Path(path).stat().st_size > _LARGEST_RECOGNISED for _, path in _some_of(texts)):
             return 0
-        samples = [FileSample(file, sample.is_raw, sample.unknown_tag, sample.encoding) for _, file in spread]
+        samples = [replace(sample, path=path) for _, path in _some_of(texts)]
         if 2 * sum(surest_reader(each) is TextReader for each in samples) <= len(samples):
             return 0
-        is_nested = Path(sample.path).is_dir() and any("/" in id for id, _ in texts)
-        return 0.5 if is_nested or 3 * sum(_is_document(each.lines) for each in samples) > len(samples) else 0
+        has_subfolders = Path(sample.path).is_dir() and any("/" in id for id, _ in texts)
+        return 0.5 if has_subfolders or 3 * sum(_is_document(each.lines) for each in samples) > len(samples) else 0
 
     def files(self, path: str) -> list[str]:
         return [path]
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
         findings.format, findings.holds = "raw text, one document a file", "prose"
-        files = documents(path)
-        readable = {id for id, file in files if _is_txt(id) or is_rich(file)}
-        for id, file in files:
+        files = documents(file.path)
+        readable = {id for id, path in files if _is_txt(id) or FileSample(path).document_kind}
+        for id, path in files:
             if readable and id not in readable:
-                findings.add("not a document", file, "it is passed over")
+                findings.add("not a document", path, "it is passed over")
                 continue
             try:
-                document = read_document(file, encoding=self.encoding)
+                document = read_document(path, encoding=self.encoding)
             except DataError as error:
                 if len(files) > 1 and not _is_txt(id):  # a scan or two must not keep a folder from being raw text
-                    findings.add("not read", file, error.problem)
+                    findings.add("not read", path, error.problem)
                 else:
                     self.meet_bad_record(error, findings)
                 continue
-            findings += (Finding("not read", file, str(part)) for part in document.unread)
+            findings += (Finding("not read", path, str(part)) for part in document.unread)
             if document.text.strip():
-                yield split_text(document.text, self.tokenizer, Location(display_name(file), 1), id=id)
+                yield split_text(document.text, self.tokenizer, Location(display_name(path), 1), id=id)
+
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        document = read_document(file.path, encoding=self.encoding, content=file.content())
+        for part in document.unread:
+            logger.warning("%s: not read: %s.", file.path, part)
+        query: dict[str, Any] = {"id": None if file.path == STDIN else Path(file.path).name, "text": document.text}
+        if document.pages:
+            query[PAGES] = document.pages
+        yield Location(file.name, 1), query
 
     read_raw_file = read_file
+
+
+def _some_of(files: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return files[:: len(files) // _SAMPLED_FILES + 1]
 
 
 def _is_txt(name: str) -> bool:
@@ -114,7 +137,7 @@ def _is_txt(name: str) -> bool:
 
 
 def _is_document(lines: list[str]) -> bool:
-    """Whether a line is something other than one sentence of many: part of a wrapped paragraph, or a whole one."""
+    """Return whether these lines are not one sentence each, but whole paragraphs or parts of wrapped ones."""
     paragraphs = [list(run) for is_filled, run in groupby(map(str.strip, lines), bool) if is_filled]
     filled = [line for paragraph in paragraphs for line in paragraph]
     if len(filled) <= 1:
@@ -125,7 +148,7 @@ def _is_document(lines: list[str]) -> bool:
 
 
 def _is_wrapped(paragraphs: list[list[str]]) -> bool:
-    """Lines stop in mid-sentence, and either fill a page's width or add up to paragraphs that end as sentences do."""
+    """Return whether lines stop in mid-sentence, and either fill a page's width or add up to whole paragraphs."""
     inner = [line for paragraph in paragraphs for line in paragraph[:-1]]
     if sum(not ENDS_SENTENCE.search(line) for line in inner) <= 0.6 * len(inner):
         return False

@@ -1,3 +1,5 @@
+"""The layout of SNIPS and ATIS: words, tags and intents in three files, line by line."""
+
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,8 +8,9 @@ from pathlib import Path
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import INTENT, Location, Sentence
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileReader, FileSample
+from seqvat.formats.readers.base import DatasetReader, FileReader
 
 
 @DatasetReader.register("parallel")
@@ -24,9 +27,10 @@ class Parallel(FileReader):
     def files(self, path: str) -> list[str]:
         return [path] if find_pair(path) else super().files(path)
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        if not (pair := find_pair(path)):
-            raise DataError(path, "expected a folder with seq.in and seq.out")
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        pair = find_pair(file.path)
+        if not pair:
+            raise DataError(file.path, "expected a folder with seq.in and seq.out")
         findings.format = "seq.in and seq.out"
         label_file = _plain_or_gzipped(pair[0].parent, "label")
         intents = {number: line.strip() for number, line in self.lines(label_file)} if label_file.is_file() else {}
@@ -43,13 +47,14 @@ class Parallel(FileReader):
             detail = f"it has {len(intents):,} lines for the {sentences[-1][0]:,} of {pair[0].name}"
             findings.add("labels ignored", label_file, detail)
             intents = {}
-        findings.format += ", intents in label" if intents else ""
+        if intents:
+            findings.format += ", intents in label"
         for number, sentence in sentences:
             yield replace(sentence, labels={INTENT: intents[number]}) if intents.get(number) else sentence
 
 
 def find_pair(path: str) -> list[Path] | None:
-    """The two files, given their folder or either of them."""
+    """Return `seq.in` and `seq.out`, given their folder or either of them. None if neither is there."""
     folder = Path(path).parent if Path(path).name.removesuffix(".gz") in ("seq.in", "seq.out") else Path(path)
     files = [_plain_or_gzipped(folder, name) for name in ("seq.in", "seq.out")]
     return files if any(file.exists() for file in files) else None

@@ -1,3 +1,5 @@
+"""spaCy's docs, from a `.spacy` file or from memory."""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -6,11 +8,12 @@ from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.sentence import INTENT, Location, Sentence, Source
 from seqvat.data.spans import OUTSIDE, Span, to_spans
 from seqvat.data.text import over_words
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.files import open_bytes
 from seqvat.formats.findings import Findings
 from seqvat.formats.links import linked
 from seqvat.formats.offsets.to_tags import inner_layers
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.records.intent_fields import label_name
 from seqvat.formats.readers.span_reader import SpanReader
 from seqvat.formats.writers import SPAN_GROUP
@@ -35,20 +38,20 @@ class SpacyDocs(SpanReader):
     def recognises(cls, sample: FileSample) -> float:
         return sample.first_bytes.startswith(b"\x78\x9c")  # zlib
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
         import spacy
         from spacy.tokens import DocBin
 
-        with open_bytes(path) as stream:
+        with open_bytes(file.path) as stream:
             content = stream.read()
         try:
             docs = list(DocBin().from_bytes(content).get_docs(spacy.blank("xx").vocab))
         except Exception as error:  # zlib, msgpack, NumPy and spaCy each have their own
-            raise DataError(path, f"not a spaCy DocBin, or damaged ({type(error).__name__})") from None
-        yield from self.read_docs(docs, path, findings)
+            raise DataError(file.path, f"not a spaCy DocBin, or damaged ({type(error).__name__})") from None
+        yield from self.read_docs(docs, file.path, findings)
 
     def read_docs(self, docs: Sequence[Any], name: str, findings: Findings) -> Iterator[Sentence]:
-        """`name` stands for the docs in messages."""
+        """Yield each doc as a record. Messages call the docs `name`."""
         is_nested = self.attribute == "auto" and not self.spans_key and _nests_entities(docs)
         attribute, group = self._choose(docs, name, findings, is_nested=is_nested)
         findings.format = f"spaCy docs, {f'the span group {group!r}' if group else attribute or 'no tags'}"
@@ -72,7 +75,7 @@ class SpacyDocs(SpanReader):
     def _choose(
         self, docs: Sequence[Any], name: str, findings: Findings, *, is_nested: bool
     ) -> tuple[str | None, str | None]:
-        """An attribute of the tokens, or else a span group."""
+        """Return the attribute of the tokens that holds the labels, or else the span group that does."""
         filled = {key for doc in docs for key, group in doc.spans.items() if len(group)}
         if self.spans_key is not None and self.spans_key not in filled:
             raise DataError(name, f"no doc has spans under {self.spans_key!r}. {did_you_mean(self.spans_key, filled)}")
@@ -95,7 +98,7 @@ def _spans(doc: Any, group: str) -> list[Span]:
 
 
 def _nests_entities(docs: Sequence[Any]) -> bool:
-    """Whether there are entities, and the usual span group holds just them and spans that overlap them."""
+    """Return whether there are entities, and the usual span group holds just them and spans that overlap them."""
 
     def nests(doc: Any) -> bool:
         entities = {Span(span.start_char, span.end_char, span.label_) for span in doc.ents}

@@ -9,13 +9,17 @@ from seqvat.data.sentence import Entity, Location, Sentence
 from seqvat.data.spans import OUTSIDE, Relation, Span
 from seqvat.data.text import Offsets
 from seqvat.data.tokenizers import Style, Tokenizer, default_tokenizer
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
 from seqvat.formats.links import linked
 from seqvat.formats.offsets.to_tags import Misaligned, Overlaps, tag_words
-from seqvat.formats.readers.base import FileReader
+from seqvat.formats.queries import Queries
+from seqvat.formats.readers.base import FileReader, queries_of
 
 
 class MarkedText(NamedTuple):
+    """A text with spans over its characters, as a format gives it."""
+
     text: str
     spans: list[Span]
     location: Location
@@ -30,12 +34,18 @@ class MarkedText(NamedTuple):
 
 
 class SpanReader(FileReader):
-    """`misaligned` says what a span inside a word does, and `overlaps` which of two spans is kept."""
+    """Reads a format whose spans lie over characters.
+
+    `misaligned` says what a span inside a word does, and `overlaps` which of two spans is kept.
+    """
 
     def __init__(self, *, misaligned: Misaligned = "split", overlaps: Overlaps = "longest", **options: Any) -> None:
         super().__init__(**options)
         self.misaligned = misaligned
         self.overlaps = overlaps
+
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        return queries_of(self.read_raw_file(file, findings), file.path, as_text=True)
 
     def from_spans(
         self,
@@ -48,7 +58,7 @@ class SpanReader(FileReader):
         style: Style = "spacy",
         id: str | int | None = None,
     ) -> Sentence:
-        """`offsets` are those of the words, if the format has them. `id` is the record's own."""
+        """Return a text with its spans as a record of tagged words. `offsets` are the words', if the format has any."""
         offsets = offsets or self.tokenizer_for([text], style).offsets(text)
         made = tag_words(text, offsets, spans, location, findings, misaligned=self.misaligned, overlaps=self.overlaps)
         return replace(made, source=replace(made.source, id=id))
@@ -56,7 +66,7 @@ class SpanReader(FileReader):
     def from_entities(
         self, text: str, entities: list[Entity], location: Location, findings: Findings, *, offsets: Offsets
     ) -> Sentence:
-        """The sentence's source keeps the entities that have a role, a group or a value."""
+        """Return the same for entities. The record's source keeps those with a role, a group or a value."""
         made = self.from_spans(text, [entity.span for entity in entities], location, findings, offsets=offsets)
         detailed = [entity for entity in entities if entity.role or entity.group or entity.value]
         return replace(made, source=replace(made.source, entities=detailed)) if detailed else made
@@ -64,6 +74,7 @@ class SpanReader(FileReader):
     def from_marked_texts(
         self, texts: Sequence[MarkedText], findings: Findings, style: Style = "spacy"
     ) -> Iterator[Sentence]:
+        """Yield the texts of one file as records, with their relations and catalogue ids."""
         tokenizer = self.tokenizer_for((marked.text for marked in texts), style)
         labels_relations = any(marked.relations for marked in texts)  # or else it does not say that there are none
         for text, spans, location, id, offsets, document, is_partial, relations, kb_ids in texts:
@@ -73,14 +84,14 @@ class SpanReader(FileReader):
             yield linked(made, relations if labels_relations else None, kb_ids, findings)
 
     def tokenizer_for(self, texts: Iterable[str], style: Style = "spacy") -> Tokenizer:
-        """All the texts of a file are split in one way."""
+        """Return the one tokenizer that splits all the texts of a file."""
         return self.tokenizer or default_tokenizer("\n".join(texts), style)
 
 
 class MarkedTextReader(SpanReader):
     @abstractmethod
-    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        """Also names the format in `findings`."""
+    def texts(self, file: FileSample, findings: Findings) -> Iterator[MarkedText]:
+        """Yield the texts of a file with their spans, and name its format in `findings`."""
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        return self.from_marked_texts(list(self.texts(path, findings)), findings)
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        return self.from_marked_texts(list(self.texts(file, findings)), findings)

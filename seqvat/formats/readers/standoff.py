@@ -10,12 +10,13 @@ from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Relation, Span
 from seqvat.data.text import Offsets
-from seqvat.formats.files import display_name, documents, read_text
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import documents, read_text
 from seqvat.formats.findings import Findings
 from seqvat.formats.links import UNNAMED_RELATION, pass_over
 from seqvat.formats.offsets.counting import Counting, SpanRecord, WrittenSpan, is_quote, near_its_quote
 from seqvat.formats.offsets.guessing import counting_by_quotes
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _RANGE = r"\d{1,12} \d{1,12}"
@@ -58,41 +59,48 @@ class Brat(MarkedTextReader):
     def recognises(cls, sample: FileSample) -> float:
         if sample.path.endswith(".txt") and not sample.files:
             return 0.3 if not sample.is_raw and Path(_beside(sample.path, ".ann")).is_file() else 0
-        files = [file for _, file in sample.files] or [sample.path]
-        if sample.is_raw and all(file.endswith(".txt") for file in files):
+        paths = [path for _, path in sample.files] or [sample.path]
+        if sample.is_raw and all(path.endswith(".txt") for path in paths):
             return 0
-        pairs = (file for file in files if file.endswith((".ann", ".txt")))
-        first = next((file for file in pairs if file.endswith(".ann") or not Path(sample.path).is_dir()), None)
+        # A glob may name only the texts. In a folder, some texts may have no labels.
+        endings = ".ann" if Path(sample.path).is_dir() else (".ann", ".txt")
+        first = next((path for path in paths if path.endswith(endings)), None)
         return 0.95 if first and all(Path(_beside(first, end)).is_file() for end in (".ann", ".txt")) else 0
 
     def files(self, path: str) -> list[str]:
         return [path]
 
-    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
+    def texts(self, file: FileSample, findings: Findings) -> Iterator[MarkedText]:
         findings.format = "brat"
-        pairs = {_beside(id, ".txt"): file for id, file in documents(path) if file.endswith((".txt", ".ann"))}
+        pairs = {_beside(id, ".txt"): path for id, path in documents(file.path) if path.endswith((".txt", ".ann"))}
         if not pairs:
-            raise DataError(path, "expected a .txt file and an .ann file of the same name, or a folder of such pairs")
-        for id, file in pairs.items():
-            labels = _beside(file, ".ann")
-            if len(pairs) > 1 and not Path(labels).exists():
-                findings.add("no .ann file", file, "this text is passed over")
-                continue
-            text = read_text(_beside(file, ".txt"), encoding=self.encoding)
-            mentions, others = self._mentions(labels, text, findings)
-            (parts,) = place_mentions([(text, mentions)], findings)
-            if not parts:
-                findings.add("no spans", labels, "all its text counts as O; if it was never labelled, remove the file")
-            relations, ids = _links(
-                others, {each.id: own[0] for each, own in zip(mentions, parts, strict=True)}, findings
-            )
-            yield MarkedText(text, list(chain(*parts)), Location(labels, 1), id, relations=relations, kb_ids=ids)
+            problem = "expected a .txt file and an .ann file of the same name, or a folder of such pairs"
+            raise DataError(file.path, problem)
+        texts = []
+        for id, path in pairs.items():
+            if len(pairs) > 1 and not Path(_beside(path, ".ann")).exists():
+                findings.add("no .ann file", path, "this text is passed over")
+            else:
+                texts.append(self._text(path, id, findings))
+        return _without_database_if_only_one(texts)
+
+    def _text(self, path: str, id: str, findings: Findings) -> MarkedText:
+        labels_path = _beside(path, ".ann")
+        text = read_text(_beside(path, ".txt"), encoding=self.encoding)
+        mentions, other_lines = self._mentions(labels_path, text, findings)
+        (placed,) = place_mentions([(text, mentions)], findings)
+        if not placed:
+            findings.add("no spans", labels_path, "all its text counts as O; if it was never labelled, remove the file")
+        spans = {mention.id: parts[0] for mention, parts in zip(mentions, placed, strict=True)}
+        relations, ids = _links(other_lines, spans, findings)
+        return MarkedText(text, list(chain(*placed)), Location(labels_path, 1), id, relations=relations, kb_ids=ids)
 
     def _mentions(self, path: str, text: str, findings: Findings) -> tuple[list[Mention], _Lines]:
-        """And the lines of other kinds."""
+        """Return the mentions of an `.ann` file, and its lines of other kinds."""
         mentions, others = list[Mention](), _Lines()
         for number, line in self.lines(path):
-            if match := _BRAT_MENTION.fullmatch(line):
+            match = _BRAT_MENTION.fullmatch(line)
+            if match:
                 edges = list(map(int, re.findall(r"\d+", match["ranges"])))
                 fragments = list(zip(edges[::2], edges[1::2], strict=True))
                 mentions.append(
@@ -118,21 +126,29 @@ def _next_line(text: str, start: int) -> int:
 
 
 def _links(lines: _Lines, spans: dict[str, Span], findings: Findings) -> tuple[list[Relation], dict[Span, str]]:
-    """`R1 works_for Arg1:T1 Arg2:T2`, `E1 Boil:T1 Site2:T3` and `N1 Reference T1 MeSH:D003693`."""
+    """Return the relations and the catalogue ids that these lines give to the `spans`, which go by brat's names.
+
+    A relation is `R1 works_for Arg1:T1 Arg2:T2`, an event `E1 Boil:T1 Site2:T3`, and an id `N1 Reference T1 MeSH:D1`.
+    """
     rows = [(location, line.split()) for location, line in lines if len(line.split()) > 1]
     triggers = {id: kind.rpartition(":")[2] for _, (id, kind, *_) in rows if id[0] == "E"}
     spans = spans | {id: spans[trigger] for id, trigger in triggers.items() if trigger in spans}
+    negated = {rest[0] for _, (id, kind, *rest) in rows if id[0] in "AM" and _is_negation(kind, rest)}
     relations, ids = [], {}
     for location, (id, kind, *rest) in rows:
-        arguments = [each.rpartition(":")[::2] for each in rest]
+        arguments = [each.rpartition(":")[::2] for each in rest]  # each a role and a name
         links = []
-        if id[0] == "E":
+        if id[0] in "ER" and id in negated:
+            findings.add("negated event or relation", location, f"{id} is marked as negated, so its links are not read")
+        elif id[0] == "E":
             links = [(id, target, role.rstrip("0123456789")) for role, target in arguments]
         elif id[0] == "R" and len(arguments) >= 2:
             (_, head), (_, tail) = sorted(arguments[:2]) if arguments[0][0] == "Arg2" else arguments[:2]
             links = [(head, tail, kind)]
         elif id[0] == "N" and len(rest) >= 2 and rest[0] in spans:
-            ids[spans[rest[0]]] = rest[1].partition(":")[2] or rest[1]
+            ids[spans[rest[0]]] = rest[1]
+        elif id == "*":
+            findings.add("labels ignored", location, f"{kind} is a symmetric relation, which is not read")
         else:
             findings.format = "brat, without its attributes and notes"
         for head, tail, label in links:
@@ -141,6 +157,28 @@ def _links(lines: _Lines, spans: dict[str, Span], findings: Findings) -> tuple[l
             else:
                 pass_over(label, location, findings)
     return relations, ids
+
+
+def _is_negation(attribute: str, target_and_value: Sequence[str]) -> bool:
+    """Return whether an attribute says that its target does not hold, as `Negation E1` or `Polarity E1 Negative` do."""
+    if not target_and_value:
+        return False
+    value = "".join(target_and_value[1:2]).lower()
+    if attribute.lower() in ("negation", "negated"):
+        return value not in ("false", "no", "0")
+    return value == "negated" or (attribute.lower() == "polarity" and value.startswith("neg"))
+
+
+def _without_database_if_only_one(texts: Sequence[MarkedText]) -> Iterator[MarkedText]:
+    """Shorten ids such as `MeSH:D1` to `D1`, as a catalogue lists them. Those of several databases could collide."""
+    databases = {id.partition(":")[0] for text in texts for id in text.kb_ids.values() if ":" in id}
+    if len(databases) != 1:
+        return iter(texts)
+    prefix = f"{databases.pop()}:"
+    return (
+        text._replace(kb_ids={span: id.removeprefix(prefix) or id for span, id in text.kb_ids.items()})
+        for text in texts
+    )
 
 
 def _beside(file: str, suffix: str) -> str:
@@ -153,24 +191,29 @@ class PubTator(MarkedTextReader):
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        first = _PASSAGE.match(next(filter(str.strip, sample.lines), ""))
-        return 0.95 if first and first[2] == "t" else 0
+        return 0.95 if _is_title(next(filter(str.strip, sample.lines), "")) else 0
 
-    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
+    def texts(self, file: FileSample, findings: Findings) -> Iterator[MarkedText]:
         findings.format = "PubTator"
         groups: list[_Lines] = []
-        for number, line in self.lines(path):
-            if line.strip():
-                passage = _PASSAGE.match(line)
-                groups += [[]] if not groups or (passage and passage[2] == "t") else []
-                groups[-1].append((Location(display_name(path), number), line))
+        for number, line in self.lines(file.path):
+            if not line.strip():
+                continue
+            if not groups or _is_title(line):
+                groups.append([])
+            groups[-1].append((Location(file.name, number), line))
         articles = [self._article(group, findings) for group in groups]
         placed = place_mentions([(article.text, mentions) for article, mentions in articles], findings)
-        for (article, mentions), parts in zip(articles, placed, strict=True):
-            ids = {own[0]: each.id for each, own in zip(mentions, parts, strict=True) if each.id not in ("", "-", "-1")}
-            yield article._replace(spans=list(chain(*parts)), kb_ids=ids)
+        for (article, mentions), of_article in zip(articles, placed, strict=True):
+            ids = {
+                parts[0]: mention.id
+                for mention, parts in zip(mentions, of_article, strict=True)
+                if mention.id not in ("", "-", "-1")
+            }
+            yield article._replace(spans=list(chain(*of_article)), kb_ids=ids)
 
     def _article(self, lines: _Lines, findings: Findings) -> tuple[MarkedText, list[Mention]]:
+        """Return one article's text, as yet with no spans, and its mentions."""
         id = lines[0][1].partition("|")[0]
         passages, mentions = [], []
         for location, line in lines:
@@ -192,10 +235,17 @@ class PubTator(MarkedTextReader):
         return MarkedText(text, [], lines[0][0], id), mentions
 
 
+def _is_title(line: str) -> bool:
+    passage = _PASSAGE.match(line)
+    return passage is not None and passage[2] == "t"
+
+
 def place_mentions(texts: Sequence[tuple[str, Sequence[Mention]]], findings: Findings) -> list[list[list[Span]]]:
-    """The spans of each mention of each text of one file. Their quotes settle what the offsets count."""
+    """Return the spans of each mention of each text of one file. Their quotes settle what the offsets count."""
     every = [mention for _, mentions in texts for mention in mentions]
-    counting = counting_by_quotes([_evidence(text, mentions) for text, mentions in texts if mentions]) or Counting()
+    counting = (
+        counting_by_quotes([_as_span_record(text, mentions) for text, mentions in texts if mentions]) or Counting()
+    )
     if counting != Counting():
         findings.add("offsets recounted", every[0].location.file, f"they fit the quoted text only as {counting}")
     misfits = Findings()
@@ -207,7 +257,8 @@ def place_mentions(texts: Sequence[tuple[str, Sequence[Mention]]], findings: Fin
     return spans
 
 
-def _evidence(text: str, mentions: Sequence[Mention]) -> SpanRecord:
+def _as_span_record(text: str, mentions: Sequence[Mention]) -> SpanRecord:
+    """Return the text with those of its mentions that can show how offsets count: quoted, and in one piece."""
     whole = [mention for mention in mentions if len(mention.fragments) == 1 and mention.quote.strip()]
     return SpanRecord(text, [WrittenSpan(*m.fragments[0], m.label, m.quote) for m in whole], mentions[0].location)
 
@@ -215,13 +266,15 @@ def _evidence(text: str, mentions: Sequence[Mention]) -> SpanRecord:
 def _place(
     text: str, mentions: Sequence[Mention], counting: Counting, findings: Findings, misfits: Findings
 ) -> list[list[Span]]:
+    """Return the spans of each mention of one text. One that holds other text than it quotes is added to `misfits`."""
     written = [WrittenSpan(*edges, mention.label) for mention in mentions for edges in mention.fragments]
     places = iter(counting.places(SpanRecord(text, written, mentions[0].location)) if mentions else ())
     spans = []
     for fragments, label, quote, location, _ in mentions:
         parts = list(islice(places, len(fragments)))
         first = WrittenSpan(*fragments[0], label, quote)
-        if len(parts) == 1 and (moved := near_its_quote(parts[0], first, text, _FARTHEST_MOVE)):
+        moved = near_its_quote(parts[0], first, text, _FARTHEST_MOVE) if len(parts) == 1 else None
+        if moved:
             findings.add("span moved", location, f"{shorten(quote)!r} stands at {moved.start}, not {fragments[0][0]}")
             parts = [moved]
         if None in parts:
@@ -232,14 +285,15 @@ def _place(
         if quote.strip() and not is_quote(quote, held):
             detail = f"{shorten(quote)!r} is quoted, but the offsets give {shorten(held)!r}"
             misfits.add("span text differs", location, detail)
-        if len(placed := _joined(placed, text)) > 1:
+        placed = _joined(placed, text)
+        if len(placed) > 1:
             findings.add("discontinuous span", location, f"each part of {shorten(quote)!r} becomes a span")
         spans.append(placed)
     return spans
 
 
 def _joined(parts: Sequence[Span], text: str) -> list[Span]:
-    """brat breaks a span at each line end, so parts with only whitespace between them are one span."""
+    """Join the parts that have only whitespace between them, since brat breaks a span at each line end."""
     joined: list[Span] = []
     for part in sorted(parts):
         if joined and not text[joined[-1].end : part.start].strip():

@@ -11,10 +11,10 @@ from seqvat.common.errors import DataError, did_you_mean, shorten
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Relation, Span
 from seqvat.data.text import Offsets, find_words, join_words
-from seqvat.formats.files import display_name
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
 from seqvat.formats.links import pass_over
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.span_reader import MarkedText, MarkedTextReader
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]+)\|?(.*)")
@@ -25,6 +25,7 @@ _ID = re.compile(r"(?<!\\)\[(\d+)\]$")
 _ESCAPE = re.compile(r"\\([\\\[\]|_;*tnrf]|->)")
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 _WORD_LAYERS = {"POS", "Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm", "Token", "Sentence", "PdfPage"}
+_NO_NAME = re.compile(r"true|false|[-\d.]*")
 _LABEL_NAME = re.compile(r"value|label|type|tag|class|categor|entity", re.IGNORECASE)
 
 
@@ -67,29 +68,32 @@ class WebAnno(MarkedTextReader):
     def recognises(cls, sample: FileSample) -> float:
         return 0.95 if next(filter(str.strip, sample.lines), "").startswith("#FORMAT=WebAnno TSV 3") else 0
 
-    def texts(self, path: str, findings: Findings) -> Iterator[MarkedText]:
-        name, lines = display_name(path), list(self.lines(path))
-        features, relations, width = _features(line for _, line in lines)
-        blocks = list(_blocks(lines, width, name))
-        feature = self._choose(features, [row for block in blocks for row in block.rows], name, findings)
+    def texts(self, file: FileSample, findings: Findings) -> Iterator[MarkedText]:
+        lines = list(self.lines(file.path))
+        features, relation_layers, width = _features(line for _, line in lines)
+        blocks = list(_blocks(lines, width, file.name))
+        rows = [row for block in blocks for row in block.rows]
+        feature = self._choose(features, rows, file.name, findings)
         findings.format = f"WebAnno TSV, {feature or 'with no layer of spans'}"
+        layer = feature.layer if feature else ""
         if not feature:
-            findings.add("no spans", name, "all its text counts as O; if it was never labelled, remove the file")
-        identifier = next((each for each in features if feature and each[:2] == (feature.layer, "identifier")), None)
+            findings.add("no spans", file.name, "all its text counts as O; if it was never labelled, remove the file")
+        identifiers = [each for each in features if each[:2] == (layer, "identifier") and each != feature]
+        relation_columns = [
+            (_label_feature(described[:-1], rows) or described[-1], described[-1].column)
+            for described in relation_layers.get(layer, ())
+        ]
         for block in blocks:
             text, offsets = _text(block)
             spans = _spans(block.rows, text, offsets, feature) if feature else {}
-            layers = relations.get(feature.layer, ()) if feature else ()
-            links = [each for layer in layers for each in _relations(block, spans, *layer, findings)]
-            ids = {
-                span: value
-                for row in (block.rows if identifier and identifier != feature else ())
-                for value, id in _annotations(row, identifier)  # type: ignore[arg-type]
-                if value and (span := spans.get(id or row.number))
-            }
-            yield MarkedText(text, [*spans.values()], block.location, block.id, offsets, name, False, links, ids)
+            relations = [each for columns in relation_columns for each in _relations(block, spans, *columns, findings)]
+            ids = _catalogue_ids(block, spans, identifiers[0]) if identifiers else {}
+            yield MarkedText(
+                text, [*spans.values()], block.location, block.id, offsets, file.name, relations=relations, kb_ids=ids
+            )
 
     def _choose(self, features: list[_Feature], rows: list[_Row], name: str, findings: Findings) -> _Feature | None:
+        """Return the feature that holds the spans' labels, and note the other layers that are not read."""
         values = {f: {value for row in rows for value, _ in _annotations(row, f)} for f in features}
 
         def merit(feature: _Feature) -> tuple[bool, ...]:
@@ -111,36 +115,69 @@ class WebAnno(MarkedTextReader):
         return chosen
 
 
-def _features(lines: Iterable[str]) -> tuple[list[_Feature], dict[str, list[tuple[_Feature, int]]], int]:
-    """The span layers' features; by span layer, the label and the head column of its relations; and the width."""
-    features, relations, width = [], defaultdict(list), 0
-    for kind, path, written in (match.groups() for line in lines if (match := _LAYER.match(line.rstrip()))):
-        layer, names = path.rpartition(".")[2], written.split("|")
-        own = [_Feature(layer, name, width + place) for place, name in enumerate(names)]
+def _features(lines: Iterable[str]) -> tuple[list[_Feature], dict[str, list[list[_Feature]]], int]:
+    """Return what the header describes: the features of spans, the layers of relations, and the number of columns.
+
+    A layer of relations is listed under the span layer that it joins. Its last feature is the column of its heads.
+    """
+    span_features, relation_layers, width = [], defaultdict(list), 0
+    for header in filter(None, (_LAYER.match(line.rstrip()) for line in lines)):
+        kind, layer, names = header[1], header[2].rpartition(".")[2], header[3].split("|")
+        features = [_Feature(layer, name, width + place) for place, name in enumerate(names)]
         if kind == "SP":  # a slot has a role, then a target
-            features += [each for each in own if not (each.name.startswith("ROLE_") or "." in each.name)]
+            span_features += [each for each in features if not (each.name.startswith("ROLE_") or "." in each.name)]
         elif kind == "RL":
-            label = next((each for each in own[:-1] if _LABEL_NAME.search(each.name)), own[0])
-            relations[names[-1].removeprefix("BT_").rpartition(".")[2]].append((label, own[-1].column))
+            relation_layers[names[-1].removeprefix("BT_").rpartition(".")[2]].append(features)
         width += len(names)
-    return features, relations, width
+    return span_features, relation_layers, width
+
+
+def _label_feature(features: list[_Feature], rows: list[_Row]) -> _Feature | None:
+    """Return the feature that names a layer's relations. One that holds only true, false or numbers does not."""
+
+    def holds_names(feature: _Feature) -> bool:
+        values = (value for row in rows for value, _ in _annotations(row, feature))
+        return not all(map(_NO_NAME.fullmatch, values))
+
+    candidates = list(filter(holds_names, features))
+    named = [feature for feature in candidates if _LABEL_NAME.search(feature.name) or "rel" in feature.name.lower()]
+    return next(iter(named or candidates), None)
+
+
+def _catalogue_ids(block: _Block, spans: Mapping[str, Span], identifier: _Feature) -> dict[Span, str]:
+    ids = {}
+    for row in block.rows:
+        for value, id in _annotations(row, identifier):
+            span = spans.get(id or row.number)
+            if value and span:
+                ids[span] = value
+    return ids
 
 
 def _relations(
     block: _Block, spans: Mapping[str, Span], label: _Feature, column: int, findings: Findings
 ) -> Iterator[Relation]:
-    """A relation stands on its tail's row. It names its head's row, and in brackets the ids that the two have."""
+    """Yield the relations of one layer in one sentence.
+
+    A relation stands on its tail's row. It names its head's row, and in brackets the ids that the two have.
+    """
     for row in block.rows:
         names = [value for value, _ in _annotations(row, label)] if label.column != column else []
-        for (number, head_id, tail_id), name in zip(_SOURCE.findall(row.cells[column]), chain(names, repeat(""))):  # noqa: B905
+        heads = _SOURCE.findall(row.cells[column])
+        for (number, head_id, tail_id), written in zip(heads, chain(names, repeat("")), strict=False):
+            name = written or label.layer
             head, tail = spans.get(head_id.lstrip("0") or number), spans.get(tail_id.lstrip("0") or row.number)
-            if head and tail:
-                yield Relation(head, tail, name or label.layer)
+            if number.partition("-")[0] != row.number.partition("-")[0]:
+                detail = f"{name} crosses sentences, so it is neither learned nor scored"
+                findings.add("relation across sentences", block.location, detail)
+            elif head and tail:
+                yield Relation(head, tail, name)
             else:
-                pass_over(name or label.layer, block.location, findings)
+                pass_over(name, block.location, findings)
 
 
 def _blocks(lines: list[tuple[int, str]], width: int, name: str) -> Iterator[_Block]:
+    """Yield each sentence's lines of text and rows of words."""
     block = None
     for number, line in [*lines, (0, "")]:
         if block and block.rows and (not line.strip() or line.startswith("#")):
@@ -167,7 +204,10 @@ def _blocks(lines: list[tuple[int, str]], width: int, name: str) -> Iterator[_Bl
 
 
 def _text(block: _Block) -> tuple[str, Offsets]:
-    """Words are found by their text, since the offsets count UTF-16 units from the start of the document."""
+    """Return a sentence's text and its words' places.
+
+    They are searched for, since the offsets count in the whole file.
+    """
     written = [row.word for row in block.rows if not row.is_part]
     text, words = _unescaped("\n".join(block.lines)), list(map(_unescaped, written))
     offsets = find_words(words, text) or find_words(written, text)  # not every version escapes words
@@ -175,7 +215,7 @@ def _text(block: _Block) -> tuple[str, Offsets]:
 
 
 def _spans(rows: list[_Row], text: str, offsets: Offsets, feature: _Feature) -> dict[str, Span]:
-    """By id, or by row. Rows that share an id in brackets make one span. A sub-token with that id gives the edge."""
+    """Return a sentence's spans by their id, or by their row. Rows that share an id make one span."""
     pieces: dict[str, dict[int, Span]] = {}  # by annotation, then by word
     position, word_row = -1, rows[0]
     for row in rows:
@@ -191,7 +231,7 @@ def _spans(rows: list[_Row], text: str, offsets: Offsets, feature: _Feature) -> 
 
 
 def _annotations(row: _Row, feature: _Feature) -> Iterator[tuple[str, str | None]]:
-    """The value and id of each annotation in a cell. `_` is no annotation, and `*` one with no value."""
+    """Yield the value and id of each annotation in a cell. `_` is no annotation, and `*` one with no value."""
     for stacked in _STACKED.findall(row.cells[feature.column].strip()):
         id = _ID.search(stacked)
         value = stacked[: id.start()] if id else stacked
@@ -200,6 +240,7 @@ def _annotations(row: _Row, feature: _Feature) -> Iterator[tuple[str, str | None
 
 
 def _characters_in(word: str, units: int) -> int:
+    """Return how many of a word's characters so many UTF-16 units hold."""
     return len(word.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))
 
 

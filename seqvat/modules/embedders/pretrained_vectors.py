@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from seqvat.common.errors import DataError
-from seqvat.common.local_paths import unplaced
+from seqvat.common.local_paths import stand_in_for
 from seqvat.common.schema import Count, Positive
 from seqvat.data.features import fold
 from seqvat.data.pool import Pool
@@ -48,7 +48,7 @@ class PretrainedVectors(WordTable):
                     words.append(word)
             return words, dim
 
-        words, dim = vocabulary.remember(f"pretrained_vectors:{unplaced(vectors_path)}:{max_extra_words}", survey)
+        words, dim = vocabulary.remember(f"pretrained_vectors:{stand_in_for(vectors_path)}:{max_extra_words}", survey)
         super().__init__(words, dim=dim, trainable=trainable, lr=lr)
         self.path = vectors_path
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from seqvat.common.errors import ConfigError
-from seqvat.common.local_paths import unplaced
+from seqvat.common.local_paths import stand_in_for
 from seqvat.common.schema import PositiveInt
 from seqvat.data.features import words_of
 from seqvat.data.pieces import PieceBagFeatures
@@ -40,7 +40,7 @@ class StaticVectors(TokenEmbedder):
     ) -> None:
         super().__init__()
         tokenizer_json = vocabulary.remember(
-            f"static_vectors:{unplaced(model_name)}", lambda: read_tokenizer(model_name)
+            f"static_vectors:{stand_in_for(model_name)}", lambda: read_tokenizer(model_name)
         )
         self.features = PieceBagFeatures(tokenizer_json)
         size = self.features.num_pieces

@@ -11,7 +11,7 @@ from annotated_types import Ge
 from torch import Tensor
 
 from seqvat.common.errors import ConfigError
-from seqvat.common.local_paths import unplaced
+from seqvat.common.local_paths import stand_in_for
 from seqvat.common.schema import Count, Positive
 from seqvat.data.pieces import PieceFeatures
 from seqvat.data.pool import Pool
@@ -34,7 +34,7 @@ class Transformer(TokenEmbedder):
         from transformers.initialization import no_init_weights
 
         super().__init__()
-        saved = vocabulary.remember(f"pretrained_transformer:{unplaced(model_name)}", lambda: _describe(model_name))
+        saved = vocabulary.remember(f"pretrained_transformer:{stand_in_for(model_name)}", lambda: _describe(model_name))
         # Only an architecture that ships with transformers is built: a stored config cannot name code.
         settings = {key: value for key, value in saved["config"].items() if "implementation" not in key}
         config = AutoConfig.for_model(**settings | {"auto_map": {}})

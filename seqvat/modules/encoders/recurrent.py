@@ -42,7 +42,7 @@ class Bidirectional(Seq2SeqEncoder):
         layers = []
         for rightwards, leftwards in zip(self.rightwards, self.leftwards, strict=True):
             states = self._drop(states)
-            layers.append((rightwards(states)[0], reverse(leftwards(reverse(states))[0])))
+            layers.append((_run(rightwards, states), reverse(_run(leftwards, reverse(states)))))
             states = torch.cat(layers[-1], dim=2)
         from_left, from_right = layers[0]  # higher layers have seen both sides
         return Encoding(self._drop(states).transpose(0, 1), (from_left.transpose(0, 1), from_right.transpose(0, 1)))
@@ -66,6 +66,17 @@ class Gru(Bidirectional):
     """A stacked BiGRU, `hidden_size` for each direction, with variational dropout around every layer."""
 
     cell = nn.GRU
+
+
+def _run(network: nn.Module, inputs: Tensor) -> Tensor:
+    """Return the states of a recurrent network, in float32 on a GPU.
+
+    Under any autocast, cuDNN would run it in float16, where SeqVAT's small gradients underflow.
+    """
+    if not inputs.is_cuda:
+        return network(inputs)[0]
+    with torch.autocast("cuda", enabled=False):
+        return network(inputs.float())[0]
 
 
 def _mirror(mask: Tensor) -> Tensor:

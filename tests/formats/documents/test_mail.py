@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from seqvat.formats.documents import is_rich, read_document
+from seqvat import FileSample
+from seqvat.formats.documents import read_document
 
 BODY = "Zoë Tolan signed."
 BASE64 = base64.b64encode(BODY.encode()).decode()
@@ -61,7 +62,7 @@ def test_a_body_that_follows_its_headers_without_a_blank_line_is_kept(read):
 def test_a_txt_file_that_needs_no_decoding_keeps_its_offsets(write):
     content = "Message-ID: <1@example.org>\nFrom: Odo\nMIME-Version: 1.0\n\nHello."
     path = write(content, "a.txt")
-    assert not is_rich(path)
+    assert not FileSample(str(path)).document_kind
     assert read_document(path).text == content
 
 

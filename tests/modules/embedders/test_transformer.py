@@ -6,7 +6,7 @@ import torch
 
 import seqvat
 from seqvat import ConfigError, Sentence, testing
-from seqvat.common.local_paths import unplaced
+from seqvat.common.local_paths import stand_in_for
 from seqvat.data.sentence import Source
 from seqvat.modules.byte_weights import packed, unpacked
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
@@ -146,7 +146,7 @@ def test_a_left_to_right_model_is_read_at_a_words_last_piece(transformer, tmp_pa
     word = [Sentence(["aubergines"])]
     torch.testing.assert_close(embedder(embedder.inputs(tagger.batch(word)))[0], model(ids)[0][0, -2])
     # The first release recorded no direction, and read every model at the first piece.
-    del tagger.vocabulary.memory[f"pretrained_transformer:{unplaced(tmp_path)}"]["is_causal"]
+    del tagger.vocabulary.memory[f"pretrained_transformer:{stand_in_for(tmp_path)}"]["is_causal"]
     released = type(embedder)(vocabulary=tagger.vocabulary, model_name=str(tmp_path))
     assert released.features(word)["first"].tolist() == [1]
 

@@ -8,18 +8,16 @@ from functools import cached_property
 from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.spans import OUTSIDE, split_tag
 from seqvat.formats.readers.columns.roles import POS_NAMES, TAG_NAMES, WORD_NAMES, Column, simplify
-from seqvat.formats.tables import CHARACTERS, Delimiter, Dialect, guess_dialect, is_boundary, usual_width
+from seqvat.formats.tables import CHARACTERS, Delimiter, Dialect, guess_column_dialect, is_boundary, usual_width
 
 _MAX_TITLE_ROWS = 12
 _LAYER_NAMES = {"outer", "inner", "nested", "layer"}
+_WORD_WITH_A_DELIMITER = re.compile(r"[,;]+|\W?\d[\d.]*,[\d,.]*\d")
 _TYPED = re.compile(r"[BIELSU]-.")
 
 Line = tuple[int, str]
 Cells = tuple[int, list[str]]
 """A line's number and cells. No cells is a break between sentences."""
-
-
-_ANNOTATION = re.compile(r"_|-X-|NNP?S?|VB[DGNPZ]?|JJ[RS]?|RB|DT|IN|CC|CD|PRP|NOUN|PROPN|VERB|ADJ|ADP|DET|PRON|PUNCT")
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class SpacedTags(Dialect):
 
 @dataclass(frozen=True)
 class Layout:
+    """How a file's lines are cut into cells, and what its first lines hold in each column."""
+
     dialect: Dialect
     columns: Sequence[Column]
     header_line: int
@@ -53,9 +53,11 @@ class Layout:
         header: bool | None = None,
         unknown_tag: str | None = None,
     ) -> "Layout":
-        dialect = guess_dialect([line for _, line in lines], delimiter)
+        """Work the layout out from the first lines. What is given is not guessed."""
+        dialect = guess_column_dialect([line for _, line in lines], delimiter)
         rows = _filled_rows(lines, dialect)
-        if dialect.delimiter == "space" and (tag_number := _spaced_tags_start([cells for _, cells in rows])):
+        tag_number = _spaced_tags_start([cells for _, cells in rows]) if dialect.delimiter == "space" else None
+        if tag_number:
             dialect = SpacedTags(dialect.delimiter, dialect.is_quoted, tag_number=tag_number)
             rows = _filled_rows(lines, dialect)
         named = None if header is False else _named_header(rows)
@@ -80,6 +82,7 @@ class Layout:
         return any(column.holds_span_tags for column in self.columns)
 
     def is_surely_columns(self, *, is_raw: bool) -> bool:
+        """Return whether a column of span tags, or a header, shows that this is one word a line."""
         is_regular = self.regularity > 0.9
         if self.holds_span_tags and (is_regular or not is_raw):
             return True
@@ -87,7 +90,7 @@ class Layout:
         return self.header_is_certain and is_regular and not could_be_prose
 
     def has_plain_tags(self, *, has_breaks: bool, is_raw: bool) -> bool:
-        """With no span tags or header to go by, the shape of the file decides."""
+        """Return whether it looks like words with plain tags, by its shape alone."""
         columns = [column for column in self.columns if not column.holds_phrases]
         if len(columns) < 2 or self.regularity <= (0.9 if is_raw else 0.6) or (is_raw and not has_breaks):
             return False
@@ -99,7 +102,7 @@ class Layout:
         return has_tags and (has_breaks or len(columns) == 2)
 
     def column(self, wanted: int | str, path: str) -> Column:
-        """By its name in the header, or its number: from 0, or from -1 at the right."""
+        """Return a column by its name in the header, or by its number: from 0, or from -1 at the right."""
         if isinstance(wanted, int):
             if not -len(self.columns) <= wanted < len(self.columns):
                 raise DataError(path, f"has no column {wanted}: there are {len(self.columns)}, counted from 0")
@@ -111,11 +114,15 @@ class Layout:
 
 
 def _filled_rows(lines: Sequence[Line], dialect: Dialect) -> list[Cells]:
-    return [(number, cells) for number, line in lines if not is_boundary(line) and (cells := dialect.split(line))]
+    rows = ((number, dialect.split(line)) for number, line in lines if not is_boundary(line))
+    return [(number, cells) for number, cells in rows if cells]
 
 
 def _spaced_tags_start(rows: Sequence[list[str]]) -> int | None:
-    """Where tags start if some hold spaces: only typed tags have more cells after them, and the same ones each time."""
+    """Return the column where tags start if some hold spaces, or else None.
+
+    The sign is that only typed tags have more cells after them, and the same ones each time.
+    """
     width, _ = usual_width([cells for cells in rows if cells[-1] == OUTSIDE])
     tails = [cells[width - 1 :] for cells in rows if len(cells) > width > 1]
     labels = [" ".join(tail)[2:] for tail in tails if _TYPED.match(tail[0])]
@@ -139,7 +146,7 @@ def _has_names(cells: Sequence[str]) -> bool:
 
 
 def _stands_out(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first row is a header in unknown words: a name in lower case, atop tags in capitals."""
+    """Return whether the first row is a header in unknown words: a name in lower case, atop tags in capitals."""
     if len(rows) < 4 or any(split_tag(cell) for cell in rows[0]):
         return False
     for first, *rest in zip(*rows, strict=True):
@@ -149,39 +156,21 @@ def _stands_out(rows: Sequence[Sequence[str]]) -> bool:
     return False
 
 
-def repair(line: str, dialect: Dialect, columns: Sequence[Column], word: Column, tag: Column) -> list[str] | None:
-    """The line's cells in the usual places, if its word and tag are beyond doubt."""
-    width, cells = len(columns), dialect.split(line)
-    delimiter = CHARACTERS[dialect.delimiter]
+def in_usual_columns(line: str, layout: Layout, word: Column, tag: Column) -> list[str] | None:
+    """Return the cells of a line that has a stray separator or column, if its word and tag are beyond doubt."""
+    width, cells = len(layout.columns), layout.dialect.split(line)
+    delimiter, surplus = CHARACTERS[layout.dialect.delimiter], len(cells) - width
 
     def is_tag(cell: str) -> bool:
         return cell in tag.distinct or (tag.holds_span_tags and split_tag(cell) is not None)
 
-    def fits(row: list[str]) -> bool:
-        return len(row) == width and bool(row[word.number]) and is_tag(row[tag.number])
-
-    surplus = len(cells) - width
-    if surplus > 0 and delimiter in ",;":  # an unquoted delimiter as the word, or inside a number
-        spread = slice(word.number, word.number + surplus + 1)
-        joined = delimiter.join(cells[spread])
-        row = [*cells[: spread.start], joined, *cells[spread.stop :]]
-        if re.fullmatch(r"[,;]+|\W?\d[\d,.]*\d", joined) and fits(row):
-            return row
-    for row in ([cell for cell in cells if cell], Dialect("space").split(line)):  # doubled, or the wrong delimiter
-        if fits(row):
-            return row
-    if surplus > 0 and fits(cells[:width]) and not any(map(is_tag, cells[width:])):  # a note at the end
-        return cells[:width]
-    if (word.number, tag.number) != (0, width - 1) or len(cells) < 2 or not cells[0] or not is_tag(cells[-1]):
-        return None
-    # The word is first and a tag last. What lies between must be neither more word nor another tag.
-    between = cells[1:-1]
-    if surplus < 0:
-        in_its_place = columns[len(cells) - 1]
-        is_clear = not in_its_place.holds_span_tags and cells[-1] not in in_its_place.distinct
-    elif width == 2:
-        is_clear = all(not is_tag(cell) and (delimiter == "\t" or _ANNOTATION.fullmatch(cell)) for cell in between)
-    else:
-        has_rival_tag = cells[-2] != cells[-1] and is_tag(cells[-2]) and cells[-2] not in columns[-2].distinct
-        is_clear = cells[1] in columns[1].distinct and not has_rival_tag
-    return [cells[0], *[""] * (width - 2), cells[-1]] if is_clear else None
+    readings = [[cell for cell in cells if cell], Dialect("space").split(line)]  # a doubled or a wrong separator
+    unquoted = delimiter.join(cells[word.number : word.number + surplus + 1])
+    if _WORD_WITH_A_DELIMITER.fullmatch(unquoted):
+        readings.insert(0, [*cells[: word.number], unquoted, *cells[word.number + surplus + 1 :]])
+    if not any(map(is_tag, cells[width:])):
+        readings.append(cells[:width])  # a note at the end
+    if width == 2 and delimiter == "\t" and not any(map(is_tag, cells[1:-1])):
+        readings.append([cells[0], cells[-1]])  # a further column between the two
+    fitting = (row for row in readings if len(row) == width and row[word.number] and is_tag(row[tag.number]))
+    return next(fitting, None)

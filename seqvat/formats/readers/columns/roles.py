@@ -34,11 +34,14 @@ _CHUNK_TYPES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ"
 
 
 def simplify(name: str) -> str:
+    """Return a heading's letters alone, in lower case."""
     return re.sub("[^a-z]", "", name.lower())
 
 
 @dataclass(frozen=True)
 class Column:
+    """One column of the first rows of a file."""
+
     number: int  # from 0
     name: str
     values: Sequence[str]
@@ -53,7 +56,7 @@ class Column:
 
     @cached_property
     def holds_span_tags(self) -> bool:
-        """Words such as "I" and "e-mail" parse as span tags too, so some value must be plainly a tag."""
+        """Whether most values are span tags. "I" and "e-mail" parse as tags too, so one must be plainly a tag."""
         known = [value for value in self.values if value != self.unknown_tag]
         share = sum(value not in ("b", "i") and bool(split_tag(value)) for value in known) / max(len(known), 1)
         if any(map(_TYPED_TAG.match, self.distinct)):
@@ -79,7 +82,7 @@ class Column:
 
     @cached_property
     def counts_rows(self) -> bool:
-        """1, 2, 3, perhaps starting again with each sentence."""
+        """Whether it holds 1, 2, 3 and so on, perhaps starting again with each sentence."""
         if not all(value.isdecimal() and len(value) < 12 for value in self.distinct):
             return False
         steps = [(int(a), int(b)) for a, b in pairwise(self.values)]
@@ -93,7 +96,7 @@ class Column:
 
     @cached_property
     def numbers_sentences(self) -> bool:
-        """Runs of one id that never comes back, written on every row or on the first."""
+        """Whether it holds the id of each sentence, on every row or only on the first."""
         if self.is_named_sentence:
             return True
         filled = [value for value in self.values if value]
@@ -112,7 +115,7 @@ class Column:
 
 
 def find_roles(columns: Sequence[Column], word: Column | None, tag: Column | None, path: str) -> tuple[Column, Column]:
-    """The word and tag columns; either may be given."""
+    """Return the columns of the words and of the tags. Either may be given."""
     free = [column for column in columns if column not in (word, tag)]
     needed = [word, tag].count(None)
     bookkeeping = [column for column in free if column.numbers_sentences or column.counts_rows]
@@ -132,7 +135,7 @@ def find_roles(columns: Sequence[Column], word: Column | None, tag: Column | Non
 def find_sentence_markers(
     columns: Sequence[Column], word: Column, given_id: Column | None, *, has_breaks: bool
 ) -> tuple[list[Column], list[Column]]:
-    """The columns that hold a sentence's id, and those that count its words."""
+    """Return the columns that hold a sentence's id, and those that count its words."""
     ids, counters = [given_id] if given_id else [], []
     for column in columns:
         # After the words, a marker of 0s and 1s may look like either. Blank lines show that no id is needed.
@@ -145,8 +148,10 @@ def find_sentence_markers(
 
 
 def _find_tag(free: Sequence[Column], word: Column | None, path: str) -> Column:
+    """Return the one of these columns that holds the tags, or raise an error that says how to name it."""
     spans = [column for column in free if column.holds_span_tags]
-    if named := _only_named(spans, TAG_NAMES) or (not spans and _only_named(free, TAG_NAMES)):
+    named = _only_named(spans or free, TAG_NAMES)
+    if named:
         return named
     # CoNLL-2003 has chunks beside the entities that it is about.
     candidates = [column for column in spans if not column.holds_chunks] or spans
@@ -181,12 +186,13 @@ def _could_be_plain_tags(column: Column, word: Column) -> bool:
 
 
 def _find_word(free: Sequence[Column]) -> Column:
-    """The first column that is about as varied as any, and not in capitals if another is not."""
+    """Return the first column that is about as varied as any, and not in capitals if another is not."""
     most = max(len(column.distinct) for column in free)
     varied = [column for column in free if len(column.distinct) >= 0.7 * most]
     return next((column for column in varied if not column.is_upper_case), varied[0])
 
 
 def _only_named(columns: Sequence[Column], names: set[str]) -> Column | None:
+    """Return the column with one of these headings, if there is exactly one."""
     named = [column for column in columns if simplify(column.name) in names]
     return named[0] if len(named) == 1 else None

@@ -38,7 +38,9 @@ _NOT_TEXT = ("id", "created_at", "updated_at", "annotator")
 
 
 def text_in(record: Record, field: str | None, location: Location) -> str:
-    if not isinstance(text := record.get(field or ""), str):
+    """Return the text in a field, or raise an error if it is none or is too long."""
+    text = record.get(field or "")
+    if not isinstance(text, str):
         raise DataError(location, f"expected a string in the field {field or 'text'!r}")
     if len(text) > MAX_LINE_LENGTH:
         raise DataError(location, f"the text is longer than the limit of {MAX_LINE_LENGTH:,} characters")
@@ -46,7 +48,7 @@ def text_in(record: Record, field: str | None, location: Location) -> str:
 
 
 def items_in(record: Record, field: str | None, location: Location | None) -> list[Any]:
-    """A list, or a string with spaces between its items."""
+    """Return the items of a field that holds a list, or a string with spaces between its items."""
     items = record.get(field or "")
     if isinstance(items, str):
         return re.findall(r"[^ \t\n]+", items)
@@ -56,22 +58,25 @@ def items_in(record: Record, field: str | None, location: Location | None) -> li
 
 
 def words_in(record: Record, field: str | None, location: Location) -> list[str]:
-    if not is_strings(words := items_in(record, field, location)):
+    words = items_in(record, field, location)
+    if not is_strings(words):
         raise DataError(location, "words and tags must be strings")
     return words
 
 
 def id_of(record: Record) -> str | int | None:
+    """Return the record's own id, if it has one under a usual name."""
     return next((record[key] for key in ("id", "ID", "Id") if type(record.get(key)) in (str, int)), None)
 
 
 def named_tags(tags: list[Any], names: Sequence[str] | None, location: Location) -> list[str | None]:
-    """Numbers become names."""
+    """Return the tags with each number replaced by its name. A number that marks an unknown tag gives None."""
     numbers = [tag for tag in tags if type(tag) is int and tag not in _UNKNOWN_NUMBERS]
     if numbers and not names:
         raise DataError(location, "the tags are numbers; list their names in dataset_reader.tag_names")
     known = dict(enumerate(names or ())) if numbers else {}
-    if strays := [number for number in numbers if number not in known]:
+    strays = [number for number in numbers if number not in known]
+    if strays:
         raise DataError(location, f"the tag {strays[0]} is not among the {len(known)} of dataset_reader.tag_names")
     tags = [known.get(tag) if type(tag) is int else tag for tag in tags]
     if not all(tag is None or isinstance(tag, str) for tag in tags):
@@ -80,7 +85,7 @@ def named_tags(tags: list[Any], names: Sequence[str] | None, location: Location)
 
 
 def word_offsets(words: Sequence[str], text: str) -> Offsets:
-    """Where the words stand in the text, whose accents need not be composed. Empty unless they spell it."""
+    """Return where the words stand in the text, whose accents need not be composed. Empty unless they spell it."""
     letters = "".join("".join(words).split())
     if letters == "".join(text.split()):
         return find_words(words, text) or find_words([word.strip() for word in words], text) or []
@@ -107,39 +112,43 @@ class FieldSample:
                     self.examples[name] = value
 
     def named(self, role: str, usual: Sequence[str], holds: Callable[[Any], bool], *taken: str | None) -> str | None:
-        """The field with a usual name. Of several texts the most usual wins, but two sets of labels are in doubt."""
+        """Return the field with one of the `usual` names whose value `holds` what the role needs.
+
+        Of several texts, the one with the most usual name wins. Two fields of labels are an error.
+        """
         fitting = self._fitting(holds, taken)
         named = [name for usual_name in usual for name in fitting if name.lower() == usual_name]
         filled = [name for name in named if self.examples[name]]
         return self.single(role, filled if role in ("tags", "spans") else filled[:1]) or next(iter(named), None)
 
     def only(self, role: str, holds: Callable[[Any], bool], *taken: str | None) -> str | None:
-        """The one field that fits, whatever its name."""
+        """Return the one field whose value `holds` what the role needs, whatever its name."""
         return self.single(role, [name for name in self._fitting(holds, taken) if self.examples[name]])
 
     def single(self, role: str, names: Sequence[str]) -> str | None:
+        """Return the one of these fields, if any. If there are several, ask the user to choose."""
         if len(names) > 1:
             choices = " or ".join(map(repr, names))
             raise DataError(self.location, f"the {role} could be in {choices}; set dataset_reader.{role}_field")
         return next(iter(names), None)
 
     def head(self, name: str) -> Iterator[Record]:
-        """The first records in which a field is filled."""
+        """Yield the first records in which a field is filled."""
         return islice((record for record in self.records if record.get(name)), _HEAD)
 
     @cached_property
     def offset_fields(self) -> list[str]:
-        """Those that hold spans with offsets."""
+        """The fields that hold spans with offsets."""
         return [name for name, entries in self._entries.items() if _have_offsets(entries)]
 
     def distinct(self, names: Sequence[str]) -> list[str]:
-        """Of the fields that hold the same spans, the first."""
+        """Return these fields, with only the first of any that hold the same spans."""
         by_spans = {frozenset(entry[:3] for entry, _ in self._entries[name]): name for name in reversed(names)}
         return [name for name in names if name in by_spans.values()]
 
     @cached_property
     def entity_fields(self) -> list[str]:
-        """Those that hold labelled strings, most of which stand in the record's text, or that are named for them."""
+        """The fields that hold labelled strings, most of which stand in the record's text."""
         found = {
             name: [any(_evidence(entry, text) for text in self._texts(record).values()) for entry, record in entries]
             for name, entries in self._entries.items()
@@ -148,7 +157,7 @@ class FieldSample:
         return [name for name, each in found.items() if 2 * sum(each) >= len(each) or name == "entities"]
 
     def quoted_text(self, usual: str | None) -> str | None:
-        """The string field that the spans quote far more than any other; failing that, `usual`."""
+        """Return the field of text that the spans quote far more than any other, or failing that `usual`."""
         scores: Counter[str] = Counter()
         for name in self.offset_fields or self.entity_fields:
             for entry, record in self._entries[name]:
@@ -162,14 +171,17 @@ class FieldSample:
         """The first spans of each field that has any, with their records."""
         entries: dict[str, list[tuple[SpanEntry, Record]]] = {}
         parser = SpanParser(self.location, Findings(), _ANY_NAMES)
-        for name in self.examples:
+        for name, example in self.examples.items():
+            if name in NOT_SPANS and not _are_labelled(example):
+                continue
             with suppress(DataError):
-                for record in self.head(name) if name not in NOT_SPANS or _are_labelled(self.examples[name]) else ():
+                for record in self.head(name):
                     for entry in islice(parser.entries(record[name]), _HEAD):
                         entries.setdefault(name, []).append((entry, record))
         return entries
 
     def _texts(self, record: Record) -> dict[str, str]:
+        """Return the fields of a record that could be its text."""
         texts = {name: " ".join(value) if is_strings(value) else value for name, value in record.items()}
         return {name: text for name, text in texts.items() if isinstance(text, str) and name not in self._entries}
 
@@ -182,37 +194,38 @@ def _have_offsets(entries: Sequence[tuple[SpanEntry, Record]]) -> bool:
 
 
 def _are_labelled(tokens: Any) -> bool:
-    """Some tools list spans under the name of tokens."""
+    """Return whether a list of tokens is really one of spans, as some tools write them."""
     first = tokens[0] if isinstance(tokens, list) and tokens else None
     return isinstance(first, dict) and "start" in first and any(str(key).lower().endswith("label") for key in first)
 
 
 def _evidence(entry: SpanEntry, text: str) -> int:
-    """How strongly a span's quote says that this is its text."""
+    """Return how strongly a span's quote says that this is its text: 3 at its offsets, 1 anywhere, or 0."""
     if not entry.quoted:
         return 0
     if isinstance(entry, WrittenSpan) and text.startswith(entry.quoted, min(entry.start, len(text))):
         return 3
-    return entry.quoted in text or entry.quoted.lower() in text.lower()
+    return int(entry.quoted in text or entry.quoted.lower() in text.lower())
 
 
 @dataclass(frozen=True)
 class Fields:
+    """The names of the fields that hold a record's words, tags, text and spans."""
+
     words: str | None = None
     tags: str | None = None
     text: str | None = None
     spans: str | None = None
 
     def __str__(self) -> str:
-        used = (
-            {"words": self.words or self.text, "tags": self.tags}
-            if self.tags
-            else {"text": self.text or self.words, "spans": self.spans}
-        )
+        if self.tags:
+            used = {"words": self.words or self.text, "tags": self.tags}
+        else:
+            used = {"text": self.text or self.words, "spans": self.spans}
         return ", ".join(f"{role} in {name!r}" for role, name in used.items() if name)
 
     def complete(self, records: Sequence[Record], location: Location, *, labelled: bool = True) -> "Fields":
-        """Fill in what is not given, from the first value of each field that is not empty."""
+        """Return these fields with those that were not given found in the records. Raw text needs no labels."""
         sample = FieldSample(records, location)
         for role, name in vars(self).items():
             if name and name not in sample.examples and (labelled or role in ("words", "text")):
@@ -228,18 +241,23 @@ class Fields:
         if self.tags or self.spans:
             return Fields(words, self.tags, text, None if self.tags else self.spans)
 
-        if words and (tags := _tag_lists(sample, words, text)):
+        tags = _tag_lists(sample, words, text) if words else None
+        if tags:
             return Fields(words, tags, text)
         spans = _spans_with_offsets(sample)
         if spans and sample.examples[spans]:
             return Fields(words, None, text, spans)
-        if tags := _tags_for_text(sample, words, text):
+        tags = _tags_for_text(sample, words, text)
+        if tags:
             return Fields(words, tags, text)
         strings = [name for name in sample.entity_fields if _ENTITY_FIELD.search(name)]
         return Fields(words, None, text, sample.single("spans", strings) or spans)
 
     def _find_text(self, sample: FieldSample, words: str | None, *, labelled: bool) -> str | None:
-        usual = (*([MARKED_UP_FIELD] if labelled else []), *TEXT_FIELDS, "tokens", "words")
+        """Return the field that holds the text. There may be none if one holds the words."""
+        usual = [*TEXT_FIELDS, "tokens", "words"]
+        if labelled:
+            usual.insert(0, MARKED_UP_FIELD)
         text = sample.named("text", usual, _is_string, self.tags)
         if not (text or words):  # a text that is null so far must not give way to another field
             text = next(
@@ -262,6 +280,7 @@ class Fields:
 
 
 def _tag_lists(sample: FieldSample, words: str, text: str | None) -> str | None:
+    """Return the field that holds a list of tags beside the list of words."""
     tags = sample.named("tags", TAG_FIELDS, lambda value: bool(value) and is_tags(value), words)
     if not (tags or text):
         size = len(sample.examples[words])
@@ -271,16 +290,18 @@ def _tag_lists(sample: FieldSample, words: str, text: str | None) -> str | None:
 
 
 def _spans_with_offsets(sample: FieldSample) -> str | None:
-    """A field with a usual name counts even if it is malformed, so that the error can say what is wrong with it."""
+    """Return the field of spans with offsets. One with a usual name counts even if malformed, so an error names it."""
     named = sample.named("spans", SPAN_FIELDS, _is_spans)
     if named and sample.examples[named]:
         return named
-    usual = [name for name in sample.offset_fields if name.lower() in SPAN_FIELDS]
-    return sample.single("spans", sample.distinct(usual or ([] if named else sample.offset_fields))) or named
+    candidates = [name for name in sample.offset_fields if name.lower() in SPAN_FIELDS]
+    if not (candidates or named):
+        candidates = sample.offset_fields
+    return sample.single("spans", sample.distinct(candidates)) or named
 
 
 def _tags_for_text(sample: FieldSample, words: str | None, text: str | None) -> str | None:
-    """A list, or `"O B-PER O"`; but not one class for the whole sentence."""
+    """Return the field with a tag for each word of a text, as a list or as `"O B-PER O"`."""
     strings = [name for name, value in sample.examples.items() if isinstance(value, str)]
     classes = [name for name in strings if name.lower() in TAG_FIELDS and not _has_several_items(sample, name)]
     taken = (words, text, *classes, *sample.entity_fields)
@@ -295,17 +316,19 @@ def _has_several_items(sample: FieldSample, name: str) -> bool:
 
 
 def has_one_for_each_word(sample: FieldSample, name: str, words: str) -> bool:
-    """In most of the first records."""
+    """Return whether, in most of the first records, the field `name` has as many items as the field `words`."""
 
-    def size(value: Any, split: Any) -> int | None:
-        return len(value) if isinstance(value, list) else len(split(value)) if isinstance(value, str) else None
+    def size(value: Any, split: Callable[[str], list[str]]) -> int | None:
+        if isinstance(value, str):
+            return len(split(value))
+        return len(value) if isinstance(value, list) else None
 
     fits = [size(record[name], split_tags) == size(record.get(words), str.split) for record in sample.head(name)]
     return 2 * sum(fits) > len(fits)
 
 
 def split_tags(text: str) -> list[str]:
-    """Tags have spaces between them; span tags may have commas instead."""
+    """Cut a string into its tags. They have spaces between them, and span tags may have commas instead."""
     by_commas = re.findall(r"[^,\s]+", text)
     return by_commas if by_commas and all(map(split_tag, by_commas)) else text.split()
 
@@ -316,7 +339,7 @@ def is_tag_string(text: str) -> bool:
 
 
 def other_labels(record: Record) -> str | None:
-    """A field that holds spans or span tags, for a record that lacks the field that the others use."""
+    """Return a field that holds spans or span tags, for a record that lacks the field that the others use."""
     for name, value in record.items():
         holds_tags = name in TAG_FIELDS and is_strings(value) and all(map(split_tag, value))
         if value and name not in NOT_SPANS and (holds_tags or _is_spans(value)):

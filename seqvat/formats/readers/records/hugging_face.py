@@ -1,3 +1,5 @@
+"""Hugging Face data sets, and the Parquet and Arrow files in which they are stored."""
+
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -5,14 +7,15 @@ from typing import Any
 
 from seqvat.common.errors import DataError, SeqvatError, did_you_mean
 from seqvat.data.sentence import Location
-from seqvat.formats.files import open_bytes
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.records.reader import RecordReader
 from seqvat.formats.readers.records.tool_exports import Record
+from seqvat.formats.tables import parquet_file, parquet_rows
 
 HUB_PREFIX = "hf://datasets/"
-_BUILDERS = {b"PAR1\x15": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_ARROW_STARTS = (b"ARROW1", b"\xff\xff\xff\xff")
 
 
 @DatasetReader.register("datasets")
@@ -40,32 +43,40 @@ class HuggingFaceDatasets(RecordReader):
     def recognises(cls, sample: FileSample) -> float:
         source, split = split_suffix(sample.path)
         is_folder = is_saved_folder(source) or bool(split and Path(source).is_dir())
-        return is_folder or sample.path.startswith(HUB_PREFIX) or sample.first_bytes.startswith(tuple(_BUILDERS))
+        is_file = sample.is_parquet or sample.first_bytes.startswith(_ARROW_STARTS)
+        return is_folder or is_file or sample.path.startswith(HUB_PREFIX)
 
     def files(self, path: str) -> list[str]:
         return super().files(path) if "*" in path else [path]
 
-    def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record]]:
-        findings.format = "a Hugging Face data set"
+    def records(self, file: FileSample, findings: Findings) -> Iterator[tuple[Location, Record]]:
+        findings.format, path = "a Hugging Face data set", file.path
+        source, _ = split_suffix(path)
+        if (Path(source).is_file() or is_saved_folder(source)) and any(self.hub_options.values()):
+            raise DataError(path, "name, data_dir and revision do not apply to a file or a saved data set")
+        if source != path:
+            file = FileSample(source)
+        if file.is_parquet:
+            yield from _parquet_records(source)
+            return
         try:
-            for number, row in enumerate(named_rows(self._open(path)), start=1):
+            for number, row in enumerate(named_rows(self._open(path, file)), start=1):
                 yield Location(f"{path}, row", number), row
         except SeqvatError:
             raise
         except Exception as error:  # datasets, pyarrow and the hub client each have their own
-            raise DataError(
-                path, f"cannot read this data set: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
-            ) from None
+            problem = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise DataError(path, f"cannot read this data set: {problem}") from None
 
-    def _open(self, path: str) -> Any:
+    def _open(self, path: str, file: FileSample) -> Any:
+        """Return the split that was asked for, as a data set."""
         import datasets
 
         source, split = split_suffix(path)
         split = split or self.split
-        if (Path(source).is_file() or is_saved_folder(source)) and any(self.hub_options.values()):
-            raise DataError(path, "name, data_dir and revision do not apply to a file or a saved data set")
         if Path(source).is_file():
-            loaded = datasets.load_dataset(builder_of(source) or "json", data_files=source, streaming=True)
+            builder = "arrow" if file.first_bytes.startswith(_ARROW_STARTS) else "json"
+            loaded = datasets.load_dataset(builder, data_files=source, streaming=True)
         elif is_saved_folder(source):
             loaded = datasets.load_from_disk(source)
         else:
@@ -84,6 +95,7 @@ class HuggingFaceDatasets(RecordReader):
 
 
 def split_suffix(path: str) -> tuple[str, str | None]:
+    """Return the data set and the split that `path#split` names. A plain path has no split."""
     source, mark, split = path.rpartition("#")
     return (source, split) if mark and not Path(path).exists() else (path, None)
 
@@ -92,19 +104,26 @@ def is_saved_folder(path: str) -> bool:
     return any(Path(path, name).is_file() for name in ("dataset_dict.json", "state.json"))
 
 
-def builder_of(path: str) -> str | None:
-    with open_bytes(path) as stream:
-        head = stream.read(8)
-    return next((builder for magic, builder in _BUILDERS.items() if head.startswith(magic)), None)
+def _parquet_records(path: str) -> Iterator[tuple[Location, Record]]:
+    """Yield the rows of a Parquet file. If a data set wrote it, its class labels become names."""
+    with parquet_file(path) as file:
+        schema, features = file.schema_arrow, {}
+        if b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b""):
+            import datasets
+
+            features = datasets.Features.from_arrow_schema(schema)
+        for location, row in parquet_rows(file, path):
+            yield location, _with_names(dict(zip(schema.names, row, strict=True)), features)
 
 
 def named_rows(dataset: Any) -> Iterator[Record]:
+    """Yield the rows of a data set, with names for its class labels."""
     features = dataset.features or {}
     return (_with_names(row, features) for row in dataset)
 
 
 def _with_names(value: Any, feature: Any) -> Any:
-    """Class labels at any depth become names. A negative number is how data sets mark a missing label."""
+    """Replace class labels at any depth by their names. A negative number marks a missing label."""
     if isinstance(value, dict) and isinstance(feature, dict):
         return {key: _with_names(item, feature.get(key)) for key, item in value.items()}
     if isinstance(value, list):

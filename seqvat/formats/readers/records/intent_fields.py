@@ -20,13 +20,14 @@ _CLASS_FIELDS = ("label", _LABELS_FIELD)
 
 
 def names_intent(field: object) -> bool:
+    """Return whether a field has one of the usual names for an intent."""
     return str(field).strip().lower().replace(" ", "_") in _INTENT_FIELDS
 
 
 def take_labels(
     records: Records, intent_field: str | None, given: Collection[str | None]
 ) -> tuple[list[Labels], Records]:
-    """The labels of each record, and the records without those fields. The fields that are `given` have another use."""
+    """Return the labels of each record, and the records without those fields. Those `given` have another use."""
     sample = FieldSample([record for _, record in records], records[0][0])
     if intent_field and intent_field not in sample.examples:
         hint = did_you_mean(intent_field, sample.examples)
@@ -50,19 +51,19 @@ def take_labels(
 def with_labels(
     sentences: Sequence[Sentence], labels: Sequence[Labels], records: Records, fields: Fields, findings: Findings
 ) -> list[Sentence]:
-    """The sentences with their labels, and with no tags where only the labels are known.
+    """Return the sentences with their labels, and with no tags where only the labels are known.
 
     Many tools leave an empty list of spans out. A missing list means unknown spans only in a file that writes empty
     ones, or whose records have either labels or spans.
     """
     lists = [record.get(fields.spans) for _, record in records]
-    has_both = any(own and spans for own, spans in zip(labels, lists, strict=True))
-    shows_what_it_knows = fields.spans and ([] in lists or not has_both)
+    has_both = any(of_record and spans for of_record, spans in zip(labels, lists, strict=True))
+    missing_means_unknown = fields.spans and ([] in lists or not has_both)
     labelled = []
-    for sentence, own, spans in zip(sentences, labels, lists, strict=True):
-        is_unknown = (sentence and not any(sentence.tags or ())) or (shows_what_it_knows and spans is None)
-        if own:
-            labelled.append(replace(sentence, labels=own, tags=None if is_unknown else sentence.tags))
+    for sentence, of_record, spans in zip(sentences, labels, lists, strict=True):
+        is_unknown = (sentence and not any(sentence.tags or ())) or (missing_means_unknown and spans is None)
+        if of_record:
+            labelled.append(replace(sentence, labels=of_record, tags=None if is_unknown else sentence.tags))
         elif sentence.tags is None:
             findings.add("record passed over", sentence.location, "it has neither an intent nor tags")
         else:
@@ -71,7 +72,7 @@ def with_labels(
 
 
 def label_name(value: Any) -> str | None:
-    """Empty for no label, and None for something that is no label. Several become one, as in Rasa: `a+b`."""
+    """Return the name in a value: empty for no label, and None for no name at all. Several become `a+b`, as in Rasa."""
     match value:
         case None:
             return ""
@@ -87,6 +88,7 @@ def label_name(value: Any) -> str | None:
 
 
 def _find_intent_field(sample: FieldSample, given: Collection[str | None]) -> str | None:
+    """Return the field with a usual name for an intent, or else the `label` of records that have no other labels."""
     free = {name: value for name, value in sample.examples.items() if name not in given}
     named = [str(name) for name, value in free.items() if names_intent(name) and label_name(value) is not None]
     if named:
@@ -97,9 +99,9 @@ def _find_intent_field(sample: FieldSample, given: Collection[str | None]) -> st
 
 
 def _holds_classes(sample: FieldSample, name: str) -> bool:
-    """Whether a field that might hold a tag for each word mostly holds one name for a text of several words."""
+    """Return whether a field that might hold a tag for each word mostly holds one name for a text of several."""
     records = list(sample.head(name))
-    values = [value if isinstance(value := record[name], list) else [value] for record in records]
+    values = [record[name] if isinstance(record[name], list) else [record[name]] for record in records]
     if not all(map(is_strings, values)):
         return False
     firsts = {each.split(" ")[0] for value in values for each in value}
@@ -112,16 +114,19 @@ def _holds_classes(sample: FieldSample, name: str) -> bool:
 
 
 def _num_words(value: Any) -> int:
-    return len(value.split()) if isinstance(value, str) else len(value) if is_strings(value) else 0
+    if isinstance(value, str):
+        return len(value.split())
+    return len(value) if is_strings(value) else 0
 
 
 def _holds_labels(record: Record) -> bool:
-    """`{"intent": "greet"}`, as against `{"PER": "Ann"}`, which is a span unless the words have their tags."""
+    """Return whether the field `labels` is like `{"intent": "greet"}`, and not spans like `{"PER": "Ann"}`."""
     labels = record.get(_LABELS_FIELD)
     return isinstance(labels, Mapping) and (INTENT in labels or {"words", "tags"} <= record.keys())
 
 
 def _label(value: Any, name: str, location: Location) -> str:
-    if (label := label_name(value)) is None:
+    label = label_name(value)
+    if label is None:
         raise DataError(location, f"expected the name of the {name}, got {shorten(repr(value))}")
     return label

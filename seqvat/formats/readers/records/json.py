@@ -1,16 +1,20 @@
+"""JSON and JSON Lines, and lines of text among which there may be JSON."""
+
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location
-from seqvat.formats.files import read_text
+from seqvat.formats.file_sample import FileSample
+from seqvat.formats.files import as_text
 from seqvat.formats.findings import Findings
-from seqvat.formats.json_yaml import json_values, parse_literal
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.json_yaml import is_json_document, json_values, parse_literal
+from seqvat.formats.queries import Queries, queries_or_errors
+from seqvat.formats.readers.base import DatasetReader
+from seqvat.formats.readers.records.fields import TEXT_FIELDS, is_strings
 from seqvat.formats.readers.records.reader import RecordReader
-from seqvat.formats.readers.records.tool_exports import Record, merge_binary_tasks, split_tasks, unwrap
+from seqvat.formats.readers.records.tool_exports import Located, merge_binary_tasks, split_tasks, unwrap
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _JSON_START = re.compile(
@@ -30,38 +34,89 @@ _PYTHON_START = re.compile(
 class Json(RecordReader):
     """JSON or JSON Lines, with word and tag lists, spans or entity strings, as annotation tools write them."""
 
+    has_fixed_fields = False
+
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        head = "\n".join(sample.lines)
-        return 0.9 if _JSON_START.match(head) or _PYTHON_START.match(head) else 0
+        return 0.9 if _JSON_START.match("\n".join(sample.lines)) or _is_python(sample) else 0
 
-    def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        return merge_binary_tasks(split_tasks(unwrapped(self.values(path, findings), findings)))
+    def records(self, file: FileSample, findings: Findings) -> Iterator[Located]:
+        records = self._unwrapped(self.values(file, findings), findings, is_raw=False)
+        return merge_binary_tasks(split_tasks(_numbered(records, file)))
 
-    def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        return merge_binary_tasks(unwrapped(self.values(path, findings), Findings(), is_raw=True))
+    def raw_records(self, file: FileSample, findings: Findings) -> Iterator[Located]:
+        records = self._unwrapped(self.values(file, findings), Findings(), is_raw=True)
+        return merge_binary_tasks(_numbered(records, file))
 
-    def values(self, path: str, findings: Findings) -> Iterator[tuple[Location, Any]]:
-        sample = FileSample(path, encoding=self.encoding)
-        is_python = Path(path).is_file() and _PYTHON_START.match("\n".join(sample.lines))
-        findings.format = "a Python list" if is_python else "JSON"
-        return self._python_items(path) if is_python else json_values(path, self.encoding)
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        if is_one_document(file):
+            values = self.values(file, findings)
+        else:  # a blank line is a record too, so that each line gets an answer
+            values = queries_or_errors(file.path, input_format="jsonl", encoding=self.encoding)
+        return self.as_queries(_numbered(self._unwrapped(_texts_apart(values), Findings(), is_raw=True), file))
 
-    def _python_items(self, path: str) -> Iterator[tuple[Location, Any]]:
-        """`TRAIN_DATA = [(text, {"entities": [...]}), ...]`, as spaCy's examples have it."""
-        text = read_text(path, encoding=self.encoding)
-        items = parse_literal(text[text.index("[") :], Location(path, 1))
+    def values(self, file: FileSample, findings: Findings) -> Iterator[tuple[Location, Any]]:
+        """Yield the values at the top of the file, each of which holds one record or several."""
+        findings.format = "a Python list" if _is_python(file) else "JSON"
+        return self._python_items(file) if _is_python(file) else json_values(file.path, self.encoding)
+
+    def _python_items(self, file: FileSample) -> Iterator[tuple[Location, Any]]:
+        """Yield the items of `TRAIN_DATA = [(text, {"entities": [...]}), ...]`, as spaCy's examples have it."""
+        text = as_text(file.content(), file.name, self.encoding)
+        items = parse_literal(text[text.index("[") :], Location(file.path, 1))
         if isinstance(items, str):
-            raise DataError(path, "expected one Python list of strings, numbers, tuples and dicts, and no more")
-        return ((Location(f"{path}, item", number), item) for number, item in enumerate(items, start=1))
+            raise DataError(file.path, "expected one Python list of strings, numbers, tuples and dicts, and no more")
+        return ((Location(f"{file.path}, item", number), item) for number, item in enumerate(items, start=1))
+
+    def _unwrapped(
+        self, values: Iterable[tuple[Location, Any]], findings: Findings, *, is_raw: bool
+    ) -> Iterator[Located]:
+        """Yield the records inside each value. As raw text, an object with a text is one, whatever else it holds."""
+        for location, value in values:
+            if isinstance(value, DataError) or (is_raw and self._has_text(value)):
+                yield location, value
+                continue
+            try:
+                yield from ((location, record) for record in unwrap(value, location, findings, is_raw=is_raw))
+            except DataError as error:
+                yield location, error
+
+    def _has_text(self, value: Any) -> bool:
+        if not isinstance(value, dict):
+            return False
+        names = [self.fields.text.casefold()] if self.fields.text else TEXT_FIELDS
+        return any(isinstance(each, str) and str(name).casefold() in names for name, each in value.items())
 
 
-def unwrapped(
-    values: Iterable[tuple[Location, Any]], findings: Findings, *, is_raw: bool = False
-) -> Iterator[tuple[Location, Record | DataError]]:
+class MixedLines(Json):
+    """Lines to tag, each of which is a text or a JSON object. It is not registered, since it only gives queries."""
+
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        lines = queries_or_errors(file.path, encoding=self.encoding)
+        return self.as_queries(self._unwrapped(lines, Findings(), is_raw=True))
+
+
+def is_one_document(file: FileSample) -> bool:
+    """Return whether a file of JSON has to be read whole, and not by the line."""
+    is_one_line = sum(bool(line.strip()) for line in file.lines) == 1
+    return (is_one_line and file.path.endswith(".json")) or is_json_document(file.lines) or _is_python(file)
+
+
+def _is_python(file: FileSample) -> bool:
+    return bool(_PYTHON_START.match("\n".join(file.lines)))
+
+
+def _numbered(records: Iterator[Located], file: FileSample) -> Iterator[Located]:
+    """Place the records of one document by their number, since many of them may stand in one value or on one line."""
+    if not is_one_document(file):
+        return records
+    return ((Location(f"{file.name}, item", number), record) for number, (_, record) in enumerate(records, start=1))
+
+
+def _texts_apart(values: Iterable[tuple[Location, Any]]) -> Iterator[tuple[Location, Any]]:
+    """Make a record of each string in a list of strings."""
     for location, value in values:
-        try:
-            for record in [value] if isinstance(value, DataError) else unwrap(value, location, findings, is_raw=is_raw):
-                yield location, record
-        except DataError as error:
-            yield location, error
+        if is_strings(value):
+            yield from ((location, {"text": text}) for text in value)
+        else:
+            yield location, value

@@ -13,8 +13,9 @@ from typing import Any
 
 from seqvat.common.errors import DataError
 from seqvat.data.sentence import Location, Sentence
+from seqvat.formats.file_sample import SAMPLED_LINES, FileSample
 from seqvat.formats.findings import Findings
-from seqvat.formats.readers.base import SAMPLED_LINES, DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.records.fields import is_strings
 from seqvat.formats.readers.records.hugging_face import named_rows
 from seqvat.formats.readers.records.json import Json
@@ -40,31 +41,33 @@ class Memory(Json, SpacyDocs):
     def recognises(cls, sample: FileSample) -> float:
         return is_in_memory(sample.path)
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        items = _items_at(path)
-        kind = findings.format = _kind_of_all(items, path)
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        items = _items_at(file.path)
+        kind = findings.format = _kind_of_all(items, file.path)
         if kind == _SENTENCES:
-            return (_located(sentence, location_of(path, number)) for number, sentence in enumerate(items, start=1))
-        return self.read_docs(items, path, findings) if kind == _DOCS else super().read_file(path, findings)
+            return (
+                _located(sentence, location_of(file.path, number)) for number, sentence in enumerate(items, start=1)
+            )
+        return self.read_docs(items, file.path, findings) if kind == _DOCS else super().read_file(file, findings)
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        kind = findings.format = _kind_of_all(_items_at(path), path)
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        kind = findings.format = _kind_of_all(_items_at(file.path), file.path)
         if kind == _RECORDS:
-            return super().read_raw_file(path, findings)
-        return (replace(sentence, tags=None) for sentence in self.read_file(path, Findings()))
+            return super().read_raw_file(file, findings)
+        return (replace(sentence, tags=None) for sentence in self.read_file(file, Findings()))
 
-    def values(self, path: str, findings: Findings) -> Iterator[tuple[Location, Any]]:
-        """A missing value is passed over, like a blank line."""
+    def values(self, file: FileSample, findings: Findings) -> Iterator[tuple[Location, Any]]:
+        """Yield each item as JSON would have it. A missing value is passed over, like a blank line."""
         findings.format = _RECORDS
-        for number, item in enumerate(_items_at(path), start=1):
+        for number, item in enumerate(_items_at(file.path), start=1):
             if not is_missing(item):
-                location = location_of(path, number)
+                location = location_of(file.path, number)
                 yield location, _as_record(item, location)
 
 
 @contextmanager
 def holding(path: str, items: Sequence[Any]) -> Iterator[None]:
-    """Inside this block, `path` stands for the items."""
+    """Let `path` stand for the items inside this block."""
     token = _held.set({**_held.get(), path: items})
     try:
         yield
@@ -87,12 +90,15 @@ def location_of(path: str, number: int) -> Location:
 
 
 def is_doc(item: object) -> bool:
-    """Told by its attributes, so that spaCy is not imported for other data."""
+    """Return whether this is a spaCy doc.
+
+    It is told by its attributes, so that spaCy is not imported for other data.
+    """
     return hasattr(item, "has_annotation") and hasattr(item, "spans")
 
 
 def _as_record(item: Any, location: Location) -> Any:
-    """Python has some shapes that JSON files lack: a text, its words, a named tuple, and `(words, tags)`."""
+    """Return an item as a record. Python has shapes that JSON files lack: a text, its words, and `(words, tags)`."""
     if isinstance(item, str):
         return {"text": item}
     value = _as_json(item._asdict() if hasattr(item, "_asdict") else item, location)
@@ -103,7 +109,7 @@ def _as_record(item: Any, location: Location) -> Any:
 
 
 def _as_json(value: Any, location: Location) -> Any:
-    """What the value would be in a JSON file: tuples and arrays become lists, and NaN becomes null."""
+    """Return what the value would be in a JSON file: tuples and arrays become lists, and NaN becomes null."""
     try:
         return json.loads(json.dumps(value, default=_json_form), parse_constant=lambda _: None)
     except (TypeError, ValueError, RecursionError) as error:
@@ -121,15 +127,17 @@ def _json_form(value: Any) -> Any:
 
 
 def is_missing(value: object) -> bool:
-    """None, or one of the ways in which pandas says so."""
+    """Return whether a value is None, or one of the ways in which pandas says so."""
     is_nan = isinstance(value, float) and value != value
     return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _kind_of_all(items: Sequence[Any], path: str) -> str:
+    """Return whether the items are sentences, docs or records. They must all be of one kind."""
     first = _kind(items[0]) if items else _RECORDS
     for number, item in enumerate(items, start=1):
-        if (kind := _kind(item)) is None:
+        kind = _kind(item)
+        if kind is None:
             problem = f"expected a Sentence, a dict, a spaCy Doc or a string, got {type(item).__name__}"
             raise DataError(location_of(path, number), problem)
         if kind != first:
@@ -155,7 +163,7 @@ def _located(sentence: Sentence, location: Location) -> Sentence:
 
 @contextmanager
 def as_path(data: Data, argument: str, *, is_raw: bool = False) -> Iterator[str]:
-    """A path from which the data can be read, any number of times, until the block ends."""
+    """Give a path from which the data can be read, any number of times, until the block ends."""
     if isinstance(data, str | os.PathLike):
         if any(len(part) > _LONGEST_FILE_NAME for part in Path(data).parts):
             raise DataError(f"<{argument}>", "a lone string is taken for a path; put a text in a list")
@@ -172,6 +180,7 @@ def as_path(data: Data, argument: str, *, is_raw: bool = False) -> Iterator[str]
 
 
 def _items(data: Any, path: str) -> list[Any]:
+    """Return the rows of a table or a data set, or the items of any other iterable."""
     if _is_pandas_frame(data):
         return [_row(row, location_of(path, number)) for number, row in enumerate(data.to_dict("records"), start=1)]
     if hasattr(data, "to_dicts"):  # a Polars frame
@@ -188,7 +197,7 @@ def _items(data: Any, path: str) -> list[Any]:
 
 
 def _row(cells: Mapping[Any, Any], location: Location) -> dict[str, Any]:
-    """`read_csv` leaves each list as a string."""
+    """Return a row of a DataFrame as a record. Its lists are parsed, since `read_csv` leaves them as strings."""
     strings = {str(name): cell for name, cell in cells.items() if isinstance(cell, str)}
     others = {str(name): cell for name, cell in cells.items() if not (isinstance(cell, str) or is_missing(cell))}
     row = {**others, **parse_cells(strings, location)}

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from seqvat.common.errors import DataError
+from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.data.spans import OUTSIDE
 from seqvat.data.text import Offsets
 from seqvat.data.tokenizers import Tokenizer
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.counting import Counting, Unit
+from seqvat.formats.queries import Queries
 from seqvat.formats.readers.markup import MASSIVE, RASA, parse_markup, with_synonyms
 from seqvat.formats.readers.paired_tags import PairedMarkup
 from seqvat.formats.readers.raw_text import split_text
@@ -30,7 +32,7 @@ from seqvat.formats.readers.records.fields import (
 from seqvat.formats.readers.records.intent_fields import take_labels, with_labels
 from seqvat.formats.readers.records.link_fields import has_links, with_links
 from seqvat.formats.readers.records.span_fields import OtherFields, Records, SpanSettings
-from seqvat.formats.readers.records.tool_exports import ONLY_SPANS_KNOWN, Record
+from seqvat.formats.readers.records.tool_exports import ONLY_SPANS_KNOWN, Located, Record
 from seqvat.formats.readers.span_reader import SpanReader
 from seqvat.formats.tables import is_filler
 
@@ -49,8 +51,12 @@ class RecordReader(SpanReader):
     `extra_columns` names fields for the `column` embedder.
     `offset_unit` and `inclusive_ends` say how spans count; if null, the spans themselves tell.
     `without_spans` says whether a record with no span has every word "outside", or is "unlabeled" and left out.
+    A record's id is in `id_field`, or in a field called `id`.
     A record's intent is in `intent_field`, in a field such as `intent` or `cats`, or in `labels: {intent: ...}`.
     """
+
+    has_fixed_fields = True
+    """Whether all the records of a file have the same fields, so that a missing one spoils the whole file."""
 
     def __init__(
         self,
@@ -60,6 +66,7 @@ class RecordReader(SpanReader):
         text_field: str | None = None,
         spans_field: str | None = None,
         intent_field: str | None = None,
+        id_field: str | None = None,
         extra_columns: Mapping[str, str] | None = None,
         tag_names: Sequence[str] | None = None,
         where: Filter | None = None,
@@ -71,24 +78,23 @@ class RecordReader(SpanReader):
         super().__init__(**options)
         self.fields = Fields(words_field, tags_field, text_field, spans_field)
         self.intent_field = intent_field
+        self.id_field = id_field
         self.extra_columns = extra_columns or {}
         self.tag_names = tag_names
-        self.where = {
-            key: {str(v) for v in (want if isinstance(want, list) else [want])} for key, want in (where or {}).items()
-        }
+        self.where = {key: _as_strings(wanted) for key, wanted in (where or {}).items()}
         self.span_settings = SpanSettings(offset_unit, inclusive_ends, tag_names)
         self.without_spans = without_spans
 
     @abstractmethod
-    def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        """Also names the format in `findings`. An error in a record's place lets raw text go on past it."""
+    def records(self, file: FileSample, findings: Findings) -> Iterator[Located]:
+        """Yield the records of a file, and name its format in `findings`. A bad record gives an error in its place."""
 
-    def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        """The records of a file that is wanted for its text alone."""
-        return self.records(path, findings)
+    def raw_records(self, file: FileSample, findings: Findings) -> Iterator[Located]:
+        """Yield the records of a file that is wanted for its text alone."""
+        return self.records(file, findings)
 
-    def read_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
-        records: Records = list(self._wanted_records(path, findings))
+    def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
+        records: Records = list(self._wanted_records(file, findings))
         if not records:
             return
         given = [self.fields.tags, self.fields.spans, *self.extra_columns.values()]
@@ -98,9 +104,9 @@ class RecordReader(SpanReader):
         if fields.tags:
             sentences = [
                 _unlabelled(record, fields, location, self.tokenizer)
-                if own and not record.get(fields.tags)
+                if has_labels and not record.get(fields.tags)
                 else self._tagged(record, fields, location)
-                for own, (location, record) in zip(labels, records, strict=True)
+                for has_labels, (location, record) in zip(labels, records, strict=True)
             ]
         elif fields.spans:
             sentences = list(self._from_spans_field(records, fields, findings))
@@ -118,12 +124,12 @@ class RecordReader(SpanReader):
         if fields.spans and self.without_spans:
             sentences = _as_chosen(sentences, self.without_spans)
         elif fields.spans and _seem_unfinished(sentences):
-            findings.add("perhaps not annotated", path, _unfinished_advice(sentences, self.registered_name()))
+            findings.add("perhaps not annotated", file.path, _unfinished_advice(sentences, self.registered_name()))
         yield from sentences
 
-    def read_raw_file(self, path: str, findings: Findings) -> Iterator[Sentence]:
+    def read_raw_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
         fields = None
-        for location, record in self._wanted_records(path, findings, is_raw=True):
+        for location, record in self._wanted_records(file, findings, is_raw=True):
             if is_filler(record):
                 continue
             sentence = None
@@ -133,12 +139,53 @@ class RecordReader(SpanReader):
             if sentence:
                 yield sentence
 
+    def read_queries(self, file: FileSample, findings: Findings) -> Queries:
+        return self.as_queries(self.raw_records(file, findings))
+
+    def as_queries(self, records: Iterable[Located]) -> Queries:
+        """Yield each record with its text and its id under the names that a predictor knows."""
+        fields_by_names: dict[tuple[str, ...], Fields] = {}
+        for location, record in records:
+            if isinstance(record, DataError):
+                yield location, record
+            elif record == {"text": ""}:  # a blank line, which has none of the fields
+                yield location, {"text": ""}
+            else:
+                try:
+                    yield location, self._as_query(record, location, fields_by_names)
+                except DataError as error:
+                    if self.has_fixed_fields:
+                        raise
+                    yield location, error
+
+    def _as_query(
+        self, record: Record, location: Location, fields_by_names: dict[tuple[str, ...], Fields]
+    ) -> dict[str, Any]:
+        query = dict(record)
+        if self.fields.text or not _is_query(record):
+            names = tuple(record)
+            if names not in fields_by_names:
+                given = Fields(text=self.fields.text and _field_called(self.fields.text, record, location))
+                fields_by_names[names] = given.complete([record], location, labelled=False)
+            fields = fields_by_names[names]
+            query["text"] = record.get(fields.text)
+            query["words"] = None if fields.text else record.get(fields.words)
+        id = self._id_of(record, location) if self.id_field else record.get("id", id_of(record))
+        query["id"] = None if id == "" else id
+        return query
+
+    def _id_of(self, record: Record, location: Location | None) -> Any:
+        if self.id_field:
+            return record[_field_called(self.id_field, record, location)]
+        return id_of(record)
+
     def _wanted_records(
-        self, path: str, findings: Findings, *, is_raw: bool = False
+        self, file: FileSample, findings: Findings, *, is_raw: bool = False
     ) -> Iterator[tuple[Location, Record]]:
+        """Yield the records that `where` keeps. If it keeps none, note the values that were there."""
         seen: dict[str, set[str]] = {key: set() for key in self.where}
         findings.holds, found_any = "records", False
-        for location, record in (self.raw_records if is_raw else self.records)(path, findings):
+        for location, record in (self.raw_records if is_raw else self.records)(file, findings):
             if isinstance(record, DataError):
                 if not is_raw:
                     raise record
@@ -152,19 +199,23 @@ class RecordReader(SpanReader):
                         values.add(str(record[key])[:30])
         if self.where and not found_any:
             hint = "; ".join(f"{key}: {', '.join(sorted(values)) or 'no such field'}" for key, values in seen.items())
-            findings.add("no record matches `where`", path, hint)
+            findings.add("no record matches `where`", file.path, hint)
 
     def _tagged(self, record: Record, fields: Fields, location: Location) -> Sentence:
+        """Return a record that has a tag for each word as a sentence."""
         written = record.get(fields.tags)
         items = split_tags(written) if isinstance(written, str) else items_in(record, fields.tags, location)
         return replace(_as_split(record, fields, location), tags=named_tags(items, self.tag_names, location))
 
     def _from_spans_field(self, records: Records, fields: Fields, findings: Findings) -> Iterator[Sentence]:
+        """Yield records that have a text and a field of spans as sentences."""
         for location, record in records:
-            if fields.spans not in record and not self.fields.spans and (other := other_labels(record)):
+            other = None if fields.spans in record or self.fields.spans else other_labels(record)
+            if other:
                 raise DataError(location, f"the labels are in {other!r} here, but in {fields.spans!r} elsewhere")
         texts, counting = self.span_settings.place(records, fields, findings)
-        findings.format += "" if counting == Counting() else f" ({counting})"
+        if counting != Counting():
+            findings.format += f" ({counting})"
         marked = [
             each._replace(offsets=_without_spaces(each.offsets, each.text), is_partial=ONLY_SPANS_KNOWN in record)
             for (_, record), each in zip(records, texts, strict=True)
@@ -174,6 +225,7 @@ class RecordReader(SpanReader):
     def _with_links(
         self, sentences: list[Sentence], records: Records, fields: Fields, findings: Findings
     ) -> list[Sentence]:
+        """Add the relations and catalogue ids of the records to their sentences, if any has some."""
         listed = fields.spans or next(
             (name for name in ("spans", "entities") if any(name in each for _, each in records)), None
         )
@@ -183,14 +235,16 @@ class RecordReader(SpanReader):
         return list(with_links(sentences, records, listed, texts, self.tag_names, findings))
 
     def _from_text(self, records: Records, fields: Fields, findings: Findings) -> Iterable[Sentence]:
-        """Marked-up text, or else text with no labels."""
-        texts = [text for _, record in records if isinstance(text := record.get(fields.text or ""), str)]
+        """Return records that have no field of labels as sentences. Their texts may hold markup."""
+        values = (record.get(fields.text or "") for _, record in records)
+        texts = [value for value in values if isinstance(value, str)]
         is_massive = fields.text == MARKED_UP_FIELD or any(map(MASSIVE.search, texts))
         tokenizer = self.tokenizer_for(texts, "whitespace" if is_massive else "spacy")  # MASSIVE comes split
         if is_massive or any(map(RASA.search, texts)):
             findings.format += " with markup"
             return self._from_markup(records, fields, tokenizer, findings)
-        if len(texts) == len(records) and (paired := PairedMarkup(texts)).is_surely_labelled(is_raw=True):
+        paired = PairedMarkup(texts)
+        if len(texts) == len(records) and paired.is_surely_labelled(is_raw=True):
             findings.format += " with paired tags"
             return self.from_marked_texts(paired.parse([location for location, _ in records], findings), findings)
         return (_unlabelled(record, fields, location, tokenizer) for location, record in records)
@@ -205,10 +259,12 @@ class RecordReader(SpanReader):
         return list(with_synonyms(sentences, (), findings))
 
     def _finished(self, sentence: Sentence, record: Record) -> Sentence:
-        """With the record's id and extra columns."""
+        """Return the sentence with its record's id and extra columns."""
         fields = self.extra_columns.items()
         columns = {name: list(map(str, items_in(record, field, sentence.location))) for name, field in fields}
-        return replace(sentence, columns=columns, source=replace(sentence.source, id=id_of(record)))
+        return replace(
+            sentence, columns=columns, source=replace(sentence.source, id=self._id_of(record, sentence.location))
+        )
 
 
 def _unlabelled(record: Record, fields: Fields, location: Location, tokenizer: Tokenizer | None) -> Sentence:
@@ -218,18 +274,45 @@ def _unlabelled(record: Record, fields: Fields, location: Location, tokenizer: T
 
 
 def _as_split(record: Record, fields: Fields, location: Location) -> Sentence:
+    """Return a record's own words as a sentence with no tags, placed in its text if it has one."""
     words, text = words_in(record, fields.words or fields.text, location), record.get(fields.text)
     source = Source(text=text, offsets=word_offsets(words, text)) if isinstance(text, str) else Source()
     return Sentence(words, location=location, source=source)
 
 
 def _without_spaces(offsets: Offsets, text: str) -> Offsets:
-    """spaCy makes a token of a line break or a second space."""
-    words = ((end - len(word.lstrip()), word.strip()) for start, end in offsets if (word := text[start:end]).strip())
-    return [(start, start + len(word)) for start, word in words]
+    """Trim each word of its whitespace, and drop those that are nothing else, as some of spaCy's tokens are."""
+    trimmed = []
+    for start, end in offsets:
+        word = text[start:end]
+        if word.strip():
+            trimmed.append((end - len(word.lstrip()), start + len(word.rstrip())))
+    return trimmed
+
+
+def _as_strings(wanted: Scalar | Sequence[Scalar]) -> set[str]:
+    return set(map(str, wanted)) if isinstance(wanted, list) else {str(wanted)}
+
+
+def _is_query(record: Record) -> bool:
+    """Return whether a predictor takes this record as it is."""
+    if "words" in record:
+        return not isinstance(record["words"], str)
+    return not isinstance(record.get("text", record.get("sentence", [])), list)
+
+
+def _field_called(wanted: str, record: Record, location: Location | None) -> str:
+    """Return the name of the field that was asked for, whatever its case."""
+    if wanted in record:
+        return wanted
+    for name in record:
+        if str(name).casefold() == wanted.casefold():
+            return str(name)
+    raise DataError(location, f"no column or field {wanted!r}. {did_you_mean(wanted, map(str, record))}")
 
 
 def _as_chosen(sentences: Sequence[Sentence], without_spans: WithoutSpans) -> list[Sentence]:
+    """Apply the option `without_spans` to the records that have no span."""
     if without_spans == "outside":
         return [replace(each, tags=[OUTSIDE] * len(each)) if each.tags is None else each for each in sentences]
     kept = (each for each in sentences if each.source.spans or each.labels)
@@ -237,7 +320,7 @@ def _as_chosen(sentences: Sequence[Sentence], without_spans: WithoutSpans) -> li
 
 
 def _seem_unfinished(sentences: Sequence[Sentence]) -> bool:
-    """Tools export the records that nobody has opened like those with nothing to mark.
+    """Return whether many records seem never to have been opened in the tool that exported them.
 
     The sign is that four in five have no span, or none in the last quarter has one. One with an intent was opened.
     """

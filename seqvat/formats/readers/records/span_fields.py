@@ -28,7 +28,6 @@ from seqvat.formats.readers.records.fields import (
     TAG_FIELDS,
     Fields,
     FieldSample,
-    has_one_for_each_word,
     is_strings,
     is_tags,
     split_tags,
@@ -36,7 +35,7 @@ from seqvat.formats.readers.records.fields import (
     word_offsets,
     words_in,
 )
-from seqvat.formats.readers.records.span_shapes import SpanEntry, SpanParser
+from seqvat.formats.readers.records.span_shapes import SpanEntry, SpanParser, as_rows
 from seqvat.formats.readers.records.tool_exports import Record
 from seqvat.formats.readers.span_reader import MarkedText
 
@@ -46,6 +45,7 @@ _DOCCANO_FIELDS = {"Comments", "annotation_approver"}
 
 
 _SPAN_KEYS = ("start", "end", ("label", "type", "entity"))
+_LINK_FIELD = re.compile(r"(?!relations$).*(relation|rels?$|link|triple|edge|event|trigger|spo_).*", re.IGNORECASE)
 _INNER_FIELD = re.compile("nested|inner", re.IGNORECASE)
 
 
@@ -58,6 +58,7 @@ class SpanSettings:
     label_names: Sequence[str] | None = None
 
     def place(self, records: Records, fields: Fields, findings: Findings) -> tuple[list[MarkedText], Counting]:
+        """Return each record's text with its spans over its characters, and how the file's offsets count."""
         written, strings = [], []
         for location, record in records:
             parser = SpanParser(location, findings, self.label_names)
@@ -85,13 +86,14 @@ class SpanSettings:
 
 
 def _usual_counting(record: Record, fields: Fields) -> Counting:
-    """What the tool that wrote this record does."""
+    """Return how the tool that wrote this record counts."""
     if not fields.text:
         return Counting("words", inclusive=fields.words == GLINER_FIELD)
     return Counting("utf16" if record.keys() & _DOCCANO_FIELDS else "characters")
 
 
 def _span_record(record: Record, fields: Fields, spans: list[WrittenSpan], location: Location) -> SpanRecord:
+    """Return a record's text, its spans as written, and its own words if it has any."""
     if not fields.text or (fields.text not in record and fields.words in record):
         words = words_in(record, fields.words, location)
         text, offsets = join_words(words)
@@ -103,7 +105,7 @@ def _span_record(record: Record, fields: Fields, spans: list[WrittenSpan], locat
 
 
 def _tokens(record: Record, text: str, fields: Fields) -> list[str]:
-    """The tokens that Prodigy and spaCy store beside the text."""
+    """Return the tokens that Prodigy and spaCy store beside the text."""
     try:
         return [text[token["start"] : token["end"]] for token in record["tokens"] if fields.spans != "tokens"]
     except (LookupError, TypeError):
@@ -112,6 +114,8 @@ def _tokens(record: Record, text: str, fields: Fields) -> list[str]:
 
 @dataclass(frozen=True)
 class OtherFields:
+    """The fields of a file's records beside those that were read."""
+
     records: Records
     fields: Fields
     settings: SpanSettings
@@ -119,37 +123,38 @@ class OtherFields:
     extra_columns: Sequence[str]
 
     def review(self, sentences: list[Sentence], findings: Findings) -> list[Sentence]:
-        """Report what is left aside. Spans that only repeat the tags go into the sources and inner tags instead."""
+        """Add to the sentences the fields that are further layers of their spans, and name any others with labels."""
         sample = FieldSample([record for _, record in self.records], self.records[0][0])
         used = {*vars(self.fields).values(), *self.extra_columns}
-        reported = set(used)
-        for name in [name for name in (*sample.offset_fields, *sample.entity_fields) if name not in used]:
-            reported.add(name)
-            texts = self._try_spans(name)
+        advice: dict[str, str] = {}  # by the name of each field that is not read
+        for name in (*sample.offset_fields, *sample.entity_fields):
+            if name in used:
+                continue
+            used.add(name)
+            texts = self._spans_in(name)
             if texts and all(map(_tags_hold_spans, sentences, texts)):
                 sentences = list(map(_with_spans, sentences, texts))
             elif name in sample.offset_fields or name.lower() not in ("meta", "metadata"):
-                findings.add("labels ignored", sample.location, self._advice(name, "spans", works=bool(texts)))
+                advice[name] = self._advice(name, "spans")
         for name in self._span_tag_fields(sample):
-            if name not in used and _INNER_FIELD.search(name) and (nested := self._with_layer(name, sentences)):
+            if name in used:
+                continue
+            used.add(name)
+            nested = self._with_layer(name, sentences) if _INNER_FIELD.search(name) else None
+            if nested:
                 sentences = nested
-            elif name not in used and not self._repeats_tags(name, sentences):
-                reported.add(name)
-                words = self.fields.words or self.fields.text or ""
-                advice = self._advice(name, "tags", works=has_one_for_each_word(sample, name, words))
-                findings.add("labels ignored", sample.location, advice)
+            elif not self._repeats_tags(name, sentences):
+                advice[name] = self._advice(name, "tags")
+        has_no_tags = all(sentence.tags is None for sentence in sentences)
         for name, value in sample.examples.items():
-            if name not in reported and name not in NOT_SPANS and isinstance(value, dict) and _has_a_span_inside(value):
-                reported.add(name)
-                findings.add("labels ignored", sample.location, f"{name!r} holds labels that were not read")
-        if all(sentence.tags is None for sentence in sentences):
-            for name, value in sample.examples.items():
-                is_named_for_labels = name.lower() in (*SPAN_FIELDS, *TAG_FIELDS, "annotation")
-                if name not in reported and is_named_for_labels and value and isinstance(value, list | dict):
-                    findings.add("labels ignored", sample.location, f"{name!r} has a shape that no option reads")
+            if name not in used and _seems_to_hold_labels(name, value, has_no_tags=has_no_tags):
+                advice[name] = f"{name!r} holds labels that were not read"
+        for detail in advice.values():
+            findings.add("labels ignored", sample.location, detail)
         return sentences
 
-    def _try_spans(self, name: str) -> list[MarkedText] | None:
+    def _spans_in(self, name: str) -> list[MarkedText] | None:
+        """Return each record's text with the spans of this field, or None if they cannot be read."""
         try:
             texts, _ = self.settings.place(self.records, replace(self.fields, spans=name), Findings())
         except DataError:
@@ -157,7 +162,7 @@ class OtherFields:
         return texts
 
     def _with_layer(self, name: str, sentences: Sequence[Sentence]) -> list[Sentence] | None:
-        """The sentences with the spans of one more field of tags, if it has a tag for each of their words."""
+        """Return the sentences with the spans of one more field of tags, if it has a tag for each of their words."""
         nested = []
         for (_, record), sentence in zip(self.records, sentences, strict=True):
             tags = [tag if isinstance(tag, str) else None for tag in _as_tags(record.get(name))]
@@ -168,6 +173,7 @@ class OtherFields:
         return nested
 
     def _span_tag_fields(self, sample: FieldSample) -> Iterator[str]:
+        """Yield the names of the fields that hold span tags."""
         for name in sample.examples:
             tags = [tag for record in sample.head(name) for tag in _as_tags(record[name]) or ["no tag"] if tag]
             are_span_tags = all(isinstance(tag, str) and split_tag(tag) for tag in tags)
@@ -175,25 +181,39 @@ class OtherFields:
                 yield name
 
     def _repeats_tags(self, name: str, sentences: Sequence[Sentence]) -> bool:
-        """Whether the field has the same labels in the same order, whatever its words or scheme."""
+        """Return whether the field has the sentences' labels in the same order, whatever its words or scheme."""
         return all(
             _labels(_as_tags(record.get(name))) == _labels(sentence.tags or ())
             for (_, record), sentence in zip(self.records, sentences, strict=True)
         )
 
-    def _advice(self, name: str, role: str, *, works: bool) -> str:
-        if not works:
-            return f"{name!r} holds {role} that cannot be read as they stand"
+    def _advice(self, name: str, role: str) -> str:
         options = f"{{type: {self.reader_name!r}, {role}_field: {name!r}}}"
         return f"{name!r} holds {role} that are not read; to read them, set the reader to {options}"
 
 
-def _has_a_span_inside(value: object) -> bool:
-    if isinstance(value, dict) and all(any(str(key).lower().startswith(part) for key in value) for part in _SPAN_KEYS):
+def _seems_to_hold_labels(name: str, value: object, *, has_no_tags: bool) -> bool:
+    """Return whether a field that no option reads has the name or the shape of labels."""
+    if not value or not isinstance(value, list | dict):
+        return False
+    if _LINK_FIELD.fullmatch(name) and any(isinstance(row, list | dict) and _is_a_link(row) for row in as_rows(value)):
         return True
-    return any(
-        map(_has_a_span_inside, value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
-    )
+    if has_no_tags and name.lower() in (*SPAN_FIELDS, *TAG_FIELDS, "annotation"):
+        return True
+    return name not in NOT_SPANS and isinstance(value, dict) and _has_a_span_inside(value)
+
+
+def _is_a_link(row: list[object] | dict[object, object]) -> bool:
+    return len(row) >= 2 and not (isinstance(row, dict) and row.keys() & {"url", "href"})
+
+
+def _has_a_span_inside(value: object) -> bool:
+    if isinstance(value, list):
+        return any(map(_has_a_span_inside, value))
+    if not isinstance(value, dict):
+        return False
+    is_a_span = all(any(str(key).lower().startswith(part) for key in value) for part in _SPAN_KEYS)
+    return is_a_span or any(map(_has_a_span_inside, value.values()))
 
 
 def _as_tags(value: object) -> Sequence[object]:
@@ -207,7 +227,7 @@ def _labels(tags: Sequence[object]) -> list[str]:
 
 
 def _tags_hold_spans(sentence: Sentence, other: MarkedText) -> bool:
-    """Whether each span is among the tags, or lost to an overlapping one that is."""
+    """Return whether each span of `other` is among the tags, or is lost to an overlapping one that is."""
     tags = sentence.tags or ()
     offsets = other.offsets if len(other.offsets) == len(tags) else sentence.source.offsets
     if len(offsets) != len(tags):
@@ -219,7 +239,7 @@ def _tags_hold_spans(sentence: Sentence, other: MarkedText) -> bool:
 
 
 def _with_spans(sentence: Sentence, other: MarkedText) -> Sentence:
-    """Only if the spans say all that the tags do."""
+    """Add the spans of `other` to the sentence's source and inner tags, if they say all that its tags do."""
     source, tags, spans = sentence.source, sentence.tags or (), _trimmed(other)
     offsets = other.offsets if len(other.offsets) == len(tags) else source.offsets
     if len(offsets) == len(tags) and not sentence.inner_tags and _tagged(tags, offsets) < spans:
@@ -236,7 +256,7 @@ def _tagged(tags: Sequence[str | None], offsets: Sequence[tuple[int, int]]) -> s
 
 
 def _trimmed(other: MarkedText) -> set[Span]:
-    """The spans without the spaces at their edges."""
+    """Return the spans without the spaces at their edges."""
     trimmed = set()
     for start, end, label in other.spans:
         held = other.text[start:end]

@@ -33,14 +33,14 @@ _ANSWER = re.compile(r"(?:^|(?<=: ))[ \t]*+(?:```(?:json)?\s*+)?([\[{].*+)", re.
 
 @dataclass(frozen=True)
 class SpanParser:
-    """`label_names` turn numbered labels into names."""
+    """Reads the spans of one record, in any of their shapes. `label_names` turn numbered labels into names."""
 
     location: Location
     findings: Findings
     label_names: Sequence[str] | None = None
 
     def entries(self, value: Any) -> Iterator[SpanEntry]:
-        """All that a field holds."""
+        """Yield all the spans that a field's value holds."""
         match value:
             case None | "":
                 pass
@@ -64,7 +64,7 @@ class SpanParser:
                 self._refuse(value)
 
     def entry(self, entry: Any) -> Iterator[SpanEntry]:
-        """One list or object. Several labels give several spans."""
+        """Yield the span that one list or object holds. With several labels it gives several."""
         match entry:
             case [int(start), int(end), str(label), str(quoted)] if len(quoted) - (end - start) in (0, 1):
                 fields = {"start": start, "end": end, "label": label, "text": quoted}
@@ -89,6 +89,7 @@ class SpanParser:
         yield from self._from_fields(fields, entry)
 
     def _of_label(self, label: str, members: Any) -> Iterator[SpanEntry]:
+        """Yield the spans that are listed under one label."""
         match members:
             case None | "":
                 pass
@@ -108,6 +109,7 @@ class SpanParser:
                 self._refuse({label: members})
 
     def _from_fields(self, fields: Mapping[str, Any], entry: Any) -> Iterator[SpanEntry]:
+        """Yield the spans of an object whose keys are in plain form. `entry` is the original, for messages."""
         label_keys = (*_LABEL_KEYS, *(key for key in fields if key.endswith(("label", "class"))))
         label_key = next((key for key in label_keys if fields.get(key, "") not in ("", [])), None)
         if label_key in (None, "entity") and [] in map(fields.get, ("label", "labels", "types", "taxonomy")):
@@ -115,10 +117,7 @@ class SpanParser:
             return
         labels = self._labels(fields, label_key, entry)
         edges = _edges(fields)
-        quote_keys = [*_QUOTE_KEYS, *(key for key in fields if key.endswith("text") and "context" not in key)]
-        quote_keys += ["value"] if edges is None else []  # beside offsets, a value is normalised
-        quotes = (fields.get(key) for key in quote_keys if key != label_key)
-        quoted = next((quote for quote in (quotes if edges else map(_as_quote, quotes)) if type(quote) is str), None)
+        quoted = _quote_in(fields, label_key, has_offsets=edges is not None)
         if edges is None:
             if quoted is None or any(map(split_tag, labels)):  # a word with its tag is no entity
                 self._refuse(entry)
@@ -130,7 +129,8 @@ class SpanParser:
         yield from (WrittenSpan(start, end, label, quoted) for label in labels if label != OUTSIDE)
 
     def _labels(self, fields: Mapping[str, Any], key: str | None, entry: Any) -> list[str]:
-        if key is None and isinstance(paths := fields.get("taxonomy"), list):  # Label Studio: each ends in the label
+        paths = fields.get("taxonomy")
+        if key is None and isinstance(paths, list):  # Label Studio: each ends in the label
             labels = [path[-1] if isinstance(path, list) and path else None for path in paths]
         else:
             written = fields.get(key or "")
@@ -153,7 +153,7 @@ class SpanParser:
 
 
 def as_rows(value: Any) -> list[Any]:
-    """The items of a list, which a data set may store by column. Anything else has none."""
+    """Return the items of a list, which a data set may store by column. Anything else has none."""
     if isinstance(value, dict) and all(isinstance(column, list) for column in value.values()):
         return [dict(zip(value, row, strict=False)) for row in zip(*value.values(), strict=False)]
     return value if isinstance(value, list) else []
@@ -171,34 +171,54 @@ def _is_tagged_piece(entry: Any) -> bool:
 
 
 def _joined_pieces(pieces: Sequence[Mapping[str, Any]]) -> list[WrittenSpan]:
-    """A Hugging Face pipeline gives each piece of a word its own B- or I- tag."""
+    """Join the output of a Hugging Face pipeline, which gives each piece of a word its own B- or I- tag."""
     spans: list[WrittenSpan] = []
-    for piece in (piece for piece in pieces if piece["entity"] != OUTSIDE):
+    for piece in pieces:
+        if piece["entity"] == OUTSIDE:
+            continue
         prefix, label = split_tag(piece["entity"]) or ("", "")
         gap = piece["start"] - spans[-1].end if spans and spans[-1].label == label else None
-        goes_on = gap in (0, 1) if prefix in "IE" else gap == 0 and not str(piece["word"]).startswith(("▁", "Ġ"))
-        spans.append(WrittenSpan(spans.pop().start if goes_on else piece["start"], piece["end"], label))
+        is_in_the_same_word = gap == 0 and not str(piece["word"]).startswith(("▁", "Ġ"))
+        if is_in_the_same_word or (prefix in "IE" and gap in (0, 1)):
+            spans[-1] = spans[-1]._replace(end=piece["end"])
+        else:
+            spans.append(WrittenSpan(piece["start"], piece["end"], label))
     return spans
 
 
 def _edges(fields: Mapping[str, Any]) -> Sequence[Any] | None:
+    """Return a span's start and end as written: None if it has no offsets, and two Nones if they are malformed."""
     start, end = (next((fields[key] for key in keys if key in fields), None) for keys in (_START_KEYS, _END_KEYS))
     if start is not None or end is not None:
         return start, end
     if type(fields.get("offset")) is type(fields.get("length")) is int:
         return fields["offset"], fields["offset"] + fields["length"]
-    for pair in (fields[key] for key in _PAIR_KEYS if isinstance(fields.get(key), list)):
-        return pair if len(pair) == 2 else (None, None)
+    for pair in map(fields.get, _PAIR_KEYS):
+        if isinstance(pair, list):
+            return pair if len(pair) == 2 else (None, None)
     # Offsets under a name unknown here must not be traded for a search of the text.
     return (None, None) if any("start" in key or "offset" in key for key in fields) else None
 
 
+def _quote_in(fields: Mapping[str, Any], label_key: str | None, *, has_offsets: bool) -> str | None:
+    """Return the text that a span says it holds."""
+    keys = [*_QUOTE_KEYS, *(key for key in fields if key.endswith("text") and "context" not in key)]
+    if not has_offsets:  # beside offsets, a value is normalised
+        keys.append("value")
+    for key in keys:
+        quote = fields.get(key) if has_offsets else _as_quote(fields.get(key))
+        if key != label_key and type(quote) is str:
+            return quote
+    return None
+
+
 def _as_quote(value: Any) -> Any:
-    """A language model writes a year or an age as a number."""
+    """Return a number as text, since a language model writes a year or an age as a number."""
     return str(value) if type(value) in (int, float) else value
 
 
 def _are_columns(fields: Mapping[Any, Any]) -> bool:
+    """Return whether an object is a list of spans that is stored by column."""
     keys = set(map(_plain, fields))
     sizes = {len(column) if isinstance(column, list) else None for column in fields.values()}
     return len(sizes) == 1 and None not in sizes and bool(keys & {*_START_KEYS, "text"} and keys & {*_LABEL_KEYS})
@@ -206,11 +226,12 @@ def _are_columns(fields: Mapping[Any, Any]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _plain(key: Any) -> str:
+    """Return a key in lower case and without underscores."""
     return str(key).lower().replace("_", "")
 
 
 def _number(edge: Any) -> int | None:
-    """Spreadsheets and pandas turn 5 into "5" or 5.0."""
+    """Return an offset as an integer, or None. Spreadsheets and pandas turn 5 into "5" or 5.0."""
     if type(edge) is int:
         return edge
     digits = str(edge).removesuffix(".0") if isinstance(edge, float | str) else ""

@@ -1,3 +1,5 @@
+"""Tables with one text a row, and how their header and their column of text are found."""
+
 import logging
 import re
 from collections import Counter
@@ -9,10 +11,10 @@ from typing import Any, NamedTuple
 from seqvat.common.errors import DataError, shorten
 from seqvat.data.sentence import Location
 from seqvat.data.spans import split_tag
-from seqvat.formats.files import display_name
+from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import looks_like_literal, parse_literal
-from seqvat.formats.readers.base import DatasetReader, FileSample
+from seqvat.formats.readers.base import DatasetReader
 from seqvat.formats.readers.markup import has_markup
 from seqvat.formats.readers.records.fields import (
     MARKED_UP_FIELD,
@@ -27,7 +29,6 @@ from seqvat.formats.readers.records.intent_fields import names_intent
 from seqvat.formats.readers.records.reader import RecordReader
 from seqvat.formats.readers.records.tool_exports import Record
 from seqvat.formats.tables import Grid, is_blank, is_filler
-from seqvat.formats.workbooks import is_workbook
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ _HEADER_ALONE = re.compile(r'"?\w++"?(?:[,;\t] ?"?(?=\w*[a-z]|ID\b)\w++"?)++')  
 
 
 class _Shape(NamedTuple):
+    """The names of a table's columns, where its records start, and the first of those."""
+
     names: list[str]
     has_header: bool
     rows_above: int
@@ -61,28 +64,28 @@ class TableReader(RecordReader):
 
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
-        if is_workbook(sample.path):
+        if sample.is_workbook:
             with suppress(DataError):  # reading it will raise this again
-                if not _holds_records(Grid.open(sample.path, Findings())):
+                if not _holds_records(Grid.open(sample, Findings())):
                     return 0.1  # it may have one word a row
             return 0.7
         if not sample.is_raw and _HEADER_ALONE.fullmatch("\n".join(sample.lines).strip()):
             return 0.3
         return 0.7 if looks_like_table(sample.lines) or (sample.is_raw and _has_a_column_of_prose(sample)) else 0
 
-    def records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        shape, rows = self._rows(path, findings, _is_text_or_label_name)
+    def records(self, file: FileSample, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
+        shape, rows = self._rows(file, findings, _is_text_or_label_name)
         is_empty = True
         for location, row in rows:
             if isinstance(row, DataError) or not is_filler(row):
                 is_empty = False
                 yield location, row if isinstance(row, DataError) else parse_cells(row, location)
         if is_empty and shape.has_header:
-            findings.add("no records", path, "the file holds a header and nothing below it")
+            findings.add("no records", file.path, "the file holds a header and nothing below it")
 
-    def raw_records(self, path: str, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
-        """Every row. Unless a heading says which is the text, that is the fullest column of sentences."""
-        shape, rows = self._rows(path, findings, _is_text_name)
+    def raw_records(self, file: FileSample, findings: Findings) -> Iterator[tuple[Location, Record | DataError]]:
+        """Yield every row. Unless a heading says which is the text, that is the fullest column of sentences."""
+        shape, rows = self._rows(file, findings, _is_text_name)
         columns = dict(zip(shape.names, zip(*shape.regular_rows, strict=True), strict=False))
         lists = [name for name, cells in columns.items() if 2 * sum(map(_is_list_of_strings, cells)) > len(cells)]
         has_usual_name = any(_is_text_name(name) or name.lower() in WORD_FIELDS for name in shape.names)
@@ -90,12 +93,12 @@ class TableReader(RecordReader):
         column = None if is_named else _column_of_prose(shape)
         if shape.names and not (is_named or column):
             raise DataError(
-                display_name(path),
+                file.name,
                 f"which column holds the text? Name one of {', '.join(map(repr, map(shorten, shape.names)))} with "
                 "--text-column, or as the reader's text_field. For one text a line, pass --input-format text.",
             )
         if column:
-            logger.info("%s: the text is taken from the column %r.", display_name(path), column)
+            logger.info("%s: the text is taken from the column %r.", file.name, column)
         for location, row in rows:
             if isinstance(row, DataError):
                 yield location, row
@@ -104,20 +107,19 @@ class TableReader(RecordReader):
                 yield location, row | parsed | ({"text": row[column]} if column else {})
 
     def _rows(
-        self, path: str, findings: Findings, is_read: Callable[[str], bool]
+        self, file: FileSample, findings: Findings, is_read: Callable[[str], bool]
     ) -> tuple[_Shape, Iterator[tuple[Location, dict[str, str] | DataError]]]:
+        """Return the table's shape, and its rows by name. Two columns with one name that `is_read` are an error."""
         findings.format = "a table"
         given = [name.casefold() for name in vars(self.fields).values() if name]
-        grid = Grid.open(path, findings, encoding=self.encoding, sheet=self.sheet, headings=given or TEXT_FIELDS)
+        grid = Grid.open(file, findings, sheet=self.sheet, headings=given or TEXT_FIELDS)
         shape = _guess_shape(grid, given) or _Shape([], False, 0, [])
         for name in shape.names:
-            if (
-                is_read(name)
-                and f"{name} (2)" in shape.names
-                and not {name.casefold(), f"{name} (2)".casefold()} & {*given}
-            ):
-                advice = f"rename one, or choose {name!r} or '{name} (2)' with --text-column or the reader's fields"
-                raise DataError(display_name(path), f"two columns are named {name!r}; {advice}")
+            twin = f"{name} (2)"
+            is_chosen = name.casefold() in given or twin.casefold() in given
+            if is_read(name) and twin in shape.names and not is_chosen:
+                advice = f"rename one, or choose {name!r} or {twin!r} with --text-column or the reader's fields"
+                raise DataError(file.name, f"two columns are named {name!r}; {advice}")
         return shape, grid.named_rows(shape.names, shape.rows_above, findings, has_header=shape.has_header)
 
 
@@ -126,7 +128,7 @@ def looks_like_table(lines: Sequence[str]) -> bool:
 
 
 def _has_a_column_of_prose(sample: FileSample) -> bool:
-    """A `.csv` or `.tsv` of texts, whatever their heading. Read by the line, its other cells would be text too."""
+    """Return whether this is a `.csv` or `.tsv` of texts, whatever their heading."""
     if not sample.path.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         return False
     shape = _guess_shape(Grid.of_lines(enumerate(sample.lines, start=1)))
@@ -134,7 +136,7 @@ def _has_a_column_of_prose(sample: FileSample) -> bool:
 
 
 def _column_of_prose(shape: _Shape) -> str | None:
-    """The fullest that holds sentences, in a regular table where no heading says which is the text."""
+    """Return the fullest column that holds sentences, in a regular table where no heading says which is the text."""
     rows = shape.regular_rows
     is_regular = len(rows) >= len(shape.rows) - 1  # the sample may end inside a row
     is_headed = shape.is_surely_headed or (len(shape.names) > 1 and all(map(_HEADING.fullmatch, shape.names)))
@@ -152,7 +154,7 @@ def _holds_prose(cells: Sequence[str]) -> bool:
 
 
 def _holds_records(grid: Grid) -> bool:
-    """Whether rows hold whole sentences: beside lists, tags or markup, or under a header that says so."""
+    """Return whether rows hold whole sentences: beside lists, tags or markup, or under a header that says so."""
     shape = _guess_shape(grid)
     if not shape or not shape.rows:
         return False
@@ -181,7 +183,7 @@ def _holds_labels(cells: Sequence[str]) -> bool:
 
 
 def _holds_sentences(cells: Sequence[str]) -> bool:
-    """Most have several words, and are not "Sentence: 1"."""
+    """Return whether most cells have several words, and are not like "Sentence: 1"."""
     wordy = sum(len(cell.split()) > 1 and not re.fullmatch(r"(?i)sentence:? \d+", cell) for cell in cells)
     return 2 * wordy > len(cells)
 
@@ -191,12 +193,16 @@ def _is_list_of_strings(cell: str) -> bool:
 
 
 def _guess_shape(grid: Grid, given: Collection[str] = ()) -> _Shape | None:
-    if (titles := grid.header_row(given or TEXT_FIELDS, is_sure=bool(given))) is None:
+    """Find a table's header, or names for its columns if it has none. The `given` headings are sure to be there."""
+    titles = grid.header_row(given or TEXT_FIELDS, is_sure=bool(given))
+    if titles is None:
         return None
     first, *rest = grid.sample[titles:]
-    regular = [row for row in (first, *rest) if len(row) == len(first) and not is_blank(row)]
-    if names := not grid.has_names and _names_by_content(regular, (grid.delimiter != "\t")):
-        return _Shape(names, False, titles, regular)
+    if not grid.has_names:
+        regular = [row for row in (first, *rest) if len(row) == len(first) and not is_blank(row)]
+        by_content = _names_by_content(regular, splits_at_punctuation=grid.delimiter != "\t")
+        if by_content:
+            return _Shape(by_content, False, titles, regular)
     names, uses = [], Counter[str]()
     for name in map(str.strip, first):
         uses[name] += 1
@@ -204,8 +210,8 @@ def _guess_shape(grid: Grid, given: Collection[str] = ()) -> _Shape | None:
     return _Shape(names, True, titles, [row for row in rest if not is_blank(row)], grid.has_names)
 
 
-def _names_by_content(rows: Sequence[Sequence[str]], splits_at_punctuation: bool) -> list[str] | None:
-    """Names for the columns of a table whose first row is data: words beside their tags, or marked-up text."""
+def _names_by_content(rows: Sequence[Sequence[str]], *, splits_at_punctuation: bool) -> list[str] | None:
+    """Return names for the columns of a table whose first row is data: words and tags, or marked-up text."""
     columns = list(zip(*rows, strict=True))
     if not 1 < len(columns) <= _MAX_UNNAMED_COLUMNS or any(map(_is_text_name, rows[0])):
         return None
@@ -220,6 +226,8 @@ def _names_by_content(rows: Sequence[Sequence[str]], splits_at_punctuation: bool
 
 
 def _tags_each_word(texts: Sequence[str], cells: Sequence[str]) -> bool:
+    """Return whether enough of the cells hold one tag for each word of their row's text."""
+
     def fits(text: str, cell: str) -> bool:
         tags = split_tags(cell)
         return len(tags) == len(text.split()) and (all(map(split_tag, tags)) or (cell.isupper() and not text.isupper()))
@@ -231,7 +239,7 @@ def _tags_each_word(texts: Sequence[str], cells: Sequence[str]) -> bool:
 
 
 def parse_cells(row: Mapping[str, str], location: Location) -> Record:
-    """Empty cells are left out. A text stays a text even if it is empty or reads `[1]`."""
+    """Return a row as a record, with its lists parsed and no empty cells. A text stays a text, even `[1]`."""
     record = {}
     for name, cell in row.items():
         if _is_text_name(name) and not cell.lstrip().startswith(("['", '["')):

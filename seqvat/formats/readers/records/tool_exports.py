@@ -39,7 +39,7 @@ ONLY_SPANS_KNOWN = "_only_spans_known"
 
 
 def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool = False) -> Iterator[Record]:
-    """The flat records inside one JSON value. For its text alone, a record that nobody has accepted counts too."""
+    """Yield the flat records inside one JSON value. As raw text, a record that nobody has accepted counts too."""
     match value:
         case {"text": str()} if is_raw:
             yield value
@@ -50,7 +50,10 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
         case {"answer": "reject" | "ignore" as answer} if not is_raw:  # Prodigy
             findings.add("record passed over", location, f"its answer is {answer!r}")
         case {"data": {}, **task} if task.keys() & _LABEL_STUDIO_KEYS:
-            yield from ([_label_studio_text(value)] if is_raw else _label_studio_records(value, location, findings))
+            if is_raw:
+                yield _label_studio_text(value)
+            else:
+                yield from _label_studio_records(value, location, findings)
         case {"tokens": [{"orth": _}, *_] as tokens} if _all_are(dict, tokens):  # spaCy 2
             tags = [token.get("ner", token.get("tag")) for token in tokens]
             yield {
@@ -59,9 +62,15 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
             }
         case {"sentences": [[str(), *_], *_] as words, "ner": [*spans]} if _all_are(list, [*words, *spans]):  # DyGIE
             joined = {"id": value.get("doc_key"), "tokenized_text": list(chain(*words)), "ner": list(chain(*spans))}
-            yield joined | ({"relations": _dygie_relations(value["relations"])} if "relations" in value else {})
+            if "relations" in value:
+                joined["relations"] = _dygie_relations(value["relations"])
+            for name in ("events", "triggers", "clusters"):
+                if isinstance(value.get(name), list) and any(value[name]):
+                    findings.add("labels ignored", location, f"{name!r} holds labels that were not read")
+            yield joined
         case {"rasa_nlu_data": {**data}}:
-            if unread := _unread_parts_of_rasa(data):
+            unread = _unread_parts_of_rasa(data)
+            if unread:
                 advice = "to keep them, turn the file into YAML with `rasa data convert nlu`"
                 findings.add("labels ignored", location, f"{', '.join(unread)} of Rasa's JSON are not read; {advice}")
             yield from unwrap(data, location, findings)
@@ -79,13 +88,14 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
 
 
 def _dygie_relations(by_sentence: Any) -> list[Any]:
-    """Each is the two edges of its head, those of its tail, and its label."""
-    listed = chain.from_iterable(by_sentence) if isinstance(by_sentence, list) and _all_are(list, by_sentence) else ()
-    return [[each[:2], each[2:4], *each[4:5]] if isinstance(each, list) else each for each in listed]
+    """Return each relation as its head's edges, its tail's edges and its label, which DyGIE writes in one list."""
+    if not (isinstance(by_sentence, list) and _all_are(list, by_sentence)):
+        return []
+    return [[each[:2], each[2:4], *each[4:5]] if isinstance(each, list) else each for each in chain(*by_sentence)]
 
 
 def _inner_records(record: Record) -> list[Any]:
-    """The records that a wrapper holds: under a usual name, as in `{"data": [...]}`, or else wherever they are."""
+    """Return the records that a wrapper holds: under a usual name, as in `{"data": [...]}`, or else anywhere."""
     if record.keys() & _TEXT_KEYS:
         return []
     inner = next((record[key] for key in _LIST_KEYS if record.get(key)), None)
@@ -98,11 +108,14 @@ def _inner_records(record: Record) -> list[Any]:
 
 def _lists_in(record: Record) -> Iterator[list[Any]]:
     for value in record.values():
-        yield from [value] if isinstance(value, list) else _lists_in(value) if isinstance(value, dict) else ()
+        if isinstance(value, list):
+            yield value
+        elif isinstance(value, dict):
+            yield from _lists_in(value)
 
 
 def _is_labelled_text(item: Any) -> bool:
-    """As against a span, which has a text too."""
+    """Return whether an item is a record with labels, and not a span, which has a text too."""
     if not isinstance(item, dict) or not item.keys() & _TEXT_KEYS or any("start" in str(key) for key in item):
         return False
     return "intent" in item or any(
@@ -115,7 +128,7 @@ def _all_are(kind: type, items: list[Any]) -> bool:
 
 
 def _frame_records(frame: Mapping[Any, Any]) -> list[dict[str, Any]]:
-    """The rows of a table that pandas' `to_json` or a data set's `to_dict` saved as one object, if it is one."""
+    """Return the rows of a table that pandas' `to_json` or a data set's `to_dict` saved as this object, if any."""
     match frame:
         case {"columns": [*names], "data": [*rows]} if _are_rows(names, rows):
             return [dict(zip(names, row, strict=True)) for row in rows]
@@ -128,7 +141,7 @@ def _are_rows(names: list[Any], rows: list[Any]) -> bool:
 
 
 def _row_keys(frame: Mapping[str, Any]) -> list[Any]:
-    """What each column is indexed by, if the table is stored by column."""
+    """Return what each column is indexed by, if the object is a table that is stored by column."""
     columns = list(frame.values())
     if not columns or not all(isinstance(column, dict | list) and len(column) == len(columns[0]) for column in columns):
         return []
@@ -141,7 +154,7 @@ def _row_keys(frame: Mapping[str, Any]) -> list[Any]:
 
 
 def _label_studio_records(task: Mapping[str, Any], location: Location, findings: Findings) -> Iterator[dict[str, Any]]:
-    """The task's data with the spans and choices of its ground truth, or else of its last annotation."""
+    """Yield a task's data with the spans and choices of its ground truth, or else of its last annotation."""
     key = next(key for key in _LABEL_STUDIO_KEYS if key in task)
     try:
         done = [each for each in task[key] if not each.get("was_cancelled")]
@@ -149,10 +162,11 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
         results = done[-1]["result"] if done else []
         values = [(each.get("from_name"), each.get("value", {})) for each in results]
         spans: dict[str | None, list[Mapping[str, Any]]] = {}
-        for each in filter(lambda each: "start" in each.get("value", {}), results):
-            spans.setdefault(_marked_field(each, task["data"]), []).extend(
-                _labelled(each["value"] | {"id": each.get("id")})
-            )
+        for result in results:
+            if "start" in result.get("value", {}):
+                regions = _labelled(result["value"] | {"id": result.get("id")})
+                if regions:
+                    spans.setdefault(_marked_field(result, task["data"]), []).extend(regions)
         choices = {name: value["choices"] for name, value in values if "choices" in value and "start" not in value}
         relations = [each | {"type": None} for each in results if each.get("type") == "relation"]
     except (LookupError, TypeError, AttributeError):
@@ -170,7 +184,7 @@ def _label_studio_records(task: Mapping[str, Any], location: Location, findings:
 
 
 def split_tasks(records: Iterable[Located]) -> Iterator[Located]:
-    """Label Studio's tasks may have several texts. Each that is labelled anywhere in the file becomes a record."""
+    """Make a record of each text of a Label Studio task, if that text is labelled anywhere in the file."""
     records = list(records)
     tasks = (record.get(_SPANS_BY_TEXT) for _, record in records if not isinstance(record, DataError))
     names = list(dict.fromkeys(chain.from_iterable(filter(None, tasks))))
@@ -179,16 +193,18 @@ def split_tasks(records: Iterable[Located]) -> Iterator[Located]:
             yield location, record
             continue
         rest = dict(record)
-        spans, own = rest.pop(_SPANS_BY_TEXT), [name for name in names if isinstance(record.get(name), str)]
-        if spans is None or not own:
+        spans = rest.pop(_SPANS_BY_TEXT)
+        text_names = [name for name in names if isinstance(record.get(name), str)]
+        if spans is None or not text_names:
             yield location, rest
             continue
-        others = {key: value for key, value in rest.items() if key not in own}
-        for name in own:
+        others = {key: value for key, value in rest.items() if key not in text_names}
+        for name in text_names:
             yield location, others | {name: record[name], "text": record[name], "spans": spans.get(name, [])}
 
 
 def _label_studio_text(task: Mapping[str, Any]) -> dict[Any, Any]:
+    """Return a task's data and id. If it has only one string, that is its `text`."""
     data = {name: value for name, value in task["data"].items() if name not in ("label", "labels", "entities")}
     texts = list(_texts(data).values())
     return {"id": task.get("id"), **data, **({"text": texts[0]} if len(texts) == 1 else {})}
@@ -199,21 +215,25 @@ def _texts(data: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _marked_field(result: Mapping[str, Any], data: Mapping[str, Any]) -> str | None:
-    """The one that holds a region's quote. `to_name` is that of a tag, which mostly is that of its field too."""
+    """Return the field that holds a region's quote. `to_name` names a tag, which mostly has its field's name."""
     texts, quote, start = _texts(data), result["value"].get("text"), result["value"]["start"]
-    holders = [name for name, text in texts.items() if quote and type(start) is int and text.startswith(quote, start)]
-    return name if (name := result.get("to_name")) in (holders or texts) else next(iter(holders), None)
+    holders = []
+    if quote and isinstance(quote, str) and type(start) is int:
+        holders = [name for name, text in texts.items() if text.startswith(quote, start)]
+    if result.get("to_name") in (holders or texts):
+        return str(result["to_name"])
+    return next(iter(holders), None)
 
 
 def _labelled(region: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """A region's comment or rating comes as another result with the same offsets, and no label."""
+    """Return a region once for each of its sets of labels. Its comment or rating is another result, with none."""
     if "taxonomy" in region:
         return [region]
     return [{**region, "labels": labels} for name, labels in region.items() if name.endswith("labels")]
 
 
 def merge_binary_tasks(records: Iterable[Located]) -> Iterator[Located]:
-    """Each of Prodigy's yes-or-no tasks shows one span. Those of one text become one record, after all the others."""
+    """Merge Prodigy's yes-or-no tasks of one text, each of which shows one span. They come after all the others."""
     merged: dict[str, tuple[Location, dict[Any, Any]]] = {}
     for location, record in records:
         match record:
@@ -226,19 +246,19 @@ def merge_binary_tasks(records: Iterable[Located]) -> Iterator[Located]:
 
 
 def _unread_parts_of_rasa(data: Mapping[Any, Any]) -> list[str]:
-    """What the JSON of Rasa 1 holds beside its examples' texts, intents and entities."""
+    """Return what the JSON of Rasa 1 holds beside its examples' texts, intents and entities."""
     parts = [key for key in ("entity_synonyms", "lookup_tables", "regex_features") if data.get(key)]
     entities = [entity for example in _objects(data, "common_examples") for entity in _objects(example, "entities")]
     return parts + [f"{key}s" for key in ("role", "group") if any(entity.get(key) for entity in entities)]
 
 
-def _objects(owner: Mapping[Any, Any], key: str) -> Iterator[Mapping[Any, Any]]:
+def _objects(owner: Mapping[Any, Any], key: str) -> list[Mapping[Any, Any]]:
     items = owner.get(key)
-    return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _snips_records(value: Mapping[Any, Any]) -> list[dict[str, Any]]:
-    """The records of a data set, a benchmark's file or one utterance. None of them, for any other shape."""
+    """Return the records of a Snips data set, a benchmark's file or one utterance. Any other shape has none."""
     if _is_utterance(value):
         has_slot = any("entity" in chunk and "start" not in chunk for chunk in value["data"])
         return [_snips_record(value, value.get("intent"))] if has_slot and "text" not in value else []
@@ -250,7 +270,7 @@ def _snips_records(value: Mapping[Any, Any]) -> list[dict[str, Any]]:
 
 
 def _has_snips_values(data_set: Mapping[Any, Any]) -> bool:
-    """Whether it lists the values of an entity, or their synonyms."""
+    """Return whether a Snips data set lists the values of an entity, or their synonyms."""
     entities = data_set.get("entities")
     return isinstance(entities, dict) and any(isinstance(each, dict) and each.get("data") for each in entities.values())
 
@@ -266,6 +286,7 @@ def _snips_record(utterance: Mapping[str, Any], intent: str | None) -> dict[str,
     spans, end = [], 0
     for chunk in utterance["data"]:
         start, end = end, end + len(chunk["text"])
-        if label := chunk.get("slot_name") or chunk.get("entity"):
+        label = chunk.get("slot_name") or chunk.get("entity")
+        if label:
             spans.append({"start": start, "end": end, "label": label, "text": chunk["text"]})
     return {"text": "".join(chunk["text"] for chunk in utterance["data"]), "spans": spans, "intent": intent}

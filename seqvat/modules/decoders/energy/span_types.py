@@ -53,7 +53,7 @@ class TypeRarity(SpanTypeTerm):
     def __init__(self, *, tagset: TagSet, labelled: Sequence[Sentence] = ()) -> None:
         super().__init__(tagset=tagset)
         counts = _count_types(labelled, tagset).sum(0) + 1
-        typical = np.average(np.log(counts), weights=counts)
+        typical = np.log(counts) @ counts / max(counts.sum(), 1)  # a model of intents alone has no types
         self.register_buffer("scores", torch.from_numpy(typical - np.log(counts)).float())
 
     def forward(self, labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:

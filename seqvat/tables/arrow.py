@@ -1,13 +1,13 @@
 """Predictions as Arrow columns, whose types depend on the model and never on the rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.prediction import Prediction, labelled_parts
-from seqvat.inference.predictor import BasePredictor, Prepared, collector_paused
+from seqvat.inference.predictor import BasePredictor
 
 SPAN_FIELDS = {
     "label": pa.string(),
@@ -53,12 +53,15 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
     names = list(table.schema.names if is_arrow else table.columns)
     if text_column not in names:
         raise DataError("", f"the table has no column {text_column!r}. {did_you_mean(text_column, map(str, names))}")
-    if taken := [name for name in schema_of(predictor).names if name in names]:
+    if names.count(text_column) > 1:
+        raise DataError("", f"the table has {names.count(text_column)} columns called {text_column!r}. Keep one.")
+    taken = [name for name in schema_of(predictor).names if name in names]
+    if taken:
         raise DataError("", f"the table has a column {taken[0]!r} already. Rename or drop it.")
     column = table[text_column]
     texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
-    with collector_paused():
-        added = as_batch(list(map(as_row, _predict(predictor, texts))), schema_of(predictor))
+    answers = predictor.predictions_or_errors(["" if text is None else text for text in texts])
+    added = as_batch(list(map(as_row, answers)), schema_of(predictor))
     if not is_arrow:
         import pandas
 
@@ -68,18 +71,6 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
     for field, values in zip(added.schema, added.columns, strict=True):
         table = table.append_column(field, values)
     return table
-
-
-def _predict(predictor: BasePredictor, texts: Sequence[Any]) -> Iterable[Prediction | DataError]:
-    """A null is an empty text. A row that cannot be read has its error, and spoils no other."""
-
-    def prepared(text: Any) -> Prepared | DataError:
-        try:
-            return predictor.prepare_to_stream("" if text is None else text)
-        except DataError as error:
-            return error
-
-    return predictor.stream_past_errors(list(map(prepared, texts)))
 
 
 def _encodable(value: Any) -> Any:

@@ -14,17 +14,15 @@ from typing import Any, Self
 from safetensors import SafetensorError
 
 from seqvat.common.errors import SeqvatError
-from seqvat.common.local_paths import with_unplaced_models
+from seqvat.common.local_paths import without_model_paths
 from seqvat.common.model_paths import ARCHIVE_NAME, archive_path, download_archive, is_on_hub
 from seqvat.common.schema import Lazy, check
 from seqvat.common.upgrade import refuse_if_newer, upgrade
-from seqvat.data.catalogue import Catalogue
 from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.tokenizers import Tokenizer, for_typed_text
-from seqvat.data.vocabulary import HELD_OUT, PROFILE, Vocabulary
-from seqvat.inference.predictor import Description
+from seqvat.data.vocabulary import Vocabulary
 
 WEIGHTS = "weights.safetensors"
 
@@ -53,7 +51,7 @@ class ArchiveFile:
 
     @classmethod
     def read(cls, model: str | Path) -> Self:
-        """`model` is an archive, a folder that holds one, or `hf://OWNER/NAME`."""
+        """Read an archive, the one in a folder, or the one at `hf://OWNER/NAME`."""
         path = download_archive(model) if is_on_hub(model) else archive_path(model)
         if not path.is_file():
             if Path(model, "tag.py").is_file():
@@ -62,7 +60,7 @@ class ArchiveFile:
         with blaming(path):
             members = _read_members(path)
             config = upgrade(members["config.json"], members["meta.json"]["format_version"])
-            config, memory = with_unplaced_models(config, members["vocabulary.json"]["memory"])
+            config, memory = without_model_paths(config, members["vocabulary.json"]["memory"])
             return cls(
                 path=path,
                 meta=members["meta.json"],
@@ -75,7 +73,10 @@ class ArchiveFile:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        """The one for live text. What an older revision chose by itself left punctuation on words."""
+        """The tokenizer for new text.
+
+        One that an older release chose by itself is corrected to split off punctuation.
+        """
         settings = TokenizerSettings(**self.config.get("tokenizer", {}) | {"language": "en"})  # naming one loads spaCy
         if settings.is_current or settings.type != "auto":
             return self.trained_tokenizer
@@ -83,17 +84,14 @@ class ArchiveFile:
 
 
 def only_an_export(folder: str | Path) -> SeqvatError:
+    """Return the error for an export that was given where the whole model is needed."""
     script = Path(folder, "tag.py")
     return SeqvatError(f"{folder} is an export (`python {script}`); this needs the model it was made from")
 
 
-def description_of(vocabulary: Vocabulary, **rest: Any) -> Description:
-    rules, glossary = vocabulary.lexicon.rules, vocabulary.glossary
-    rest |= {"held_out": vocabulary.memory.get(HELD_OUT, ()), "profile": vocabulary.memory.get(PROFILE, {})}
-    catalogue = Catalogue(vocabulary.lexicon.lists, glossary.mentions)
-    return Description(
-        tagset=vocabulary.tags, rules=rules, glossary=glossary, catalogue=catalogue, words=vocabulary.words, **rest
-    )
+def summary_with_other_lists(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what still holds of a model's summary once its lists have changed. Its scores do not."""
+    return {"sizes": summary.get("sizes", {}), "extended": True}
 
 
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:
@@ -103,7 +101,7 @@ def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Whatever goes wrong inside becomes one message about the archive."""
+    """Turn whatever goes wrong in the block into one message about the archive at `path`."""
     try:
         yield
     except SeqvatError as error:
@@ -115,6 +113,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def _read_members(path: Path) -> dict[str, Any]:
+    """Return the content of each file in an archive, by name, and refuse anything that a model does not hold."""
     limits = _SIZE_LIMITS | {WEIGHTS: min(_SIZE_LIMITS[WEIGHTS], 2**26 + _MAX_WEIGHT_COMPRESSION * path.stat().st_size)}
     with path.open("rb") as stream:
         if stream.read(len(_GZIP_MAGIC)) != _GZIP_MAGIC:
@@ -134,6 +133,7 @@ def _read_members(path: Path) -> dict[str, Any]:
             if name == "meta.json":
                 refuse_if_newer(members[name]["format_version"], "it")
         unzipped.read(2**20)  # gzip verifies its checksum at the end of the stream
-    if missing := limits.keys() - members.keys():
+    missing = limits.keys() - members.keys()
+    if missing:
         raise SeqvatError(f"not a seqvat model: it lacks {min(missing)}")
     return members

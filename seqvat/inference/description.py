@@ -1,0 +1,114 @@
+"""All of a model but its network, whether it comes from an archive, an export or a run that is still training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from seqvat.common.schema import dump
+from seqvat.data.catalogue import Catalogue
+from seqvat.data.glossary import Glossary
+from seqvat.data.lexicon import Lexicon, MatchFeatures
+from seqvat.data.rule_tokenizer import RuleTokenizer
+from seqvat.data.seen_texts import Split
+from seqvat.data.segmenters import Segmenter
+from seqvat.data.tagset import TagSet
+from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.vocabulary import HELD_OUT, PROFILE, Vocabulary
+from seqvat.inference.head_outputs import HeadOutput
+
+HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]], int]]
+"""Gold spans that did not train the model: each one's type, its words' highest scores, and its record's number."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """How a model cuts text, what it can predict, and what it keeps of its data."""
+
+    tokenizer: Tokenizer
+    segmenter: Segmenter
+    tagset: TagSet
+    heads: Sequence[HeadOutput] = ()
+    columns: Sequence[str] = ()
+    """The inputs that it needs beside the words."""
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    """Its lists, rules and catalogues."""
+    list_labels: Sequence[str] = ()
+    """The labels of the lists that the network was trained to read."""
+    glossary: Glossary = field(default_factory=Glossary)
+    held_out: HeldOut = ()
+    profile: Mapping[str, float] = field(default_factory=dict)
+    """The figures of its dev text."""
+    example: str = ""
+    words: Sequence[str] = ()
+    """The words that it has vectors for."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """The config of its run. An export has none, and no `split` either."""
+    split: Split = field(default_factory=Split)
+
+    @property
+    def rules(self) -> Lexicon:
+        return self.lexicon.rules
+
+    @property
+    def cutting_rules(self) -> Lexicon:
+        """The rules at whose matches words are cut. With plain tags there are none."""
+        return self.rules if self.tagset.has_spans else Lexicon()
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.lexicon.lists, self.glossary.mentions)
+
+    @classmethod
+    def of_vocabulary(cls, vocabulary: Vocabulary, **rest: Any) -> Self:
+        """Describe a model by its vocabulary. `rest` gives the fields that a vocabulary does not hold."""
+        return cls(
+            tagset=vocabulary.tags,
+            lexicon=vocabulary.lexicon,
+            list_labels=vocabulary.memory.get(MatchFeatures.LABELS_KEY, ()),
+            glossary=vocabulary.glossary,
+            held_out=vocabulary.memory.get(HELD_OUT, ()),
+            profile=vocabulary.memory.get(PROFILE, {}),
+            words=vocabulary.words,
+            **rest,
+        )
+
+    def written_into(self, vocabulary: Vocabulary) -> Vocabulary:
+        """Return a copy of a trained model's vocabulary, with the fields of this description that need no training."""
+        memory = {**vocabulary.memory, HELD_OUT: self.held_out, PROFILE: self.profile}
+        return replace(vocabulary, lexicon=self.lexicon, memory=memory, is_archived=True)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the description's part of an export's `tagger.json`."""
+        catalogues = Lexicon(entries for entries in self.lexicon.lists if entries.ids and not entries.are_rules)
+        return {
+            "tokenizer": asdict(self.tokenizer),
+            "segmenter": dump(self.segmenter),
+            "tags": asdict(self.tagset),
+            "heads": [head.to_json() for head in self.heads],
+            "rules": self.rules.to_json(),
+            "catalogue": catalogues.to_json(),
+            "glossary": asdict(self.glossary),
+            "held_out": self.held_out,
+            "profile": self.profile,
+            "example": self.example,
+            "words": self.words,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], **rest: Any) -> Self:
+        """Read what `to_json` wrote. `rest` gives the fields that only the network's inputs tell."""
+        segmenter = dict(stored["segmenter"])
+        fields = {
+            "tokenizer": RuleTokenizer(**stored["tokenizer"]),
+            "segmenter": Segmenter.by_name(segmenter.pop("type"))(**segmenter),
+            "tagset": TagSet(**stored["tags"]),
+            "heads": [HeadOutput.from_json(head) for head in stored.get("heads", ())],
+            "lexicon": Lexicon.from_json([*stored.get("catalogue", ()), *stored.get("rules", ())]),
+            "glossary": Glossary(**stored.get("glossary", {})),
+            "held_out": stored.get("held_out", ()),
+            "profile": stored.get("profile", {}),
+            "example": stored.get("example", ""),
+            "words": stored["words"],
+        }
+        return cls(**(fields | rest))

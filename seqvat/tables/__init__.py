@@ -1,0 +1,1 @@
+"""Predictions as tables: rows of spans, and Arrow columns."""
