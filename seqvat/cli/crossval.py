@@ -1,3 +1,5 @@
+"""`seqvat crossval`."""
+
 from pathlib import Path
 
 import click

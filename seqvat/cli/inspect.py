@@ -1,3 +1,5 @@
+"""`seqvat inspect`."""
+
 import io
 from pathlib import Path
 
@@ -26,8 +28,10 @@ def command(model: str, after: str | None, output_file: Path, include_package: t
     from seqvat.reports.pages import render_page
 
     with output(output_file, inputs=options.model_files(model, include_package)) as write:
-        drawing = draw_heat_maps(load(model, device="cpu", include_package=include_package).tagger, after)
-        if (suffix := output_file.suffix.lower()) in (".png", ".svg", ".pdf"):
+        predictor = load(model, device="cpu", include_package=include_package)
+        drawing = draw_heat_maps(predictor.tagger, after)
+        suffix = output_file.suffix.lower()
+        if suffix in (".png", ".svg", ".pdf"):
             image = io.BytesIO()
             drawing.savefig(image, format=suffix[1:], dpi=120)
             write(image.getvalue())

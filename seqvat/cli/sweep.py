@@ -1,3 +1,5 @@
+"""`seqvat sweep` and `seqvat report`."""
+
 from pathlib import Path
 
 import click
@@ -43,22 +45,26 @@ def command(
     from seqvat.training.experiment import assemble_config
 
     import_plugins(include_package)
-    given, config = options.data_patch(paths), assemble_config(sweep_file, *overrides)
-    if "train_data_path" in given:
+    data_paths = options.data_patch(paths)
+    config = assemble_config(sweep_file, *overrides)
+    if "train_data_path" in data_paths:
         config["datasets"] = {}
-    elif given and config.get("datasets"):
+    elif data_paths and config.get("datasets"):
         raise click.UsageError("this sweep names its own data sets; give --train too, to replace them")
-    sweep: Sweep = check(assemble_config(config, {"config": given}), Sweep).build()
+    sweep: Sweep = check(assemble_config(config, {"config": data_paths}), Sweep).build()
     if dry_run:
-        if problems := check_rows(sweep):
+        problems = check_rows(sweep)
+        if problems:
             raise SeqvatError("\n".join(problems))
-        click.echo(f"{sum(len(sweep.trials(row) + sweep.cells(row, {})) for row in sweep.rows())} runs")
+        runs = sum(len(sweep.trials(row)) + len(sweep.cells(row, {})) for row in sweep.rows())
+        click.echo(f"{runs} runs")
         return
     flags = ["--device", device, *(f"--include-package={name}" for name in include_package)]
     folder = run_sweep(sweep, serialization_dir, jobs=jobs or available_cores(), train_flags=flags)
     with output(None) as write:
         write(write_report(folder)["report.md"])
-    if failed := sum(outcome.status == "failed" for row in sweep.rows() for outcome in folder.outcomes(row)):
+    failed = sum(outcome.status == "failed" for row in sweep.rows() for outcome in folder.outcomes(row))
+    if failed:
         raise SeqvatError(f"{failed} runs failed; the table says why. Repeat the command to try them again.")
 
 
@@ -72,4 +78,5 @@ def report_command(folder: Path, baseline: str | None, markup: str) -> None:
     from seqvat.sweeps.results import SweepFolder
 
     with output(None) as write:
-        write(write_report(SweepFolder.open(folder), baseline)[_FILES[markup]])
+        files = write_report(SweepFolder.open(folder), baseline)
+        write(files[_FILES[markup]])

@@ -1,10 +1,13 @@
 """`seqvat inspect`: heat maps of what a decoder has learned about tags."""
 
 import logging
+import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from seqvat.common.errors import SeqvatError, did_you_mean
@@ -17,6 +20,7 @@ _MAX_LABELLED_TAGS = 120
 
 
 def draw_heat_maps(tagger: Tagger, after: str | None = None) -> Figure:
+    """Draw a heat map of each of the decoder's tables of tag-to-tag scores."""
     tags = tagger.vocabulary.tags.names
     if after is not None and after not in tags:
         raise SeqvatError(f"the model has no tag {after!r}. {did_you_mean(after, tags)}")
@@ -28,21 +32,30 @@ def draw_heat_maps(tagger: Tagger, after: str | None = None) -> Figure:
         logger.warning(
             "--after changes nothing here: it is for a vkp term of order 2 or more, and this model has none."
         )
-    side, columns = (
-        min(16.0, 2.5 + 0.14 * len(tags)),
-        min(len(maps), 3 if len(tags) < 15 else 2 if len(tags) < 40 else 1),
-    )
-    rows = -(-len(maps) // columns)
+    side = min(16.0, 2.5 + 0.14 * len(tags))  # inches
+    columns = min(len(maps), _most_columns(len(tags)))
+    rows = math.ceil(len(maps) / columns)
     with figure((side + 0.7) * columns, side * rows) as drawing:
-        for place, (title, scores) in enumerate(maps.items(), start=1):
-            axes, legal = drawing.add_subplot(rows, columns, place), np.ma.masked_invalid(scores)
-            limit = np.abs(legal).max() or 1.0
-            image = axes.imshow(
-                legal, cmap=colormaps["RdBu_r"].with_extremes(bad="0.8"), vmin=-limit, vmax=limit, interpolation="none"
-            )
-            drawing.colorbar(image, shrink=0.6)
-            axes.set(title=title, ylabel="earlier tag", xlabel="later tag")
-            if len(tags) <= _MAX_LABELLED_TAGS:
-                axes.set_xticks(range(len(tags)), tags, rotation=90, fontsize=7)
-                axes.set_yticks(range(len(tags)), tags, fontsize=7)
+        for number, (title, scores) in enumerate(maps.items(), start=1):
+            _draw_heat_map(drawing, drawing.add_subplot(rows, columns, number), title, scores, tags)
     return drawing
+
+
+def _most_columns(tag_count: int) -> int:
+    if tag_count < 15:
+        return 3
+    if tag_count < 40:
+        return 2
+    return 1
+
+
+def _draw_heat_map(drawing: Figure, axes: Axes, title: str, scores: np.ndarray, tags: Sequence[str]) -> None:
+    legal_scores = np.ma.masked_invalid(scores)  # a forbidden pair scores -inf, and is drawn grey
+    limit = np.abs(legal_scores).max() or 1.0
+    colours = colormaps["RdBu_r"].with_extremes(bad="0.8")
+    image = axes.imshow(legal_scores, cmap=colours, vmin=-limit, vmax=limit, interpolation="none")
+    drawing.colorbar(image, shrink=0.6)
+    axes.set(title=title, ylabel="earlier tag", xlabel="later tag")
+    if len(tags) <= _MAX_LABELLED_TAGS:
+        axes.set_xticks(range(len(tags)), tags, rotation=90, fontsize=7)
+        axes.set_yticks(range(len(tags)), tags, fontsize=7)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+_MARKDOWN_SYNTAX = re.compile(r"([\\`*|<>\[\]&$~]|\b_|_\b)")
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -28,32 +29,45 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def without_empty_columns(self) -> "Table":
-        kept = [place for place in range(len(self.header)) if any(row[place] for row in self.rows)]
-        return Table([self.header[place] for place in kept], [[row[place] for place in kept] for row in self.rows])
+        kept = [column for column in range(len(self.header)) if any(row[column] for row in self.rows)]
+        header = [self.header[column] for column in kept]
+        rows = [[row[column] for column in kept] for row in self.rows]
+        return Table(header, rows)
 
     def markdown(self) -> str:
-        def line(cells: Iterable[str]) -> str:
-            return "| " + " | ".join(cells) + " |\n"
-
-        escaped = [
-            [re.sub(r"([\\`*|<>\[\]&$~]|\b_|_\b)", r"\\\1", _one_line(cell)) for cell in row]
-            for row in (self.header, *self.rows)
-        ]
-        return line(escaped[0]) + line(["---"] * len(self.header)) + "".join(map(line, escaped[1:]))
+        rule = ["---"] * len(self.header)
+        return "".join(_markdown_row(row) for row in (self.header, rule, *self.rows))
 
     def latex(self) -> str:
-        """A `tabular` for the booktabs package."""
-        head, *body = (
-            " & ".join(_one_line(cell).translate(str.maketrans(_LATEX)) for cell in row) + r" \\"
-            for row in (self.header, *self.rows)
-        )
-        opening = rf"\begin{{tabular}}{{{'l' * len(self.header)}}}"
-        return "\n".join([opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+        """Write the table as a `tabular` for the booktabs package."""
+        alignment = "l" * len(self.header)
+        lines = [
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            _latex_row(self.header),
+            r"\midrule",
+            *map(_latex_row, self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _markdown_row(cells: Iterable[str]) -> str:
+    escaped = [_MARKDOWN_SYNTAX.sub(r"\\\1", _one_line(cell)) for cell in cells]
+    return "| " + " | ".join(escaped) + " |\n"
+
+
+def _latex_row(cells: Iterable[str]) -> str:
+    escaped = [_one_line(cell).translate(str.maketrans(_LATEX)) for cell in cells]
+    return " & ".join(escaped) + r" \\"
 
 
 def to_csv(records: Sequence[dict[str, object]]) -> str:
+    """Write records as CSV, with a column for each key that any of them has."""
+    columns = list(dict.fromkeys(key for record in records for key in record))
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for record in records for key in record)), lineterminator="\n")
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for record in records:
         writer.writerow({key: csv_cell(value) for key, value in record.items()})

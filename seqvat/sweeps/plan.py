@@ -21,7 +21,10 @@ Choices = Mapping[str, Annotated[Sequence[Any], MinLen(1)]]
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """`vary` gives the method a row for each combination. `tune` tries each and keeps the best on dev."""
+    """A method is a named patch on the sweep's config.
+
+    `vary` gives it a row for each combination. `tune` tries each and keeps the best on dev.
+    """
 
     name: str
     patch: Patch = field(default_factory=dict)
@@ -35,11 +38,13 @@ class Row:
 
     dataset: str
     method: str
-    shared: dict[str, Any]
-    """The values of axes that every method crosses."""
-    own: dict[str, Any]
+    shared_setting: dict[str, Any]
+    """The values of the axes that every method crosses."""
+    method_setting: dict[str, Any]
+    """The values of the method's `vary`."""
     config: Config
     candidates: list[dict[str, Any]]
+    """The combinations of the method's `tune`."""
 
 
 @dataclass(frozen=True)
@@ -55,22 +60,22 @@ class Cell:
 
     @property
     def config(self) -> Config:
-        seeds = {"random_seed": self.seed, "sampling.seed": self.sampling_seed}
-        return apply_overrides(
-            self.row.config, self.tuned | seeds | ({"test_data_path": None} if self.is_trial else {})
-        )
+        patch = self.tuned | {"random_seed": self.seed, "sampling.seed": self.sampling_seed}
+        if self.is_trial:
+            patch["test_data_path"] = None
+        return apply_overrides(self.row.config, patch)
 
     @property
     def folder(self) -> str:
-        """Named by its whole config, so that an edited sweep reruns exactly what changed."""
+        """The run's folder. Its name has a digest of the config, so that an edited sweep reruns just what changed."""
         digest = hashlib.sha256(json.dumps(self.config, sort_keys=True).encode()).hexdigest()[:10]
-        name = "-".join(re.sub(r"\W+", "_", part).strip("_")[:40] for part in (self.row.dataset, self.row.method))
-        return f"{'trials' if self.is_trial else 'runs'}/{name}-seed{self.seed}-{digest}"
+        parent = "trials" if self.is_trial else "runs"
+        return f"{parent}/{_for_file_name(self.row.dataset)}-{_for_file_name(self.row.method)}-seed{self.seed}-{digest}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """Crosses `datasets`, `methods`, label budgets, amounts of raw text, `vary` and both kinds of seed.
+    """A sweep crosses `datasets`, `methods`, label budgets, amounts of raw text, `vary` and both kinds of seed.
 
     `config` is the base of every run, and each data set and method a patch on it. `seeds` seed the model.
     `sampling_seeds` pick the labelled and raw subsets, the same for every method.
@@ -99,26 +104,36 @@ class Sweep:
             )
 
     def rows(self) -> Iterator[Row]:
+        """Yield the rows of the table: by data set, then by shared setting, then by method."""
         budgets = {"sampling.labeled": self.labeled, "sampling.unlabeled": self.unlabeled}
         axes = {key: values for key, values in budgets.items() if values} | dict(self.vary)
-        for (dataset, data), shared, method in product(
-            (self.datasets or {"data": {}}).items(), _grid(axes), self.methods
-        ):
-            config = dict(self.config) | (dict.fromkeys(DATA_PATH_KEYS) if "train_data_path" in data else {})
-            for patch in (data, shared, method.patch):
+        datasets = self.datasets or {"data": {}}
+        for dataset, shared_setting, method in product(datasets, _grid(axes), self.methods):
+            config = dict(self.config)
+            if "train_data_path" in datasets[dataset]:  # the base's other files would not go with it
+                config |= dict.fromkeys(DATA_PATH_KEYS)
+            for patch in (datasets[dataset], shared_setting, method.patch):
                 config = apply_overrides(config, patch)
-            for own in _grid(method.vary):
-                yield Row(dataset, method.name, shared, own, apply_overrides(config, own), _grid(method.tune))
+            for method_setting in _grid(method.vary):
+                row_config = apply_overrides(config, method_setting)
+                yield Row(dataset, method.name, shared_setting, method_setting, row_config, _grid(method.tune))
 
     def trials(self, row: Row) -> list[Cell]:
-        candidates = row.candidates if len(row.candidates) > 1 else []
-        return [Cell(row, self.seeds[0], self.sampling_seeds[0], tuned, is_trial=True) for tuned in candidates]
+        """List the runs that choose among a row's candidates. There are none if there is no choice."""
+        if len(row.candidates) <= 1:
+            return []
+        return [Cell(row, self.seeds[0], self.sampling_seeds[0], tuned, is_trial=True) for tuned in row.candidates]
 
     def cells(self, row: Row, tuned: dict[str, Any]) -> list[Cell]:
-        return [
-            Cell(row, seed, sampling_seed, tuned) for sampling_seed, seed in product(self.sampling_seeds, self.seeds)
-        ]
+        """List a row's runs with one of its candidates: one for each pair of seeds."""
+        seed_pairs = product(self.sampling_seeds, self.seeds)
+        return [Cell(row, seed, sampling_seed, tuned) for sampling_seed, seed in seed_pairs]
 
 
 def _grid(axes: Choices) -> list[dict[str, Any]]:
+    """List every combination of the axes' values."""
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _for_file_name(name: str) -> str:
+    return re.sub(r"\W+", "_", name).strip("_")[:40]

@@ -19,6 +19,8 @@ SWEEP_FILE = "sweep.json"
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one cell's run has left in the folder."""
+
     cell: Cell
     metrics: Metrics | None
     error: str | None
@@ -26,19 +28,23 @@ class Outcome:
 
     @property
     def status(self) -> str:
-        return "done" if self.metrics else "failed" if self.error else "not run"
+        if self.metrics:
+            return "done"
+        return "failed" if self.error else "not run"
 
     def score(self, split: str) -> float | None:
-        """F1, or accuracy for plain tags. `split` is "best_validation" or "test"."""
+        """Return F1, or accuracy for plain tags, on the split "best_validation" or "test"."""
         return main_score(self.metrics or {}, split)
 
 
 @dataclass(frozen=True)
 class SweepFolder:
+    """A sweep, and the folder that holds its runs."""
+
     path: Path
     sweep: Sweep
     format: int = FORMAT
-    """The one that it began in. All its runs have that format's defaults, or one table would mix two ways."""
+    """The format that the sweep began in. All its runs have that format's defaults, so that they can be compared."""
 
     @classmethod
     def open(cls, path: Path) -> "SweepFolder":
@@ -52,8 +58,11 @@ class SweepFolder:
 
     @classmethod
     def config_to_run(cls, path: Path, given: Config) -> tuple[Config, int]:
-        """The base config and the format of a sweep in `path`, which is new or goes on."""
-        if not (path / SWEEP_FILE).exists() or (earlier := cls.open(path)).format == FORMAT:
+        """Return the base config and the format for a sweep in `path`, which is new or goes on."""
+        if not (path / SWEEP_FILE).exists():
+            return given, FORMAT
+        earlier = cls.open(path)
+        if earlier.format == FORMAT:
             return given, FORMAT
         return as_it_began(dict(earlier.sweep.config), given), earlier.format
 
@@ -65,32 +74,42 @@ class SweepFolder:
 
     def outcome(self, cell: Cell) -> Outcome:
         folder = self.path / cell.folder
-        metrics, error, log = map(_read, (folder / METRICS_NAME, self.error_file(cell), folder / HISTORY_NAME))
+        metrics = _read(folder / METRICS_NAME)
+        history = _read(folder / HISTORY_NAME) or ""
         return Outcome(
-            cell, json.loads(metrics or "null"), error, [json.loads(line) for line in (log or "").splitlines()]
+            cell,
+            metrics=json.loads(metrics) if metrics else None,
+            error=_read(self.error_file(cell)),
+            history=[json.loads(line) for line in history.splitlines()],
         )
 
     def chosen(self, row: Row) -> dict[str, Any] | None:
-        """The candidate that is best on dev, once every trial has ended and one has succeeded."""
+        """Return the candidate that is best on dev, or None until every trial has ended and one has succeeded."""
         trials = [self.outcome(cell) for cell in self.sweep.trials(row)]
         if not trials:
             return row.candidates[0]
-        statuses = {trial.status for trial in trials}
-        if "not run" in statuses or "done" not in statuses:
+        succeeded = [trial for trial in trials if trial.status == "done"]
+        if not succeeded or any(trial.status == "not run" for trial in trials):
             return None
-        return max(trials, key=lambda trial: (bool(trial.metrics), trial.score("best_validation") or 0.0)).cell.tuned
+        best = max(succeeded, key=lambda trial: trial.score("best_validation") or 0.0)
+        return best.cell.tuned
 
     def outcomes(self, row: Row) -> list[Outcome]:
-        if (tuned := self.chosen(row)) is not None:
+        """Return the outcome of each of a row's runs. While no candidate is chosen, each has any error of a trial."""
+        tuned = self.chosen(row)
+        if tuned is not None:
             return [self.outcome(cell) for cell in self.sweep.cells(row, tuned)]
-        error = next(filter(None, (self.outcome(cell).error for cell in self.sweep.trials(row))), None)
-        return [Outcome(cell, None, error, []) for cell in self.sweep.cells(row, {})]
+        errors = (self.outcome(cell).error for cell in self.sweep.trials(row))
+        first_error = next((error for error in errors if error), None)
+        return [Outcome(cell, None, first_error, []) for cell in self.sweep.cells(row, {})]
 
 
 def _format_of_its_runs(path: Path) -> int:
-    """Formats 1 and 2 did not stamp a sweep. Format 2 marked one of format 1 when it went on with it."""
+    """Work out the format of a sweep that stores no number, as those of formats 1 and 2 do not."""
+    if (path / ".old_defaults").exists():  # format 2 left this in a sweep of format 1 when it went on with it
+        return 1
     formats = [format_of_run(1, json.loads(config.read_bytes())) for config in path.glob("*/*/config.json")]
-    return 1 if (path / ".old_defaults").exists() else min(formats, default=2)
+    return min(formats, default=2)
 
 
 def _read(path: Path) -> str | None:

@@ -12,6 +12,8 @@ from seqvat.sweeps.results import Outcome, SweepFolder
 
 @dataclass
 class Summary:
+    """The runs of one row, and how they compare with the baseline's."""
+
     row: Row
     outcomes: list[Outcome]
     gain: float | None = None
@@ -19,47 +21,64 @@ class Summary:
     holm_p_value: float | None = None
 
     def scores(self, split: str) -> dict[tuple[int, int], float]:
-        """By the two seeds, which is what pairs a run with the baseline's."""
-        scores = {(each.cell.seed, each.cell.sampling_seed): each.score(split) for each in self.outcomes}
-        return {seeds: score for seeds, score in scores.items() if score is not None}
+        """Return each finished run's score by its two seeds, which pair it with a run of the baseline."""
+        scores = {}
+        for outcome in self.outcomes:
+            score = outcome.score(split)
+            if score is not None:
+                scores[outcome.cell.seed, outcome.cell.sampling_seed] = score
+        return scores
 
     def spread(self, split: str) -> tuple[float | None, float | None]:
+        """Return the mean and the standard deviation of the scores."""
         return mean_and_sd(list(self.scores(split).values()))
 
     @property
     def split(self) -> str:
-        """Test where there is test data or a fold, and dev otherwise."""
-        config = self.row.config
-        return (
-            "test" if config.get("test_data_path") or (config.get("sampling") or {}).get("fold") else "best_validation"
-        )
+        """The split that rows are compared on: test where there is test data or a fold, and dev otherwise."""
+        sampling = self.row.config.get("sampling") or {}
+        if self.row.config.get("test_data_path") or sampling.get("fold"):
+            return "test"
+        return "best_validation"
 
     @property
     def setting(self) -> dict[str, Any]:
-        return self.row.shared | self.row.own
+        return self.row.shared_setting | self.row.method_setting
 
     @property
     def note(self) -> str:
-        statuses = [outcome.status for outcome in self.outcomes]
-        notes = [f"{statuses.count(status)} {status}" for status in ("not run", "failed") if status in statuses]
-        error = next((f": {outcome.error}" for outcome in self.outcomes if outcome.status == "failed"), "")
-        return ", ".join(notes) + error
+        """How many runs are missing or failed, with the first error."""
+        not_run = [outcome for outcome in self.outcomes if outcome.status == "not run"]
+        failed = [outcome for outcome in self.outcomes if outcome.status == "failed"]
+        notes = []
+        if not_run:
+            notes.append(f"{len(not_run)} not run")
+        if failed:
+            notes.append(f"{len(failed)} failed: {failed[0].error}")
+        return ", ".join(notes)
 
 
 def summarise(folder: SweepFolder, baseline: str) -> list[Summary]:
+    """Sum up each row, and test its gain over the baseline method on runs that have the same seeds."""
     summaries = [Summary(row, folder.outcomes(row)) for row in folder.sweep.rows()]
     for summary in summaries:
+        if summary.row.method == baseline:
+            continue
         reference = next((other for other in summaries if _is_baseline_of(other.row, summary.row, baseline)), None)
-        if reference and summary.row.method != baseline:
-            mine, theirs = summary.scores(summary.split), reference.scores(summary.split)
-            gains = [mine[seeds] - theirs[seeds] for seeds in mine if seeds in theirs]
-            summary.gain, summary.p_value = mean_and_sd(gains)[0], paired_p_value(gains)
+        if reference is None:
+            continue
+        scores = summary.scores(summary.split)
+        baseline_scores = reference.scores(summary.split)
+        gains = [scores[seeds] - baseline_scores[seeds] for seeds in scores if seeds in baseline_scores]
+        summary.gain, _ = mean_and_sd(gains)
+        summary.p_value = paired_p_value(gains)
     for summary, adjusted in zip(summaries, holm([summary.p_value for summary in summaries]), strict=True):
         summary.holm_p_value = adjusted
     return summaries
 
 
 def show_setting(setting: Mapping[str, Any]) -> str:
+    """Write a setting as `lr=0.1, labeled=all`, with only the last part of each key."""
     return ", ".join(f"{key.rpartition('.')[2]}={show_value(key, value)}" for key, value in setting.items())
 
 
@@ -72,9 +91,8 @@ def show_value(key: str, value: Any) -> str:
 
 
 def _is_baseline_of(candidate: Row, row: Row, baseline: str) -> bool:
-    same_data = (candidate.dataset, candidate.shared) == (row.dataset, row.shared)
-    return (
-        candidate.method == baseline
-        and same_data
-        and all(row.own.get(key) == value for key, value in candidate.own.items())
-    )
+    if candidate.method != baseline:
+        return False
+    if candidate.dataset != row.dataset or candidate.shared_setting != row.shared_setting:
+        return False
+    return all(row.method_setting.get(key) == value for key, value in candidate.method_setting.items())

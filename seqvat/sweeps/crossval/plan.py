@@ -21,11 +21,13 @@ from seqvat.training.dev_split import assign_folds
 from seqvat.training.experiment import Experiment
 
 TITLE = "Cross-validation"
-_CURVE_SHARES = (4, 2)  # a quarter and a half of the labels, beside all
+_CURVE_DIVISORS = (4, 2)  # a quarter and a half of the labels, beside all
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A config and its labelled records, from which the folds and their runs follow."""
+
     config: Config
     experiment: Experiment
     records: list[Sentence]
@@ -33,6 +35,7 @@ class Plan:
 
     @classmethod
     def read(cls, config: Config, folder: Path) -> "Plan":
+        """Read the labelled data of a cross-validation in `folder`, which is new or goes on."""
         config, version = SweepFolder.config_to_run(folder, apply_overrides(config, {"sampling.fold": None}))
         experiment = Experiment.from_config(upgrade(config, version))
         if not experiment.train_data_path:
@@ -44,7 +47,8 @@ class Plan:
 
     def check_data(self) -> None:
         """Read it all as a run would, so that an error or a warning comes at once and not in each run's log."""
-        Corpus.read(replace(self.experiment, sampling=replace(self.experiment.sampling, hold_out="nothing")))
+        sampling = replace(self.experiment.sampling, hold_out="nothing")
+        Corpus.read(replace(self.experiment, sampling=sampling))
 
     @property
     def folds(self) -> range:
@@ -55,7 +59,9 @@ class Plan:
         return assign_folds(self.records, len(self.folds), self.experiment.sampling.seed)
 
     def held_out(self, fold: int) -> list[Sentence]:
-        return [record for record, own in zip(self.records, self.fold_of_records, strict=True) if own == fold]
+        """List the records of one fold."""
+        assigned = zip(self.records, self.fold_of_records, strict=True)
+        return [record for record, record_fold in assigned if record_fold == fold]
 
     @property
     def labels(self) -> int:
@@ -64,32 +70,44 @@ class Plan:
 
     @property
     def labels_a_fold(self) -> int:
+        """How many records a fold's model trains on, on average."""
         return min(self.labels, round(len(self.records) * (1 - 1 / len(self.folds))))
 
     def curve_sizes(self) -> list[int]:
-        """The numbers of records for the smaller runs. Each is a subset of the next."""
-        fewest = min(self.labels, len(self.records) - max(Counter(self.fold_of_records).values()))
-        if fewest < 2 * max(_CURVE_SHARES):
+        """Return the numbers of records for the smaller runs. Each run's records are among the next one's."""
+        largest_fold = max(Counter(self.fold_of_records).values())
+        fewest = min(self.labels, len(self.records) - largest_fold)
+        if fewest < 2 * max(_CURVE_DIVISORS):
             raise DataError(self.experiment.train_data_path, f"a fold trains on {fewest} records: too few for a curve")
-        return [fewest // share for share in _CURVE_SHARES]
+        return [fewest // divisor for divisor in _CURVE_DIVISORS]
 
     def fold_runs(self, size: int | None = None) -> list[Method]:
-        """A dev set is held out inside each fold only if it is needed to stop early. Otherwise a fold trains as
+        """Describe the run of each fold, on `size` records or on all that the fold leaves.
+
+        A dev set is held out inside each fold only if it is needed to stop early. Otherwise a fold trains as
         the refitted model will: on all that it has, to the last step.
         """
-        patch: dict[str, Any] = {"test_data_path": None} | ({"sampling.labeled": size} if size else {})
+        patch: dict[str, Any] = {"test_data_path": None}
+        suffix = ""
+        if size:
+            patch["sampling.labeled"] = size
+            suffix = f", {size} labels"
         if self.experiment.trainer.patience is None:
             patch["sampling.hold_out"] = "nothing"
-        suffix = f", {size} labels" if size else ""
         return [Method(name=f"fold {fold}{suffix}", patch=patch | {"sampling.fold": fold}) for fold in self.folds]
 
     def refit_run(self, fold_metrics: Sequence[Metrics]) -> Method:
-        """With no dev set to stop it early, it makes as many passes over its labels as the folds did at their best."""
+        """Describe the run on every label.
+
+        With no dev set to stop it early, it makes as many passes over its labels as the folds did at their best.
+        """
+        trainer = self.experiment.trainer
         patch: dict[str, Any] = {"sampling.hold_out": "nothing"}
-        if self.experiment.trainer.patience is not None and not self.experiment.validation_data_path:
-            sentences = len(list(self.experiment.segmenter.build().cut(self.records))) * self.labels / len(self.records)
-            steps = statistics.median(each["best_step"] * sentences / each["train_sentences"] for each in fold_metrics)
-            patch["trainer.max_steps"] = min(math.ceil(steps), self.experiment.trainer.max_steps or math.inf)
+        if trainer.patience is not None and not self.experiment.validation_data_path:
+            all_sentences = len(list(self.experiment.segmenter.build().cut(self.records)))
+            sentences = all_sentences * self.labels / len(self.records)
+            steps = statistics.median(fold["best_step"] * sentences / fold["train_sentences"] for fold in fold_metrics)
+            patch["trainer.max_steps"] = min(math.ceil(steps), trainer.max_steps or math.inf)
         return Method(name="refit", patch=patch)
 
     def sweep(self, runs: Sequence[Method]) -> Sweep:

@@ -36,7 +36,8 @@ class TensorBoard(Callback):
         self._write(state.history[-1], state.step)
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
-        self._write({name: value for name, value in (metrics or {}).items() if name.startswith("test_")}, state.step)
+        if metrics is not None:
+            self._write({name: value for name, value in metrics.items() if name.startswith("test_")}, state.step)
         self._writer.close()
 
     def _write(self, metrics: Metrics, step: int) -> None:
@@ -69,16 +70,17 @@ class MlFlow(Callback):
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
         scores = {name: value for name, value in (metrics or {}).items() if name.startswith(("test_", "best_"))}
+        status = "KILLED" if metrics is None else "FINISHED"
         self._try(lambda: self._write(scores, state.step))
-        self._try(lambda: self._client.set_terminated(self._run_id, "KILLED" if metrics is None else "FINISHED"))
+        self._try(lambda: self._client.set_terminated(self._run_id, status))
 
     def _try(self, action: Callable[[], object]) -> None:
-        """The first failure is the last attempt, because MLflow retries a dead server for minutes."""
+        """Call MLflow, unless it has failed before: it retries a dead server for minutes."""
         if self._has_failed:
             return
         try:
             action()
-        except Exception as error:  # MLflow, its database and its HTTP client each have their own
+        except Exception as error:  # MLflow, its database and its HTTP client each raise other errors
             self._has_failed = True
             cause = str(error).strip().partition("\n")[0]
             logger.warning("MLflow failed, so training goes on without it; metrics.jsonl has every score: %s", cause)
@@ -88,25 +90,28 @@ class MlFlow(Callback):
         from mlflow.entities import Param
 
         self._client = MlflowClient(self.tracking_uri)
-        record = self.folder / "mlflow_run_id"
-        if not record.exists():
+        id_file = self.folder / "mlflow_run_id"
+        if not id_file.exists():
             known = self._client.get_experiment_by_name(self.experiment)
             experiment_id = known.experiment_id if known else self._client.create_experiment(self.experiment)
             run_id = self._client.create_run(experiment_id, run_name=self.folder.resolve().name).info.run_id
-            self._client.log_batch(run_id, params=[Param(_safe(key), str(value)) for key, value in _flatten(config)])
-            with replacing(record) as stream:
+            params = [Param(_mlflow_name(key), str(value)) for key, value in _flatten(config)]
+            self._client.log_batch(run_id, params=params)
+            with replacing(id_file) as stream:
                 stream.write(run_id.encode())
-        self._run_id = record.read_text()
+        self._run_id = id_file.read_text()
         self._client.update_run(self._run_id, status="RUNNING")
 
     def _write(self, metrics: Metrics, step: int) -> None:
         from mlflow.entities import Metric
 
         now = round(time.time() * 1000)
-        self._client.log_batch(self._run_id, [Metric(_safe(name), value, now, step) for name, value in metrics.items()])
+        batch = [Metric(_mlflow_name(name), value, now, step) for name, value in metrics.items()]
+        self._client.log_batch(self._run_id, batch)
 
 
 def _flatten(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value of a nested config, with its dotted key."""
     if not isinstance(node, dict):
         yield key, node
         return
@@ -114,6 +119,6 @@ def _flatten(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield from _flatten(value, f"{key}.{name}".lstrip("."))
 
 
-def _safe(name: str) -> str:
-    """MLflow allows few characters in a name, and a span type may hold any."""
+def _mlflow_name(name: str) -> str:
+    """Replace the characters that MLflow does not allow in a name. A span type may hold any."""
     return re.sub(r"[^\w. -]", "_", name)
