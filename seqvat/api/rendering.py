@@ -1,5 +1,6 @@
 """`seqvat.render`: predictions for a person to look at."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from seqvat.reports.pages import highlight
 
 @dataclass(frozen=True)
 class Rendering:
+    """Predictions that a notebook shows as HTML, and `print` as text."""
+
     predictions: list[Prediction]
 
     @property
@@ -21,11 +24,11 @@ class Rendering:
         return self.html
 
     def __repr__(self) -> str:
-        return "\n".join(map(_marked_up, self.predictions))
+        return "\n".join(map(_as_text, self.predictions))
 
 
 def render(predictions: Prediction | Iterable[Prediction]) -> Rendering:
-    """One prediction or several, with the spans marked in the original text.
+    """Show one prediction or several, with the spans marked in the original text.
 
     A notebook shows it in colour, `print` shows it as `boil [eggs](food)`, and its `html` can go into a page.
     """
@@ -36,7 +39,7 @@ def render(predictions: Prediction | Iterable[Prediction]) -> Rendering:
 
 
 def _is_prediction(value: Any) -> bool:
-    """Labelled records have the same keys, and would otherwise fail only when they are shown."""
+    """Tell a prediction from a labelled record, which has the same keys and would fail only when it is shown."""
     match value:
         case {"text": str(), "spans": [*spans]}:
             answers = [*spans, *value.get("labels", {}).values(), *value.get("relations", ())]
@@ -44,19 +47,43 @@ def _is_prediction(value: Any) -> bool:
     return False
 
 
-def _marked_up(prediction: Prediction) -> str:
-    """Where spans share an edge, one that ends comes before one that starts, and an inner one ends first."""
-    marks = []
-    for span in labelled_parts(prediction):
-        marks += [(span["start"], 1, -span["end"], "["), (span["end"], 0, -span["start"], f"]({span['label']})")]
-    text, parts, position = prediction["text"], [], 0
-    for place, _, _, mark in sorted(marks):
-        parts += [text[position:place], mark]
-        position = place
-    labels = "".join(f"  ({name}: {each['label']})" for name, each in prediction.get("labels", {}).items())
+def _as_text(prediction: Prediction) -> str:
+    """Write a prediction as `[Ada](PER) founded [Tolan](ORG)  (Ada -founded-> Tolan)`."""
+    numbers = _numbers_of_ambiguous_ends(prediction)
+    parts = [_bracketed_text(prediction, numbers)]
+    for name, answer in prediction.get("labels", {}).items():
+        parts.append(f"({name}: {answer['label']})")
+
+    def span_name(index: int) -> str:
+        return prediction["spans"][index]["text"] + numbers.get(index, "")
+
+    for relation in prediction.get("relations", ()):
+        parts.append(f"({span_name(relation['head'])} -{relation['label']}-> {span_name(relation['tail'])})")
+    return "  ".join(parts)
+
+
+def _numbers_of_ambiguous_ends(prediction: Prediction) -> dict[int, str]:
+    """Give a suffix such as " #1" to each span of a relation whose text another span has too, by its index."""
     texts = [span["text"] for span in prediction["spans"]]
-    relations = (
-        f"  ({texts[each['head']]} -{each['label']}-> {texts[each['tail']]})"
-        for each in prediction.get("relations", ())
-    )
-    return "".join(parts) + text[position:] + labels + "".join(relations)
+    repeats = Counter(texts)
+    ends = set()
+    for relation in prediction.get("relations", ()):
+        ends |= {relation["head"], relation["tail"]}
+    ambiguous = sorted(index for index in ends if repeats[texts[index]] > 1)
+    return {index: f" #{number}" for number, index in enumerate(ambiguous, start=1)}
+
+
+def _bracketed_text(prediction: Prediction, numbers: Mapping[int, str]) -> str:
+    # At one offset, closing brackets come before opening ones. Inner spans close first, and outer ones open first.
+    closing, opening = 0, 1
+    brackets = []
+    for index, span in enumerate(labelled_parts(prediction)):
+        brackets.append((span["start"], opening, -span["end"], "["))
+        brackets.append((span["end"], closing, -span["start"], f"]({span['label']}{numbers.get(index, '')})"))
+    text = prediction["text"]
+    parts = []
+    position = 0
+    for offset, _, _, bracket in sorted(brackets):
+        parts += [text[position:offset], bracket]
+        position = offset
+    return "".join(parts) + text[position:]

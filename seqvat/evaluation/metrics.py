@@ -1,12 +1,15 @@
-"""Scores, as conlleval computes them. All run from 0 to 1."""
+"""Scores, as conlleval computes them, and the keys that they have in JSON. All run from 0 to 1.
 
-import re
+A score's key is only ever written or looked up. Code that needs to know what a score is about reads `Scores`.
+"""
+
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from seqvat.data.sentence import Sentence, relations_of, tags_of
-from seqvat.data.spans import OUTSIDE, Relation, Span, Tags, from_layers, to_iob2
+from seqvat.data.spans import Relation, Span, Tags, from_layers, to_spans
 from seqvat.inference.readings import Reading
 
 Metrics = dict[str, float]
@@ -16,151 +19,276 @@ F1 = "f1-measure-overall"
 ACCURACY = "accuracy"
 EXACT_MATCH = "exact-match"
 RELATION_F1 = "relation-f1"
-ON_NEW_TEXT = "-on-new-text"
-"""Ends the name of a score on the sentences that did not train the model."""
+LOSS_PREFIX = "training_loss_"
 
 
-def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -> Metrics:
-    """Accuracy by word, and for span tags of any scheme exact-match precision, recall and F1.
+@dataclass(frozen=True)
+class MainMetric:
+    """A score that sums up one of a model's outputs: its tags, a sentence label, or its relations."""
 
-    Words whose gold tag is unknown are left out, and so is any span that touches one.
-    """
-    return _word_accuracy(gold, predicted) | (span_scores(map(scored_spans, gold, predicted)) if has_spans else {})
+    key: str
+    name: str
+    """What a person reads."""
+    stem: str
+    """What the keys of related figures start with, as in `f1-interval`."""
+    is_f1: bool = False
+    """Whether it is an F1, and so has a precision and a recall. Otherwise it is an accuracy."""
 
+    @property
+    def key_on_new_text(self) -> str:
+        return f"{self.stem}-on-new-text"
 
-def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has_spans: bool) -> Metrics:
-    """`score`, counting the spans of every layer. Sentence labels add their accuracies, and `exact-match`.
-
-    A label's accuracy is over the records that have one. A record matches if its known spans and labels are right.
-    """
-    metrics = _word_accuracy(list(map(tags_of, gold)), [reading.tags for reading in readings])
-    if has_spans:
-        metrics |= span_scores(map(all_scored_spans, gold, readings))
-    pairs = list(zip(gold, readings, strict=True))
-    if related := [scored_relations(*pair) for pair in pairs if pair[0].source.relations is not None]:
-        for key, value in span_scores(related).items():
-            measure, label = re.fullmatch(r"(\w+)(?:-measure)?(?:-overall|(-.*))", key, re.DOTALL).groups("")  # type: ignore[union-attr]
-            metrics[f"relation-{measure}{label}"] = value
-    for name in sorted({name for reading in readings for name in reading.labels}):
-        if hits := [record.labels[name] == own.best_label(name) for record, own in pairs if name in record.labels]:
-            metrics[f"{name}-{ACCURACY}"] = _ratio(sum(hits), len(hits))
-    if label_accuracies(metrics):
-        metrics[EXACT_MATCH] = _ratio(sum(_matches(*pair, has_spans=has_spans) for pair in pairs), len(pairs))
-    return metrics
+    @property
+    def name_on_new_text(self) -> str:
+        return f"{self.name} on new text"
 
 
-def all_scored_spans(gold: Sentence, reading: Reading) -> tuple[set[Span], set[Span]]:
-    """One record's gold and predicted spans, of every layer."""
-    tags = tags_of(gold)
-    wanted, found = scored_spans(tags, reading.tags)
-    for spans, inner in ((wanted, from_layers(gold.inner_tags)), (found, reading.inner_spans)):
-        spans.update(span for span in inner if None not in tags[span.start : span.end])
-    return wanted, found
+SPAN_METRIC = MainMetric(F1, "F1", "f1", is_f1=True)
+WORD_METRIC = MainMetric(ACCURACY, ACCURACY, ACCURACY)
+RELATION_METRIC = MainMetric(RELATION_F1, "relation F1", RELATION_F1, is_f1=True)
 
 
-def scored_relations(gold: Sentence, reading: Reading) -> tuple[set[Relation], set[Relation]]:
-    """One record's gold and predicted relations. None counts if they, or the tags of one of its spans, are unknown."""
-    tags, wanted = tags_of(gold), relations_of(gold)
-
-    def known(relations: Iterable[Relation]) -> set[Relation]:
-        return {each for each in relations if all(None not in tags[span.start : span.end] for span in each[:2])}
-
-    return (set(), set()) if wanted is None else (known(wanted), known(reading.relations))
+def tag_metric(*, has_spans: bool) -> MainMetric:
+    """Return the metric of a model's tags: F1 if they mark spans, and accuracy if they are plain."""
+    return SPAN_METRIC if has_spans else WORD_METRIC
 
 
-def scored_spans(gold: Tags, predicted: Tags) -> tuple[set[Span], set[Span]]:
-    """One sentence's gold and predicted spans."""
-    from seqeval.metrics.sequence_labeling import get_entities
-
-    def spans(tags: Tags) -> set[Span]:
-        iob2 = [tag or OUTSIDE for tag in to_iob2(tags)]  # seqeval misreads other schemes
-        found = (Span(first, last + 1, iob2[first][2:]) for _, first, last in get_entities(iob2))
-        return {span for span in found if None not in gold[span.start : span.end]}
-
-    return spans(gold), spans(predicted)
+def label_metric(name: str) -> MainMetric:
+    """Return the metric of a sentence label, such as "intent"."""
+    key = f"{name}-{ACCURACY}"
+    return MainMetric(key, f"{name} {ACCURACY}", key)
 
 
 def main_metric(*, has_spans: bool) -> str:
-    return F1 if has_spans else ACCURACY
+    """Return the key of `tag_metric`."""
+    return tag_metric(has_spans=has_spans).key
 
 
-def label_accuracies(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
-    """Such as `intent-accuracy`, of the keys that start with `prefix`. A span type's name may end that way too."""
-    own = {key.removeprefix(prefix): value for key, value in metrics.items() if key.startswith(prefix)}
-    of_spans = ("precision-", "recall-", "f1-measure-", "relation-precision-", "relation-recall-", "relation-f1-")
-    return {key: value for key, value in own.items() if key.endswith(f"-{ACCURACY}") and not key.startswith(of_spans)}
+class MatchCounts(NamedTuple):
+    """How many spans or relations are correct, how many were predicted, and how many the gold data has."""
+
+    correct: int
+    predicted: int
+    gold: int
+
+    @classmethod
+    def total(cls, parts: Iterable["MatchCounts"]) -> "MatchCounts":
+        correct = predicted = gold = 0
+        for part in parts:
+            correct += part.correct
+            predicted += part.predicted
+            gold += part.gold
+        return cls(correct, predicted, gold)
+
+    @property
+    def precision(self) -> float:
+        return _ratio(self.correct, self.predicted)
+
+    @property
+    def recall(self) -> float:
+        return _ratio(self.correct, self.gold)
+
+    @property
+    def f1(self) -> float:
+        return _ratio(2 * self.correct, self.predicted + self.gold)
 
 
-def head_scores(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
-    """The accuracy of each sentence label, and the F1 of relations."""
-    relations = {RELATION_F1: metrics[prefix + RELATION_F1]} if prefix + RELATION_F1 in metrics else {}
-    return label_accuracies(metrics, prefix) | relations
+@dataclass(frozen=True)
+class Scores:
+    """All the scores of one model on one set of records."""
+
+    word_accuracy: float
+    spans: Mapping[str, MatchCounts] | None = None
+    """By type. It is None if the tags are plain."""
+    relations: Mapping[str, MatchCounts] | None = None
+    """By label. It is None if no record's relations are known."""
+    label_accuracies: Mapping[str, float] = field(default_factory=dict)
+    """By the name of the sentence label, over the records that have one."""
+    exact_match: float | None = None
+    """The share of records whose known spans and sentence labels are all right. It needs a sentence label."""
+
+    @property
+    def main(self) -> dict[MainMetric, float]:
+        """The score of the tags, then that of each sentence label, then that of the relations."""
+        if self.spans is None:
+            scores = {WORD_METRIC: self.word_accuracy}
+        else:
+            scores = {SPAN_METRIC: MatchCounts.total(self.spans.values()).f1}
+        for name, accuracy in self.label_accuracies.items():
+            scores[label_metric(name)] = accuracy
+        if self.relations is not None:
+            scores[RELATION_METRIC] = MatchCounts.total(self.relations.values()).f1
+        return scores
+
+    @property
+    def validation_score(self) -> float:
+        """The mean of the main scores, which training chooses its weights by."""
+        scores = self.main.values()
+        return sum(scores) / len(scores)
+
+    def to_metrics(self) -> Metrics:
+        """Return every score under its public key."""
+        metrics = {ACCURACY: self.word_accuracy}
+        if self.spans is not None:
+            metrics |= _span_metrics(self.spans)
+        if self.relations is not None:
+            metrics |= _relation_metrics(self.relations)
+        for name, accuracy in self.label_accuracies.items():
+            metrics[label_metric(name).key] = accuracy
+        if self.exact_match is not None:
+            metrics[EXACT_MATCH] = self.exact_match
+        return metrics
 
 
-def validation_score(metrics: Metrics, *, has_spans: bool) -> float:
-    """What training chooses its weights by: the mean of the main metric and the `head_scores`."""
-    scores = [metrics.get(main_metric(has_spans=has_spans), 0.0), *head_scores(metrics).values()]
-    return sum(scores) / len(scores)
+def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -> Metrics:
+    """Return accuracy by word, and for span tags of any scheme exact-match precision, recall and F1.
+
+    Words whose gold tag is unknown are left out, and so is any span that touches one.
+    """
+    spans = None
+    if has_spans:
+        spans = count_by_label(map(scored_spans, gold, predicted))
+    return Scores(_word_accuracy(gold, predicted), spans).to_metrics()
 
 
-def main_score(metrics: Metrics, split: str) -> float | None:
-    """F1 where `split` has one, and its accuracy otherwise."""
-    return metrics.get(_main_key(metrics, split))
+def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has_spans: bool) -> Scores:
+    """Score the tags, the spans of every layer, the relations and the sentence labels of a model's readings."""
+    pairs = list(zip(gold, readings, strict=True))
+    word_accuracy = _word_accuracy([tags_of(record) for record in gold], [reading.tags for reading in readings])
 
+    spans = None
+    if has_spans:
+        spans = count_by_label(map(all_scored_spans, gold, readings))
 
-def headline(metrics: Metrics, split: str | None = None) -> str:
-    """Such as `F1 0.8123`, or `F1 0.8123, intent-accuracy 0.9500`. A text classifier has no F1 to speak of."""
-    key, prefix = _main_key(metrics, split), f"{split}_" if split else ""
-    scores = head_scores(metrics, prefix)
-    has_types = any(name.startswith(f"{prefix}f1-measure-") and name != key for name in metrics)
-    if has_types or not scores or not key.endswith(F1):
-        scores = {"F1" if key.endswith(F1) else ACCURACY: metrics[key]} | scores
-    return ", ".join(f"{name} {value:.4f}" for name, value in (scores | on_new_text(metrics, prefix)).items())
+    relations = None
+    if any(record.source.relations is not None for record in gold):
+        relations = count_by_label(map(scored_relations, gold, readings))
 
+    label_accuracies = {}
+    for name in sorted({name for reading in readings for name in reading.labels}):
+        hits = [record.labels[name] == reading.best_label(name) for record, reading in pairs if name in record.labels]
+        if hits:
+            label_accuracies[name] = _ratio(sum(hits), len(hits))
 
-def on_new_text(metrics: Mapping[str, float], prefix: str = "") -> Metrics:
-    """By their names in words."""
-    own = (key for key in metrics if key.startswith(prefix) and key.endswith(ON_NEW_TEXT))
-    return {key.removeprefix(prefix).replace("-", " ").replace("f1", "F1"): metrics[key] for key in own}
-
-
-def _main_key(metrics: Metrics, split: str | None) -> str:
-    prefix = f"{split}_" if split else ""
-    return prefix + main_metric(has_spans=prefix + F1 in metrics)
-
-
-def _word_accuracy(gold: Sequence[Tags], predicted: Sequence[Tags]) -> Metrics:
-    pairs = [pair for tags in zip(gold, predicted, strict=True) for pair in zip(*tags, strict=True) if pair[0]]
-    return {ACCURACY: _ratio(sum(wanted == found for wanted, found in pairs), len(pairs))}
+    exact_match = None
+    if label_accuracies:
+        matching = sum(is_exact_match(record, reading, has_spans=has_spans) for record, reading in pairs)
+        exact_match = _ratio(matching, len(pairs))
+    return Scores(word_accuracy, spans, relations, label_accuracies, exact_match)
 
 
 def span_scores(pairs: Iterable[tuple[set[Labelled], set[Labelled]]]) -> Metrics:
-    correct, found, wanted = Counter[str](), Counter[str](), Counter[str]()
-    for gold_spans, predicted_spans in pairs:
-        for counts, spans in ((wanted, gold_spans), (found, predicted_spans), (correct, gold_spans & predicted_spans)):
-            counts.update(span.label for span in spans)
-    metrics = _precision_recall_f1("overall", correct.total(), found.total(), wanted.total())
-    for label in sorted(wanted | found):
-        name = "overall-type" if label == "overall" else label
-        metrics |= _precision_recall_f1(name, correct[label], found[label], wanted[label])
-    return metrics
+    """Return precision, recall and F1, overall and by type, from each sentence's gold and predicted spans."""
+    return _span_metrics(count_by_label(pairs))
 
 
-def _matches(gold: Sentence, reading: Reading, *, has_spans: bool) -> bool:
-    if any(reading.best_label(name) != gold.labels[name] for name in reading.labels.keys() & gold.labels.keys()):
-        return False
+def count_by_label(pairs: Iterable[tuple[set[Labelled], set[Labelled]]]) -> dict[str, MatchCounts]:
+    """Count each label's matches, from the gold and the predicted spans or relations of each sentence."""
+    correct, predicted, gold = Counter[str](), Counter[str](), Counter[str]()
+    for gold_items, predicted_items in pairs:
+        correct.update(item.label for item in gold_items & predicted_items)
+        predicted.update(item.label for item in predicted_items)
+        gold.update(item.label for item in gold_items)
+    return {label: MatchCounts(correct[label], predicted[label], gold[label]) for label in sorted(gold | predicted)}
+
+
+def scored_spans(gold: Tags, predicted: Tags) -> tuple[set[Span], set[Span]]:
+    """Return one sentence's gold and predicted spans, without those that touch a word of unknown tag."""
+    return _known_spans(to_spans(gold), gold), _known_spans(to_spans(predicted), gold)
+
+
+def all_scored_spans(gold: Sentence, reading: Reading) -> tuple[set[Span], set[Span]]:
+    """Return `scored_spans` for every layer of one record."""
+    tags = tags_of(gold)
+    gold_spans, predicted_spans = scored_spans(tags, reading.tags)
+    gold_spans |= _known_spans(from_layers(gold.inner_tags), tags)
+    predicted_spans |= _known_spans(reading.inner_spans, tags)
+    return gold_spans, predicted_spans
+
+
+def scored_relations(gold: Sentence, reading: Reading) -> tuple[set[Relation], set[Relation]]:
+    """Return one record's gold and predicted relations, without those of a span that has a word of unknown tag.
+
+    Both sets are empty if nobody has labelled the record's relations.
+    """
+    gold_relations = relations_of(gold)
+    if gold_relations is None:
+        return set(), set()
+    tags = tags_of(gold)
+
+    def known(relations: Iterable[Relation]) -> set[Relation]:
+        return {each for each in relations if _is_known(each.head, tags) and _is_known(each.tail, tags)}
+
+    return known(gold_relations), known(reading.relations)
+
+
+def word_counts(gold: Tags, predicted: Tags) -> MatchCounts:
+    """Count one sentence's words that have the right tag, among those whose gold tag is known."""
+    hits = [gold_tag == tag for gold_tag, tag in zip(gold, predicted, strict=True) if gold_tag]
+    return MatchCounts(sum(hits), len(hits), len(hits))
+
+
+def is_exact_match(gold: Sentence, reading: Reading, *, has_spans: bool) -> bool:
+    """Tell whether all of a record's known spans and sentence labels are right."""
+    for name in reading.labels.keys() & gold.labels.keys():
+        if reading.best_label(name) != gold.labels[name]:
+            return False
     if has_spans:
-        wanted, found = all_scored_spans(gold, reading)
-        return wanted == found
+        gold_spans, predicted_spans = all_scored_spans(gold, reading)
+        return gold_spans == predicted_spans
     return all(tag in (None, predicted) for tag, predicted in zip(tags_of(gold), reading.tags, strict=True))
 
 
-def _precision_recall_f1(name: str, correct: int, found: int, wanted: int) -> Metrics:
-    return {
-        f"precision-{name}": _ratio(correct, found),
-        f"recall-{name}": _ratio(correct, wanted),
-        f"f1-measure-{name}": _ratio(2 * correct, found + wanted),
-    }
+def main_score(metrics: Metrics, split: str) -> float | None:
+    """Look up the F1 of `split` in a run's stored metrics, or its accuracy if it has no F1."""
+    return metrics.get(f"{split}_{F1}", metrics.get(f"{split}_{ACCURACY}"))
+
+
+def losses_in(record: Mapping[str, float]) -> Metrics:
+    """Return the training losses in one record of a run's history, by their names."""
+    return {key.removeprefix(LOSS_PREFIX): value for key, value in record.items() if key.startswith(LOSS_PREFIX)}
+
+
+def _span_metrics(by_type: Mapping[str, MatchCounts]) -> Metrics:
+    rows = {"overall": MatchCounts.total(by_type.values())}
+    for label, counts in by_type.items():
+        rows[_label_in_keys(label)] = counts
+    metrics = {}
+    for name, counts in rows.items():
+        metrics[f"precision-{name}"] = counts.precision
+        metrics[f"recall-{name}"] = counts.recall
+        metrics[f"f1-measure-{name}"] = counts.f1
+    return metrics
+
+
+def _relation_metrics(by_label: Mapping[str, MatchCounts]) -> Metrics:
+    rows = {"": MatchCounts.total(by_label.values())}
+    for label, counts in by_label.items():
+        rows[f"-{_label_in_keys(label)}"] = counts
+    metrics = {}
+    for suffix, counts in rows.items():
+        metrics[f"relation-precision{suffix}"] = counts.precision
+        metrics[f"relation-recall{suffix}"] = counts.recall
+        metrics[f"{RELATION_F1}{suffix}"] = counts.f1
+    return metrics
+
+
+def _label_in_keys(label: str) -> str:
+    """Keep a type that is called "overall" from taking the keys of the total."""
+    return "overall-type" if label == "overall" else label
+
+
+def _known_spans(spans: Iterable[Span], gold: Tags) -> set[Span]:
+    return {span for span in spans if _is_known(span, gold)}
+
+
+def _is_known(span: Span, gold: Tags) -> bool:
+    return None not in gold[span.start : span.end]
+
+
+def _word_accuracy(gold: Sequence[Tags], predicted: Sequence[Tags]) -> float:
+    counts = MatchCounts.total(word_counts(*pair) for pair in zip(gold, predicted, strict=True))
+    return counts.recall
 
 
 def _ratio(part: int, whole: int) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from seqvat.evaluation.metrics import ACCURACY, F1
+from seqvat.evaluation.metrics import ACCURACY, F1, losses_in
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a tag or a method's name is text
@@ -24,7 +24,7 @@ _STYLE: Any = {
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
-    """Draw inside the block. No window opens, and no global setting changes."""
+    """Give a figure to draw on inside the block. No window opens, and no global setting changes."""
     with matplotlib.rc_context(_STYLE):
         yield Figure((width, height), layout="constrained")
 
@@ -37,29 +37,33 @@ def to_svg(drawing: Figure) -> str:
 
 
 def data_uri(svg: str) -> str:
-    """A picture as the `src` of an image, so that a page needs no other file."""
+    """Encode a picture as the `src` of an image, so that a page needs no other file."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode(errors="replace")).decode()
 
 
 def learning_curve(history: Sequence[Mapping[str, float]]) -> Figure:
+    """Draw a run's training losses beside its dev scores, by step."""
+    losses: dict[str, dict[float, float]] = {}
+    scores: dict[str, dict[float, float]] = {}
+    for record in history:
+        step = record["step"]
+        for name, loss in losses_in(record).items():
+            losses.setdefault(name, {})[step] = loss
+        for name in (ACCURACY, F1):
+            if f"validation_{name}" in record:
+                scores.setdefault(name, {})[step] = record[f"validation_{name}"]
+
     with figure(9, 3.2) as drawing:
-        losses, scores = drawing.subplots(1, 2)
-        for key in dict.fromkeys(key for record in history for key in record):
-            if key.startswith("training_loss_") or key in (f"validation_{F1}", f"validation_{ACCURACY}"):
-                points = [(record["step"], record[key]) for record in history if key in record]
-                axes = losses if key.startswith("training_loss_") else scores
-                axes.plot(
-                    *zip(*points, strict=True),
-                    marker=".",
-                    label=key.removeprefix("training_loss_").removeprefix("validation_"),
-                )
-        for axes, title in ((losses, "training loss"), (scores, "dev")):
+        for axes, title, lines in zip(drawing.subplots(1, 2), ("training loss", "dev"), (losses, scores), strict=True):
+            for name, by_step in lines.items():
+                axes.plot(list(by_step), list(by_step.values()), marker=".", label=name)
             axes.set(title=title, xlabel="step")
-            if axes.lines:
+            if lines:
                 axes.legend()
     return drawing
 
 
 def line_style(number: int) -> dict[str, Any]:
-    """Distinct for thirty lines."""
-    return {"color": f"C{number % 10}", "linestyle": ("-", "--", ":")[number // 10 % 3], "marker": "."}
+    """Return the colour and the dashes of a chart's line. Those of the first thirty all differ."""
+    dashes = ("-", "--", ":")[number // 10 % 3]
+    return {"color": f"C{number % 10}", "linestyle": dashes, "marker": "."}

@@ -3,33 +3,45 @@
 Spans are in characters here, because two models may split a text into different words.
 """
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from seqvat.data.sentence import Sentence
 from seqvat.data.spans import Relation, Span
-from seqvat.data.text import Offsets, place_words
-from seqvat.evaluation.matching import Match, OverlappingSpans
-from seqvat.evaluation.metrics import scored_relations
+from seqvat.evaluation.matching import CORRECT, Match, OverlappingSpans
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.inference.readings import Reading
-from seqvat.reports.pages import Arrow, Mark, marked
+from seqvat.reports.excerpts import CONTEXT_WORDS, RecordText
+from seqvat.reports.locations import Locator
+from seqvat.reports.pages import Arrow, Mark, marked, shown_probability
 
 LETTERS = "AB"
 """What two models are called."""
 
 NONE = "(none)"
 
-_ANOTHER_ERROR = "part of another error"
-NOT_COUNTED = {"correct", _ANOTHER_ERROR}
-"""What a model may do at the place of the other's error, and that is not an error of its own there."""
+TYPES, RELATIONS = "types", "relations"
+"""The subjects of cases, beside sentence labels."""
 
-_CONTEXT_WORDS = 12
+_ANOTHER_ERROR = "part of another error"
+NOT_COUNTED = {CORRECT, _ANOTHER_ERROR}
+"""What a model may do at the place of the other's error without making an error there itself."""
+
+_MEANINGS = {
+    "missed": "The gold has a span where the model has none.",
+    "spurious": "The model has a span where the gold has none.",
+    "wrong type": "The model's span has the right ends, and another type.",
+    "wrong boundary": "The model's span has the right type, and starts or ends elsewhere.",
+    "wrong type and boundary": "The model's span overlaps a gold one, with other ends and another type.",
+    "missed relation": "The model has both spans right, and does not relate them.",
+    "spurious relation": "The model has both spans right, and relates them though the gold does not.",
+    "wrong relation": "The model has both spans right, and gives their relation another label.",
+    "relation lost with its span": "The model missed or mistook a span of a gold relation, so it cannot have that.",
+    "relation of a wrong span": "The model relates a span that the gold does not have.",
+}
 _OPENING_WORDS = 40  # shown of a record whose sentence label is wrong
+
+_SpanPair = tuple[Span, Span]
 
 
 class DrawnLine(NamedTuple):
@@ -40,218 +52,300 @@ class DrawnLine(NamedTuple):
 
 @dataclass(frozen=True)
 class ErrorCase:
-    """A gold span, relation or sentence label that some model gets wrong, or a span where there is no gold one."""
+    """A gold span, relation or sentence label that some model gets wrong, or a prediction where the gold has none."""
 
-    heading: str
     where: str
     lines: Sequence[DrawnLine]
-    kinds: Sequence[str] = ()
+    kinds: Sequence[str]
     """What kind of error each model makes here, or "correct"."""
+    subject: str = TYPES
+    """What the labels are, in the plural, such as "relations" or "intents"."""
     gold: str = NONE
-    predicted: Sequence[str] = ()
+    wrong_labels: Sequence[Collection[str]] = ()
+    """For each model, the labels of its wrong answers here."""
     probability: float = 0.0
+    """That of the most probable wrong answer."""
+
+    @property
+    def heading(self) -> str:
+        if len(self.kinds) == 1:
+            return self.kinds[0]
+        return " · ".join(f"{letter}: {kind}" for letter, kind in zip(LETTERS, self.kinds, strict=True))
+
+    @property
+    def predicted(self) -> list[str]:
+        """The labels of the wrong answers of all the models."""
+        return sorted({label for labels in self.wrong_labels for label in labels})
 
     @property
     def outcome(self) -> str:
-        """Which of two models is right."""
-        right = [letter for letter, kind in zip(LETTERS, self.kinds, strict=False) if kind == "correct"]
-        return "" if len(self.kinds) < 2 else f"only {right[0]} is right" if right else "both are wrong"
+        """Which of two models is right. It is empty if there is only one."""
+        if len(self.kinds) == 1:
+            return ""
+        if CORRECT in self.kinds:
+            return f"only {LETTERS[self.kinds.index(CORRECT)]} is right"
+        return "both are wrong"
 
 
-@dataclass(frozen=True)
-class DrawnText:
-    """A record as it was written, or failing that its words joined, and the place of each word."""
-
-    record: Sentence
-    text: str
-    offsets: Offsets = field(repr=False)
-
-    @classmethod
-    def of(cls, record: Sentence, text: str | None = None) -> "DrawnText":
-        source = record.source
-        if source.text is not None and source.offsets:
-            return cls(record, source.text, list(source.offsets))
-        return cls(record, *place_words(record.words, source.text or text))
-
-    def in_characters(self, span: Span) -> Span:
-        return Span(self.offsets[span.start][0], self.offsets[span.end - 1][1], span.label)
-
-    def around(self, spans: Collection[Span], words: int = _CONTEXT_WORDS) -> tuple[int, int]:
-        """The characters of these spans, and of some words on each side."""
-        first = self._word_at(min(span.start for span in spans))
-        end = bisect_left(self.offsets, max(span.end for span in spans), key=lambda word: word[0])
-        return self.offsets[max(0, first - words)][0], self.offsets[min(end + words, len(self.offsets)) - 1][1]
-
-    def drawn(self, start: int, end: int, marks: Sequence[Mark] = ()) -> str:
-        inside = [mark._replace(start=max(mark.start, start) - start, end=min(mark.end, end) - start) for mark in marks]
-        before, after = "… " * (start > self.offsets[0][0]), " …" * (end < self.offsets[-1][1])
-        return before + marked(self.text[start:end], inside) + after
-
-    def where(self, character: int = 0) -> str:
-        file, colon, line = self.record.where(self._word_at(character)).rpartition(":")
-        record_id = "" if self.record.source.id is None else str(self.record.source.id)
-        return " · ".join(filter(None, (record_id, PurePath(file).name + colon + line)))
-
-    def _word_at(self, character: int) -> int:
-        return max(0, bisect_right(self.offsets, character, key=lambda word: word[0]) - 1)
-
-
-def list_cases(models: Sequence[Evaluation]) -> Iterator[ErrorCase]:
-    """In the order of the file."""
-    matches = [defaultdict[int, list[Match]](list) for _ in models]
-    for model, by_record in zip(models, matches, strict=True):
-        for match in model.matches:
-            by_record[match.sentence].append(match)
-    shows_relations = have_relations(models)
-    for number, record in enumerate(models[0].sentences):
-        if record:
-            text = DrawnText.of(record)
-            yield from _label_cases(text, models, number)
-            own = [
-                _in_characters(by_record[number], DrawnText.of(model.sentences[number], text.text))
-                for model, by_record in zip(models, matches, strict=True)
-            ]
-            yield from _span_cases(text, own, _CONTEXT_WORDS if models[0].has_spans else _CONTEXT_WORDS // 3)
-            if shows_relations:
-                yield from _relation_cases(text, models, number)
-
-
-def _in_characters(matches: Sequence[Match], text: DrawnText) -> list[Match]:
-    def moved(span: Span | None) -> Span | None:
-        return span and text.in_characters(span)
-
-    return [replace(match, predicted=moved(match.predicted), gold=moved(match.gold)) for match in matches]
-
-
-def _span_cases(text: DrawnText, matches: Sequence[Sequence[Match]], context: int) -> Iterator[ErrorCase]:
-    """`matches` has each model's for one record."""
-    chances = [{match.predicted: match.probability for match in own if match.predicted} for own in matches]
-    predicted = [OverlappingSpans(set(own)) for own in chances]
-    gold_spans = {match.gold for match in matches[0] if match.gold}
-    gold = OverlappingSpans(gold_spans)
-
-    def without_error(number: int, place: Span) -> str:
-        is_covered = place not in gold_spans and predicted[number].within(place.start, place.end) - gold_spans
-        return _ANOTHER_ERROR if is_covered else "correct"
-
-    for place, errors in sorted(_errors_by_place(matches).items()):
-        found = [{match.predicted for match in own if match.predicted} if own else {place} for own in errors]
-        start, end = text.around({place}.union(*found), context)
-        lines = [DrawnLine("gold", text.drawn(start, end, _marks(gold.within(start, end), {place}, {})))]
-        surest = [max(own, key=lambda match: match.probability, default=None) for own in errors]
-        kinds = [error.kind if error else without_error(number, place) for number, error in enumerate(surest)]
-        for number, error in enumerate(surest):
-            marks = _marks(predicted[number].within(start, end), found[number], chances[number])
-            caption = _caption(number, len(matches), error.probability if error and error.predicted else None)
-            lines.append(DrawnLine(caption, text.drawn(start, end, marks), is_right=kinds[number] == "correct"))
-        answers = sorted({match.predicted.label if match.predicted else NONE for own in errors for match in own})
-        probability = max(error.probability for error in surest if error)
-        yield ErrorCase(
-            _heading(kinds),
-            text.where(place.start),
-            lines,
-            kinds,
-            place.label if place in gold_spans else NONE,
-            answers,
-            probability,
-        )
-
-
-def _errors_by_place(matches: Sequence[Sequence[Match]]) -> dict[Span, list[list[Match]]]:
-    """A place is a gold span, or a spurious one together with any of the other model's that overlap it."""
-    places = defaultdict[Span, list[list[Match]]](lambda: [[] for _ in matches])
-    spurious = OverlappingSpans({match.span for match in matches[0] if match.gold is None})
-    for number, own in enumerate(matches):
-        for match in own:
-            if match.kind != "correct":
-                shared = number and match.gold is None and spurious.closest_to(match.span)
-                places[shared or match.span][number].append(match)
-    return places
-
-
-def _marks(spans: Collection[Span], at_issue: Collection[Span], chances: Mapping[Span, float]) -> list[Mark]:
-    return [Mark(*span, chances.get(span), is_faint=span not in at_issue) for span in sorted(spans)]
-
-
-def _label_cases(text: DrawnText, models: Sequence[Evaluation], number: int) -> Iterator[ErrorCase]:
-    for name in shared_labels(models):
-        readings, gold = [model.readings[number] for model in models], text.record.labels.get(name)
-        answers = [reading.best_label(name) or "" for reading in readings]
-        if gold is None or set(answers) == {gold}:
-            continue
-        opening = text.offsets[:_OPENING_WORDS]
-        chances = [
-            reading.labels.get(name, {}).get(answer, 0.0) for reading, answer in zip(readings, answers, strict=True)
-        ]
-        lines = [DrawnLine("text", text.drawn(opening[0][0], opening[-1][1])), DrawnLine("gold", marked(gold, []))]
-        for place, (answer, chance) in enumerate(zip(answers, chances, strict=True)):
-            lines.append(DrawnLine(_caption(place, len(models), chance), marked(answer, []), is_right=answer == gold))
-        kinds = ["correct" if answer == gold else f"wrong {name}" for answer in answers]
-        probability = max(chance for answer, chance in zip(answers, chances, strict=True) if answer != gold)
-        yield ErrorCase(_heading(kinds), text.where(), lines, kinds, gold, sorted(set(answers) - {gold}), probability)
-
-
-def have_relations(models: Sequence[Evaluation]) -> bool:
-    return all(any(record.source.relations is not None for record in model.sentences) for model in models)
-
-
-def relation_answers(record: Sentence, reading: Reading) -> dict[tuple[Span, Span], tuple[str | None, str | None]]:
-    """The gold and the predicted label of each pair of spans that has either."""
-    wanted, found = scored_relations(record, reading)
-    gold = {each[:2]: each.label for each in (*sorted(wanted), *(wanted & found))}
-    predicted = {each[:2]: each.label for each in found}
-    return {pair: (gold.get(pair), predicted.get(pair)) for pair in gold | predicted}
-
-
-def _relation_cases(text: DrawnText, models: Sequence[Evaluation], number: int) -> Iterator[ErrorCase]:
-    gold: dict[tuple[Span, ...], str | None] = {}
-    answers = defaultdict[tuple[Span, ...], list[Arrow | None]](lambda: [None] * len(models))
-    spans = []
-    for place, model in enumerate(models):
-        record, reading = model.sentences[number], model.readings[number]
-        own = DrawnText.of(record, text.text)
-        spans.append(set(map(own.in_characters, reading.spans.keys() & model.pairs[number][0])))
-        for pair, (wanted, found) in relation_answers(record, reading).items():
-            gold[ends := tuple(map(own.in_characters, pair))] = wanted
-            answers[ends][place] = Arrow(found, "", reading.relations[Relation(*pair, found)]) if found else None
-
-    def drawn(head: Span, tail: Span, arrow: Arrow | None) -> str:
-        arrows = [arrow._replace(tail=text.text[tail.start : tail.end])] if arrow else []
-        return text.drawn(
-            *text.around([head, tail]),
-            [Mark(*head, is_faint=not arrow, relations=arrows), Mark(*tail, is_faint=not arrow)],
-        )
-
-    for (head, tail), wanted in sorted(gold.items()):
-        kinds = [
-            _relation_kind(wanted, arrow and arrow.label, has_both_spans={head, tail} <= right)
-            for arrow, right in zip(answers[head, tail], spans, strict=True)
-        ]
-        if wrong := [arrow for arrow, kind in zip(answers[head, tail], kinds, strict=True) if kind != "correct"]:
-            lines = [DrawnLine("gold", drawn(head, tail, Arrow(wanted, "") if wanted else None))]
-            for place, (arrow, kind) in enumerate(zip(answers[head, tail], kinds, strict=True)):
-                caption = _caption(place, len(models), arrow and arrow.probability)
-                lines.append(DrawnLine(caption, drawn(head, tail, arrow), is_right=kind == "correct"))
-            labels = sorted({arrow.label if arrow else NONE for arrow in wrong})
-            surest = max((arrow and arrow.probability) or 0.0 for arrow in wrong)
-            yield ErrorCase(_heading(kinds), text.where(head.start), lines, kinds, wanted or NONE, labels, surest)
-
-
-def _relation_kind(wanted: str | None, found: str | None, *, has_both_spans: bool) -> str:
-    if wanted == found:
-        return "correct"
-    if not has_both_spans:
-        return "relation lost with its span" if wanted else "relation of a wrong span"
-    return "wrong relation" if wanted and found else "missed relation" if wanted else "spurious relation"
+def meaning_of(kind: str) -> str:
+    """Explain a kind of error in a sentence."""
+    return _MEANINGS.get(kind, "The model gives the whole record another label.")
 
 
 def shared_labels(models: Sequence[Evaluation]) -> list[str]:
+    """List the sentence labels that all the models are scored on."""
     return [name for name in models[0].label_names if all(name in model.label_names for model in models)]
 
 
-def _caption(number: int, models: int, probability: float | None) -> str:
-    return ("predicted" if models == 1 else LETTERS[number]) + ("" if probability is None else f" {probability:.2f}")
+def list_cases(models: Sequence[Evaluation]) -> Iterator[ErrorCase]:
+    """List the errors of one model or two, in the order of the file."""
+    locator = Locator(models[0].sentences)
+    matches = [_matches_by_record(model) for model in models]
+    label_names = shared_labels(models)
+    shows_relations = all(model.has_relations for model in models)
+    context_words = CONTEXT_WORDS if models[0].has_spans else CONTEXT_WORDS // 3
+    for index, sentence in enumerate(models[0].sentences):
+        if not sentence:
+            continue
+        text = RecordText.of(sentence)
+        answers = [
+            _ModelAnswer.of(model, index, by_record[index], text.text)
+            for model, by_record in zip(models, matches, strict=True)
+        ]
+        record = _ScoredRecord(text, index, answers, locator)
+        for name in label_names:
+            yield from record.label_cases(name)
+        yield from record.span_cases(context_words)
+        if shows_relations:
+            yield from record.relation_cases()
 
 
-def _heading(kinds: Sequence[str]) -> str:
-    return kinds[0] if len(kinds) == 1 else " · ".join(map("{}: {}".format, LETTERS, kinds))
+def _matches_by_record(model: Evaluation) -> Mapping[int, list[Match]]:
+    by_record = defaultdict[int, list[Match]](list)
+    for match in model.matches:
+        by_record[match.sentence].append(match)
+    return by_record
+
+
+class _SpanLayer:
+    """The gold spans of a record, or those of one model with their probabilities."""
+
+    def __init__(self, probabilities: Mapping[Span, float | None]) -> None:
+        self.probabilities = probabilities
+        self._index = OverlappingSpans(set(probabilities))
+
+    def __contains__(self, span: Span) -> bool:
+        return span in self.probabilities
+
+    def within(self, start: int, end: int) -> set[Span]:
+        return self._index.within(start, end)
+
+    def marks(self, spans: Sequence[Span], at_issue: Collection[Span]) -> list[Mark]:
+        return [Mark(*span, self.probabilities.get(span), is_faint=span not in at_issue) for span in spans]
+
+
+class _PairLabel(NamedTuple):
+    """The relation that the gold or a model has between two spans."""
+
+    label: str
+    probability: float | None = None
+
+
+@dataclass(frozen=True)
+class _ModelAnswer:
+    """What one model says of one record, and the gold relations as it reads them, over characters."""
+
+    matches: list[Match]
+    spans: _SpanLayer
+    relations: dict[_SpanPair, _PairLabel]
+    gold_relations: dict[_SpanPair, _PairLabel]
+    label_probabilities: Mapping[str, Mapping[str, float]]
+
+    @classmethod
+    def of(cls, model: Evaluation, index: int, matches: Sequence[Match], written: str) -> "_ModelAnswer":
+        text = RecordText.of(model.sentences[index], written)
+        reading = model.readings[index]
+
+        def ends(relation: Relation) -> _SpanPair:
+            return text.in_characters(relation.head), text.in_characters(relation.tail)
+
+        moved = []
+        for match in matches:
+            predicted = text.in_characters(match.predicted) if match.predicted else None
+            gold = text.in_characters(match.gold) if match.gold else None
+            moved.append(replace(match, predicted=predicted, gold=gold))
+        spans = _SpanLayer({match.predicted: match.probability for match in moved if match.predicted})
+
+        in_gold, in_reading = model.relation_pairs[index]
+        relations = {ends(each): _PairLabel(each.label, reading.relations[each]) for each in in_reading}
+        # If the gold gives a pair several labels, the one that the model found comes last, and so is kept.
+        gold_relations = {ends(each): _PairLabel(each.label) for each in (*sorted(in_gold), *(in_gold & in_reading))}
+        return cls(moved, spans, relations, gold_relations, reading.labels)
+
+    def best_label(self, name: str) -> tuple[str, float]:
+        probabilities = self.label_probabilities.get(name, {})
+        return max(probabilities.items(), key=lambda item: item[1], default=("", 0.0))
+
+
+class _ScoredRecord:
+    """One record and each model's answer, from which its cases are drawn."""
+
+    def __init__(self, text: RecordText, index: int, answers: Sequence[_ModelAnswer], locator: Locator) -> None:
+        self.text = text
+        self.index = index
+        self.answers = answers
+        self.locator = locator
+        self.gold_spans = _SpanLayer(dict.fromkeys(match.gold for match in answers[0].matches if match.gold))
+
+    def label_cases(self, name: str) -> Iterator[ErrorCase]:
+        """Yield a case if some model has the sentence label of this name wrong."""
+        gold = self.text.record.labels.get(name)
+        predicted = [answer.best_label(name) for answer in self.answers]
+        if gold is None or all(label == gold for label, _ in predicted):
+            return
+        opening = self.text.offsets[:_OPENING_WORDS]
+        lines = [
+            DrawnLine("text", self.text.excerpt(opening[0][0], opening[-1][1])),
+            DrawnLine("gold", marked(gold, [])),
+        ]
+        for model, (label, probability) in enumerate(predicted):
+            lines.append(DrawnLine(self._caption(model, probability), marked(label, []), is_right=label == gold))
+        yield ErrorCase(
+            where=self._where(None),
+            lines=lines,
+            kinds=[CORRECT if label == gold else f"wrong {name}" for label, _ in predicted],
+            subject=f"{name}s",
+            gold=gold,
+            wrong_labels=[{label or NONE} - {gold} for label, _ in predicted],
+            probability=max(probability for label, probability in predicted if label != gold),
+        )
+
+    def span_cases(self, context_words: int) -> Iterator[ErrorCase]:
+        """Yield a case for each place where some model's spans are not the gold ones."""
+        for place, errors in sorted(self._errors_by_place().items()):
+            yield self._span_case(place, errors, context_words)
+
+    def relation_cases(self) -> Iterator[ErrorCase]:
+        """Yield a case for each pair of spans whose relation some model has wrong."""
+        gold_relations: dict[_SpanPair, _PairLabel] = {}
+        pairs: set[_SpanPair] = set()
+        for answer in self.answers:
+            gold_relations |= answer.gold_relations
+            pairs.update(answer.gold_relations, answer.relations)
+        for pair in sorted(pairs):
+            kinds = [self._relation_kind(answer, pair) for answer in self.answers]
+            if set(kinds) != {CORRECT}:
+                yield self._relation_case(pair, gold_relations.get(pair), kinds)
+
+    def _errors_by_place(self) -> dict[Span, list[list[Match]]]:
+        """Gather each model's errors by place.
+
+        A place is a gold span, or a spurious one together with any of the second model's that overlap it.
+        """
+        places = defaultdict[Span, list[list[Match]]](lambda: [[] for _ in self.answers])
+        spurious_of_first = OverlappingSpans({match.span for match in self.answers[0].matches if match.gold is None})
+        for model, answer in enumerate(self.answers):
+            for match in answer.matches:
+                if match.kind == CORRECT:
+                    continue
+                place = match.span
+                if model > 0 and match.gold is None:
+                    place = spurious_of_first.closest_to(match.span) or match.span
+                places[place][model].append(match)
+        return places
+
+    def _span_case(self, place: Span, errors: Sequence[Sequence[Match]], context_words: int) -> ErrorCase:
+        """Draw one place, given each model's errors there."""
+        wrong_spans = [{match.predicted for match in matches if match.predicted} for matches in errors]
+        start, end = self.text.around({place}.union(*wrong_spans), context_words)
+
+        def drawn(layer: _SpanLayer, at_issue: Collection[Span]) -> str:
+            return self.text.excerpt(start, end, layer.marks(sorted(layer.within(start, end)), at_issue))
+
+        lines = [DrawnLine("gold", drawn(self.gold_spans, {place}))]
+        kinds = []
+        for model, (answer, matches) in enumerate(zip(self.answers, errors, strict=True)):
+            if matches:
+                surest = max(matches, key=lambda match: match.probability)
+                kind, at_issue = surest.kind, wrong_spans[model]
+                probability = surest.probability if surest.predicted else None
+            else:
+                kind, at_issue = self._kind_without_error(answer, place), {place}
+                probability = None
+            kinds.append(kind)
+            caption = self._caption(model, probability)
+            lines.append(DrawnLine(caption, drawn(answer.spans, at_issue), is_right=kind == CORRECT))
+        return ErrorCase(
+            where=self._where(place),
+            lines=lines,
+            kinds=kinds,
+            gold=place.label if place in self.gold_spans else NONE,
+            wrong_labels=[set(map(_predicted_label, matches)) for matches in errors],
+            probability=max(match.probability for matches in errors for match in matches),
+        )
+
+    def _kind_without_error(self, answer: _ModelAnswer, place: Span) -> str:
+        """Say what a model does where only the other has an error. A wrong span of its own may cover the place."""
+        if place in self.gold_spans:
+            return CORRECT
+        overlapping = answer.spans.within(place.start, place.end)
+        return CORRECT if all(span in self.gold_spans for span in overlapping) else _ANOTHER_ERROR
+
+    def _relation_kind(self, answer: _ModelAnswer, pair: _SpanPair) -> str:
+        gold, predicted = answer.gold_relations.get(pair), answer.relations.get(pair)
+        if _label_of(gold) == _label_of(predicted):
+            return CORRECT
+        has_both_spans_right = all(span in answer.spans and span in self.gold_spans for span in pair)
+        if not has_both_spans_right:
+            return "relation lost with its span" if gold else "relation of a wrong span"
+        if gold and predicted:
+            return "wrong relation"
+        return "missed relation" if gold else "spurious relation"
+
+    def _relation_case(self, pair: _SpanPair, gold: _PairLabel | None, kinds: Sequence[str]) -> ErrorCase:
+        lines = [DrawnLine("gold", self._draw_relation(self.gold_spans, pair, gold))]
+        wrong_labels: list[set[str]] = []
+        highest = 0.0
+        for model, (answer, kind) in enumerate(zip(self.answers, kinds, strict=True)):
+            predicted = answer.relations.get(pair)
+            probability = predicted.probability if predicted else None
+            html = self._draw_relation(answer.spans, pair, predicted)
+            lines.append(DrawnLine(self._caption(model, probability), html, is_right=kind == CORRECT))
+            if kind == CORRECT:
+                wrong_labels.append(set())
+            else:
+                wrong_labels.append({_label_of(predicted)})
+                highest = max(highest, probability or 0.0)
+        head, _ = pair
+        return ErrorCase(self._where(head), lines, kinds, RELATIONS, _label_of(gold), wrong_labels, highest)
+
+    def _draw_relation(self, layer: _SpanLayer, pair: _SpanPair, relation: _PairLabel | None) -> str:
+        """Draw one side's line. Where that side lacks a span of the pair, it shows what the side has there."""
+        start, end = self.text.around(pair)
+        at_issue = set()
+        for span in pair:
+            if relation or span in layer:
+                at_issue.add(span)
+            else:
+                at_issue |= layer.within(span.start, span.end)
+        spans = sorted(layer.within(start, end) | at_issue)
+        arrows = []
+        if relation:
+            head, tail = pair
+            arrows.append(Arrow(relation.label, spans.index(head), spans.index(tail), relation.probability))
+        return self.text.excerpt(start, end, layer.marks(spans, at_issue), arrows)
+
+    def _caption(self, model: int, probability: float | None) -> str:
+        name = "predicted" if len(self.answers) == 1 else LETTERS[model]
+        return name if probability is None else f"{name} {shown_probability(probability)}"
+
+    def _where(self, span: Span | None) -> str:
+        return self.locator.describe(self.text, self.index, span)
+
+
+def _predicted_label(match: Match) -> str:
+    return match.predicted.label if match.predicted else NONE
+
+
+def _label_of(relation: _PairLabel | None) -> str:
+    return relation.label if relation else NONE

@@ -7,16 +7,14 @@ from collections.abc import Mapping
 from dataclasses import astuple, replace
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqvat.common.model_paths import ARCHIVE_NAME
 from seqvat.common.version import VERSION
-from seqvat.evaluation.comparison import estimate, metric_name, totals
-from seqvat.evaluation.matching import count_spans, resampled_units
-from seqvat.evaluation.metrics import F1
+from seqvat.evaluation.intervals import group_scores, main_scores, resampled_units
+from seqvat.evaluation.metrics import F1, RELATION_METRIC, SPAN_METRIC, label_metric
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.evaluation.statistics import Estimate
+from seqvat.evaluation.statistics import IntervalEstimate
 from seqvat.inference.predictor import BasePredictor
 from seqvat.models.archive import Archive
 from seqvat.reports.markups import Table
@@ -32,34 +30,91 @@ _SIZES = {
     "unlabeled_sentences": "Sentences of raw text",
     "parameters": "Parameters",
 }
-_SEAL = "<!-- Written by seqvat, which replaces this card only while it is unedited: {} -->\n"
+_CHECKSUM_START = "<!-- Written by seqvat"
+
+_StoredScores = Mapping[str, Any]
+"""Under "overall", each metric's value and the ends of its interval. Under "types", the same after a gold count."""
 
 
 def with_scores(archive: Archive, split: str, evaluation: Evaluation) -> Archive:
-    """The archive with what its card will tell of "dev" or of "crossval", long after the data has gone."""
-    return replace(archive, summary={**archive.summary, split: _scores(evaluation)})
+    """Store the scores on "dev" or "crossval" in an archive, so that its card can give them without the data."""
+    return replace(archive, summary={**archive.summary, split: _scores_to_store(evaluation)})
 
 
 def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -> str:
+    """Write the card of a model, with the scores that it stores and those on any test data."""
+    predictor = BasePredictor(archive.description, archive.read)
+    scores = _scores_by_split(archive, test)
+    templates = Environment(loader=PackageLoader("seqvat.reports"), undefined=StrictUndefined, trim_blocks=True)
+    card = templates.get_template("model_card.md").render(
+        metadata=_metadata(name, scores),
+        name=re.sub(r"[^\w.-]+", "-", name),
+        version=VERSION,
+        archive=ARCHIVE_NAME,
+        has_spans=predictor.tagset.has_spans,
+        example=json.dumps(predictor.example or "Your text here.", ensure_ascii=False),
+        labels=_label_table(predictor),
+        sizes=_size_table(archive.summary.get("sizes", {})),
+        keeps_text=bool(archive.example or archive.config["vocabulary"].get("verbatim", True)),
+        keeps_mentions=bool(predictor.glossary.mentions),
+        is_extended=archive.summary.get("extended", False),
+        scores={split: _score_tables(stored, predictor) for split, stored in scores.items()},
+    )
+    return _with_checksum(card + "\n")
+
+
+def is_unedited_card(content: bytes) -> bool:
+    """Tell whether a file is a card that still matches the checksum in its last line."""
+    text = content.decode(errors="replace").replace("\r\n", "\n")
+    card, _, _ = text.rpartition(_CHECKSUM_START)
+    return text == _with_checksum(card)
+
+
+def _with_checksum(card: str) -> str:
+    encoded = card.encode(errors="backslashreplace")
+    checksum = hashlib.sha256(encoded).hexdigest()[:16]
+    return f"{encoded.decode()}{_CHECKSUM_START}, which replaces this card only while it is unedited: {checksum} -->\n"
+
+
+def _scores_by_split(archive: Archive, test: Evaluation | None) -> dict[str, _StoredScores]:
+    splits = {
+        "test": _scores_to_store(test) if test else None,
+        "dev": archive.summary.get("dev"),
+        "crossval": archive.summary.get("crossval"),
+    }
+    return {split: stored for split, stored in splits.items() if stored and stored["overall"]}
+
+
+def _scores_to_store(evaluation: Evaluation) -> _StoredScores:
+    units = resampled_units(evaluation.sentences)
+    overall = {}
+    for metric, (counts, estimate) in main_scores(evaluation, units).items():
+        if counts.gold:
+            overall[metric.key] = list(astuple(estimate))
+    if evaluation.differing_on_new_text:
+        for metric, (counts, estimate) in main_scores(evaluation.on_new_text, units).items():
+            if counts.gold:
+                overall[metric.name_on_new_text] = list(astuple(estimate))
+
+    by_type = group_scores(evaluation.pairs, units)
+    commonest_first = sorted(by_type.items(), key=lambda item: -item[1].counts.gold)
+    types = {}
+    for label, (counts, estimate) in commonest_first[:_MAX_TYPES]:
+        if counts.gold:
+            types[label] = [counts.gold, *astuple(estimate)]
+    return {"overall": overall, "types": types}
+
+
+def _metadata(name: str, scores: Mapping[str, _StoredScores]) -> str:
     from huggingface_hub import EvalResult, ModelCardData
 
-    predictor = BasePredictor(archive.description, archive.read)
-    summary, tagset = archive.summary, predictor.tagset
-    splits = {"test": test and _scores(test), "dev": summary.get("dev"), "crossval": summary.get("crossval")}
-    scores = {split: own for split, own in splits.items() if own and own["overall"]}
-    results = [
-        EvalResult(
-            _TASK, "custom", "The author's data", "f1" if metric == F1 else metric, round(value, 4), dataset_split=split
-        )
-        for split, own in scores.items()
-        for metric, (value, _, _) in own["overall"].items()
-    ]
-    sizes = [[_SIZES[key], f"{size:,}"] for key, size in summary.get("sizes", {}).items() if key in _SIZES]
-    labels = {
-        "Spans" if tagset.has_spans else "Tags of words": predictor.span_labels,
-        "Relations": predictor.relation_labels,
-        **predictor.labels,
-    }
+    results = []
+    for split, stored in scores.items():
+        for key, (value, _, _) in stored["overall"].items():
+            metric = "f1" if key == F1 else key
+            results.append(
+                EvalResult(_TASK, "custom", "The author's data", metric, round(value, 4), dataset_split=split)
+            )
     metadata = ModelCardData(
         library_name="seqvat",
         pipeline_tag=_TASK,
@@ -67,58 +122,25 @@ def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -
         model_name=name,
         eval_results=results or None,
     )
-    templates = Environment(loader=PackageLoader("seqvat.reports"), undefined=StrictUndefined, trim_blocks=True)
-    card = templates.get_template("model_card.md").render(
-        metadata=metadata.to_yaml(),
-        name=re.sub(r"[^\w.-]+", "-", name),
-        version=VERSION,
-        archive=ARCHIVE_NAME,
-        has_spans=tagset.has_spans,
-        example=json.dumps(predictor.example or "Your text here.", ensure_ascii=False),
-        labels=Table(["Of", "Labels"], [[kind, ", ".join(own)] for kind, own in labels.items() if own]).markdown(),
-        sizes=sizes and Table(["", "Count"], sizes).markdown(),
-        keeps_text=bool(archive.example or archive.config["vocabulary"].get("verbatim", True)),
-        keeps_mentions=bool(predictor.glossary.mentions),
-        is_extended=summary.get("extended", False),
-        scores={split: _score_tables(own) for split, own in scores.items()},
-    )
-    return _sealed(card + "\n")
+    return metadata.to_yaml()
 
 
-def is_unedited_card(content: bytes) -> bool:
-    text = content.decode(errors="replace").replace("\r\n", "\n")
-    return text == _sealed(text.rpartition(_SEAL.partition(",")[0])[0])
+def _label_table(predictor: BasePredictor) -> str:
+    kind_of_tags = "Spans" if predictor.tagset.has_spans else "Tags of words"
+    by_kind = {kind_of_tags: predictor.span_labels, "Relations": predictor.relation_labels, **predictor.labels}
+    rows = [[kind, ", ".join(labels)] for kind, labels in by_kind.items() if labels]
+    return Table(["Of", "Labels"], rows).markdown()
 
 
-def _sealed(card: str) -> str:
-    card = card.encode(errors="backslashreplace").decode()
-    return card + _SEAL.format(hashlib.sha256(card.encode()).hexdigest()[:16])
+def _size_table(sizes: Mapping[str, int]) -> str:
+    rows = [[_SIZES[key], f"{size:,}"] for key, size in sizes.items() if key in _SIZES]
+    return Table(["", "Count"], rows).markdown() if rows else ""
 
 
-def _scores(evaluation: Evaluation) -> dict[str, Any]:
-    """Each metric's value and 95% interval; and for each of the commonest types, its gold count and its F1 likewise."""
-    units = resampled_units(evaluation.sentences)
-    overall = {metric: counts for metric, counts in totals(evaluation, units).items() if counts[:, 2].any()}
-    if evaluation.differing_on_new_text:
-        new = totals(evaluation.on_new_text, units)
-        overall |= {
-            f"{metric_name(metric)} on new text": counts for metric, counts in new.items() if counts[:, 2].any()
-        }
-    types, by_type = count_spans(evaluation.pairs, units)
-    gold = by_type[:, :, 2].sum(0).tolist()
-    commonest = sorted((place for place, count in enumerate(gold) if count), key=lambda place: -gold[place])
-
-    def with_interval(counts: np.ndarray) -> list[float]:
-        return list(astuple(estimate(counts)))
-
-    return {
-        "overall": {metric: with_interval(counts) for metric, counts in overall.items()},
-        "types": {types[place]: [gold[place], *with_interval(by_type[:, place])] for place in commonest[:_MAX_TYPES]},
-    }
-
-
-def _score_tables(scores: Mapping[str, Any]) -> str:
-    overall = [[metric_name(metric), str(Estimate(*score))] for metric, score in scores["overall"].items()]
-    types = [[name, f"{gold:,}", str(Estimate(*score))] for name, (gold, *score) in scores["types"].items()]
+def _score_tables(stored: _StoredScores, predictor: BasePredictor) -> str:
+    metrics = [SPAN_METRIC, RELATION_METRIC, *map(label_metric, predictor.labels)]
+    names = {metric.key: metric.name for metric in metrics}
+    overall = [[names.get(key, key), str(IntervalEstimate(*score))] for key, score in stored["overall"].items()]
+    types = [[label, f"{gold:,}", str(IntervalEstimate(*score))] for label, (gold, *score) in stored["types"].items()]
     tables = [Table(["Overall", "Score"], overall), Table(["Label", "In the gold data", "F1"], types)]
     return "\n".join(table.markdown() for table in tables if table.rows)

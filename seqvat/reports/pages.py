@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from seqvat.common.errors import shorten
-from seqvat.common.theme import THEME, hue_of
+from seqvat.common.theme import RELATION_SCRIPT, THEME, hue_of
 from seqvat.data.prediction import Prediction, labelled_parts
 
 
@@ -22,11 +22,16 @@ class Script(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Script":
-        source = files("seqvat.reports").joinpath(f"templates/{name}.js").read_text(encoding="utf-8")
-        return cls(source, base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
+        """Join the script of one template to the code that all share."""
+        templates = files("seqvat.reports").joinpath("templates")
+        parts = [templates.joinpath(f"{part}.js").read_text(encoding="utf-8") for part in ("search", name)]
+        source = "\n".join([RELATION_SCRIPT, *parts])
+        digest = hashlib.sha256(source.encode()).digest()
+        return cls(source, base64.b64encode(digest).decode())
 
 
 def render_page(template: str, **content: Any) -> str:
+    """Fill in `templates/<template>.html`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -39,12 +44,6 @@ def render_page(template: str, **content: Any) -> str:
     return environment.get_template(f"{template}.html").render(content, theme=THEME)
 
 
-class Arrow(NamedTuple):
-    label: str
-    tail: str
-    probability: float | None = None
-
-
 class Mark(NamedTuple):
     """A span of characters to draw. A faint one is only context."""
 
@@ -54,65 +53,131 @@ class Mark(NamedTuple):
     probability: float | None = None
     is_faint: bool = False
     kb_id: str | None = None
-    relations: Sequence[Arrow] = ()
-    """Those that it is the head of."""
+
+
+class Arrow(NamedTuple):
+    """A relation to draw. Its `head` and its `tail` are indexes into the marks of the same text."""
+
+    label: str
+    head: int
+    tail: int
+    probability: float | None = None
+
+
+def shown_probability(probability: float) -> str:
+    """Round a probability down to two decimals.
+
+    What is shown then reaches a threshold of two decimals exactly when the probability does, so that a page's slider
+    keeps what `--min-probability` keeps.
+    """
+    hundredths = round(100 * probability)
+    if hundredths / 100 > probability:
+        hundredths -= 1
+    return f"{hundredths / 100:.2f}"
 
 
 def highlight(prediction: Prediction) -> str:
-    """One element, for a page that includes the theme's `MARKS`."""
-    arrows = defaultdict[int, list[Arrow]](list)
-    for each in prediction.get("relations", ()):
-        arrows[each["head"]].append(
-            Arrow(each["label"], prediction["spans"][each["tail"]]["text"], each["probability"])
-        )
-    marks = (
-        Mark(span["start"], span["end"], span["label"], span["probability"], False, span.get("kb_id"), arrows[number])
-        for number, span in enumerate(labelled_parts(prediction))
-    )
-    badges = (
-        _badge(f"{name}: {answer['label'] or '(none)'}", answer["probability"])
-        for name, answer in prediction.get("labels", {}).items()
-    )
-    return f'<div class="seqvat-text">{marked(prediction["text"], marks)}{"".join(badges)}</div>'
+    """Draw a prediction as one element, for a page that includes the theme's `MARKS`."""
+    marks = [
+        Mark(span["start"], span["end"], span["label"], span["probability"], kb_id=span.get("kb_id"))
+        for span in labelled_parts(prediction)
+    ]
+    arrows = [
+        Arrow(relation["label"], relation["head"], relation["tail"], relation["probability"])
+        for relation in prediction.get("relations", ())
+    ]
+    badges = [
+        _badge(name, answer["label"], answer["probability"]) for name, answer in prediction.get("labels", {}).items()
+    ]
+    return f'<div class="seqvat-text">{"".join(badges)}{marked(prediction["text"], marks, arrows)}</div>'
 
 
-def _badge(label: str, probability: float) -> str:
-    return f'<span class="badge" {_attributes(label, probability)}></span>'
+def marked(text: str, marks: Sequence[Mark], arrows: Sequence[Arrow] = ()) -> str:
+    """Draw marks and arrows on a text, as HTML.
 
+    Marks may nest. Of two that cross, the later is drawn in two pieces, as HTML demands.
+    """
+    final_tags = _final_tags(text, marks, arrows)
+    starting_at = defaultdict[int, list[int]](list)  # indexes of marks, the outermost first
+    edges = {0, len(text)}
+    for index in sorted(range(len(marks)), key=lambda index: -marks[index].end):
+        mark = marks[index]
+        if mark.start < mark.end:
+            starting_at[mark.start].append(index)
+            edges |= {mark.start, mark.end}
 
-def marked(text: str, marks: Iterable[Mark]) -> str:
-    """`text` as HTML. Marks may nest. Of two that cross, the later is drawn in two pieces, as HTML demands."""
-    starting, edges = defaultdict[int, list[Mark]](list), {0, len(text)}
-    for mark in sorted((mark for mark in marks if mark.start < mark.end), key=lambda mark: -mark.end):
-        starting[mark.start].append(mark)
-        edges |= {mark.start, mark.end}
-    parts, opened = list[str](), list[Mark]()
+    parts = []
+    opened: list[int] = []
     for start, end in pairwise(sorted(edges)):
-        parts += [*map(_opening_tag, starting[start]), escape(text[start:end])]
-        opened += starting[start]
-        depth = next((depth for depth, mark in enumerate(opened) if mark.end == end), len(opened))
-        for mark in reversed(opened[depth:]):
-            parts += ["</mark>", *map(_arrow, mark.relations if mark.end == end else ())]
-        starting[end] = [mark for mark in opened[depth:] if mark.end > end] + starting[end]
-        del opened[depth:]
+        for index in starting_at[start]:
+            parts.append(_opening_tag(marks[index], index))
+            opened.append(index)
+        parts.append(escape(text[start:end]))
+        while any(marks[index].end == end for index in opened):
+            index = opened.pop()
+            if marks[index].end == end:
+                parts.append(final_tags[index])
+            else:
+                parts.append("</mark>")
+                starting_at[end].insert(0, index)
     return "".join(parts)
 
 
-def _opening_tag(mark: Mark) -> str:
-    look = 'class="faint"' if mark.is_faint else f'style="--hue: {hue_of(mark.label)}"'
-    kb_id = f' data-id="{escape(mark.kb_id)}"' if mark.kb_id else ""
-    return f"<mark {look} {_attributes(mark.label, mark.probability)}{kb_id}>"
+def _tail_numbers(tails: Iterable[int]) -> dict[int, int]:
+    """Number the spans that some relation points to, from 1, by their indexes."""
+    return {index: number for number, index in enumerate(sorted(set(tails)), start=1)}
 
 
-def _arrow(arrow: Arrow) -> str:
-    look, tail = f'class="relation" style="--hue: {hue_of(arrow.label)}"', escape(shorten(" ".join(arrow.tail.split())))
-    return f'<span {look} {_attributes(arrow.label, arrow.probability)} data-tail="{tail}"></span>'
+def _final_tags(text: str, marks: Sequence[Mark], arrows: Sequence[Arrow]) -> list[str]:
+    """Write what ends each mark: its number if it is a tail, its closing tag, and the arrows that it is the head of."""
+    numbers = _tail_numbers(arrow.tail for arrow in arrows)
+    tags = ["</mark>"] * len(marks)
+    for index, number in numbers.items():
+        tags[index] = _number_tag(number) + "</mark>"
+    for arrow in arrows:
+        tail = marks[arrow.tail]
+        tags[arrow.head] += _arrow_tag(arrow, text[tail.start : tail.end], numbers[arrow.tail])
+    return tags
 
 
-def _attributes(label: str, probability: float | None) -> str:
-    shown = (
-        ""
-        if probability is None
-        else f' data-probability="{probability:.2f}" title="{escape(label)} {probability:.2f}"'
-    )
-    return f'data-label="{escape(label)}"{shown}'
+def _opening_tag(mark: Mark, index: int) -> str:
+    attributes = [f'data-span="{index}"']
+    if mark.is_faint:
+        attributes.append('class="faint"')
+    else:
+        attributes.append(f'style="--hue: {hue_of(mark.label)}"')
+    attributes += _label_attributes(mark.label, mark.probability)
+    if mark.kb_id:
+        attributes.append(f'data-id="{escape(mark.kb_id)}"')
+    return f"<mark {' '.join(attributes)}>"
+
+
+def _arrow_tag(arrow: Arrow, tail_text: str, tail_number: int) -> str:
+    short_tail = shorten(" ".join(tail_text.split()))
+    attributes = [
+        f'class="relation" tabindex="0" style="--hue: {hue_of(arrow.label)}"',
+        *_label_attributes(arrow.label, arrow.probability),
+        f'data-head-span="{arrow.head}" data-tail-span="{arrow.tail}" data-tail="{escape(short_tail)}"',
+    ]
+    return f"<span {' '.join(attributes)}>{_number_tag(tail_number)}</span>"
+
+
+def _number_tag(number: int) -> str:
+    return f'<span class="number" data-number="{number}"></span>'
+
+
+def _badge(name: str, label: str | None, probability: float) -> str:
+    attributes = [
+        'class="badge"',
+        *_label_attributes(f"{name}: {label or '(none)'}", probability),
+        f'data-name="{escape(name)}"',
+    ]
+    return f"<span {' '.join(attributes)}></span>"
+
+
+def _label_attributes(label: str, probability: float | None) -> list[str]:
+    attributes = [f'data-label="{escape(label)}"']
+    if probability is not None:
+        shown = shown_probability(probability)
+        attributes += [f'data-probability="{shown}"', f'title="{escape(label)} {shown}"']
+    return attributes

@@ -31,3 +31,14 @@ def test_nested_spans_and_sentence_labels_show_in_a_terminal_and_a_notebook():
 def test_nothing_else_is_taken_for_a_prediction(other):
     with pytest.raises(TypeError, match=r"model\.predict"):
         seqvat.render(other)
+
+
+def test_a_relation_tells_namesakes_apart():
+    spans = [span("PER", "Ann", 0), span("LOC", "York", 4), span("LOC", "York", 9)]
+    relations = [{"label": "in", "head": 0, "tail": 2, "probability": 0.5}]
+    rendering = seqvat.render({"text": "Ann York York", "spans": spans, "relations": relations})
+    assert str(rendering) == "[Ann](PER) [York](LOC) [York](LOC #1)  (Ann -in-> York #1)"
+    text = ElementTree.fromstring(f"<p>{rendering.html}</p>").find("div")
+    numbers = [[number.get("data-number") for number in each] for each in text]
+    assert [each.get("data-label") for each in text] == ["PER", "in", "LOC", "LOC"]
+    assert numbers == [[], ["1"], [], ["1"]]

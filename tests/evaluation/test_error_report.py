@@ -8,18 +8,20 @@ import pytest
 from hypothesis import given, strategies as st
 from pytest import approx
 
+import seqvat
 from seqvat.common.errors import SeqvatError
 from seqvat.data.sentence import Location, Sentence, Source
 from seqvat.data.spans import Span, from_spans, layered
 from seqvat.evaluation.comparison import compare
 from seqvat.evaluation.metrics import F1
-from seqvat.evaluation.scoring import Evaluation
+from seqvat.evaluation.scoring import Evaluation, evaluate
 from seqvat.evaluation.statistics import randomisation_p_value
 from seqvat.inference.readings import Reading
 from seqvat.reports.error_cases import list_cases
 from seqvat.reports.error_report import render_comparison, render_error_report
-from seqvat.reports.pages import Mark, marked
-from tests.paths import TEST
+from seqvat.reports.pages import Mark, marked, shown_probability
+from tests import workplaces
+from tests.paths import FIXTURES, TEST
 
 SPANS = st.sets(
     st.builds(
@@ -167,7 +169,7 @@ def test_pairing_finds_a_small_steady_lead():
     lead = compare(right_in(110), right_in(100))[F1]
     assert lead.difference.value == approx(0.05) and 0.01 < lead.difference.low < lead.difference.high < 0.09
     assert lead.p_value == approx(2 / 2**10, abs=0.0015)
-    assert "B is behind A by 5.0 (2." in compare(right_in(100), right_in(110))[F1].describe(F1, "B", "A")
+    assert "B is behind A by 5.0 (2." in compare(right_in(100), right_in(110))[F1].describe("B", "A")
 
 
 def test_nothing_in_the_data_becomes_markup_and_the_page_fetches_nothing():
@@ -187,3 +189,68 @@ def test_evaluate_compares_two_models(cli, model, tmp_path):
 def test_equal_models_are_level():
     same = evaluation(("a b", [(0, 1, "x")], [(0, 1, "x")]), ("c d", [(0, 1, "x")], []))
     assert "In F1, A and B are level." in render_comparison("title", "ab", same, same)
+
+
+@given(st.floats(0, 1) | st.integers(0, 100).map(lambda hundredths: hundredths / 100))
+def test_a_shown_probability_passes_the_same_thresholds_as_the_true_one(probability):
+    shown = float(shown_probability(probability))
+    assert [shown >= step / 100 for step in range(101)] == [probability >= step / 100 for step in range(101)]
+
+
+@pytest.fixture(scope="module")
+def firms():
+    return seqvat.load(FIXTURES / "format_3/folders/relations.tar.gz")
+
+
+def mislabelled():
+    """Records of which the model gets a span's type wrong, a span's ends, a relation, or nothing."""
+    records = workplaces.records(40, seed=9)
+    for record in records[:10]:
+        record["spans"][0]["label"] = "ORG"
+    for record in records[10:20]:
+        record["spans"][1]["end"] -= 1
+    for record in records[20:30]:
+        record["relations"] = [{"head": 1, "tail": 0, "label": "founded"}]
+    return records
+
+
+def test_each_line_of_a_relations_error_shows_only_spans_that_its_side_has(firms):
+    kinds = set()
+    for record in mislabelled():
+        sides = (record["spans"], firms.predict(record["text"])["spans"])
+        for case in list_cases([evaluate(firms, [record])]):
+            kinds.add(case.heading)
+            for line, spans in zip(case.lines, sides, strict=True):
+                drawn = re.findall(r'<mark [^>]*data-label="(\w+)"[^>]*>([^<]*)', line.html)
+                assert sorted(drawn) == sorted((x["label"], record["text"][x["start"] : x["end"]]) for x in spans)
+    assert kinds >= {"relation lost with its span", "relation of a wrong span", "missed relation", "spurious relation"}
+
+
+def test_the_report_has_the_jsons_scores_by_relation_and_explains_each_kind(firms):
+    scored = evaluate(firms, mislabelled())
+    page, metrics = render_error_report("", scored, []), scored.metrics()
+    table = page.partition("Scores by relation")[2].partition("</table>")[0]
+    rows = re.findall(r"<td>(\S+?)</td><td>\d+</td><td>(.*?)</td><td>\S+ to \S+?</td><td>(.*?)</td><td>(.*?)<", table)
+    assert {name for name, *_ in rows} == {"(all)", "works_for", "founded", "manages"}
+    for name, *shown in rows:
+        suffix = "" if name == "(all)" else f"-{name}"
+        assert shown == [f"{100 * metrics[f'relation-{key}{suffix}']:.1f}" for key in ("f1", "precision", "recall")]
+    meanings = dict(re.findall(r"<dt>([\w ]+):</dt> <dd>(.*?)</dd>", page))
+    assert meanings.keys() == {case.heading for case in list_cases([scored])}
+    assert len(set(meanings.values())) == len(meanings)
+    assert re.search(
+        r"F1 by relation.*?founded</td><td>\d+</td><td>[\d.]+ \(", render_comparison("", "ab", scored, scored), re.S
+    )
+
+
+def test_an_error_is_placed_where_a_person_can_find_it(firms, write, tmp_path):
+    def places(path):
+        return [case.where for case in list_cases([evaluate(firms, path)])]
+
+    right = {"text": "Ada left.", "label": [[0, 3, "PER"]]}
+    wrong = {"text": "Ada left.", "label": [[0, 3, "ORG"]]}
+    assert places(write(json.dumps([right, right, wrong]), "a.json")) == ["a.json, record 3"]
+    assert places(write(f"{json.dumps(right)}\n\n{json.dumps(wrong)}\n", "b.jsonl")) == ["b.jsonl:3"]
+    write("Bo manages Eka.\nAda manages Gus.\n", "brat/c.txt")
+    write("T1\tPER 0 2\tBo\nT2\tPER 11 14\tEka\nT3\tORG 16 19\tAda\nT4\tPER 28 31\tGus\n", "brat/c.ann")
+    assert places(tmp_path / "brat")[0] == "c.txt · c.ann, characters 16 to 19"

@@ -5,7 +5,7 @@ from pytest import approx
 
 from seqvat import Sentence
 from seqvat.data.spans import Span
-from seqvat.evaluation.metrics import headline, score, score_readings
+from seqvat.evaluation.metrics import score, score_readings
 from seqvat.inference.readings import Reading
 
 TAG = st.sampled_from(["O", "B-a", "I-a", "B-b-c", "I-b-c"])
@@ -67,12 +67,16 @@ def test_scores_count_every_span_and_the_labels_that_are_known():
         (Sentence(words, labels={"intent": "find"}), Reading(outer, labels=find, inner_spans=inner)),  # tags unknown
         (Sentence(words, outer), Reading(outer, labels=greet)),  # intent unknown
     ]
-    metrics = score_readings(*zip(*pairs, strict=True), has_spans=True)
+    scores = score_readings(*zip(*pairs, strict=True), has_spans=True)
+    metrics = scores.to_metrics()
     assert (metrics["precision-overall"], metrics["recall-overall"]) == (1, 6 / 7)
     assert (metrics["intent-accuracy"], metrics["exact-match"]) == (3 / 4, 3 / 5)
-    assert headline(metrics) == "F1 0.9231, intent-accuracy 0.7500"
-    assert "exact-match" not in score_readings([nested], [Reading(outer)], has_spans=True)
+    assert scores.validation_score == approx((12 / 13 + 3 / 4) / 2)
+    assert "exact-match" not in score_readings([nested], [Reading(outer)], has_spans=True).to_metrics()
 
 
-def test_the_headline_of_a_text_classifier_has_no_f1():
-    assert headline({"f1-measure-overall": 0.0, "intent-accuracy": 0.5}) == "intent-accuracy 0.5000"
+def test_a_type_whose_name_looks_like_a_key_is_only_a_type():
+    record = Sentence(["a", "b"], ["B-overall", "B-intent-accuracy"])
+    scores = score_readings([record], [Reading(["B-overall", "O"])], has_spans=True)
+    assert scores.validation_score == approx(2 / 3)
+    assert (scores.to_metrics()["f1-measure-overall-type"], scores.to_metrics()["recall-overall"]) == (1, 0.5)

@@ -49,7 +49,7 @@ def test_the_error_report_agrees_with_evaluate_and_escapes_text(cli, request, wh
             r'"(?:f1-measure-overall)": ([\d.]+)' if which == "model" else r'"accuracy": ([\d.]+)', result.stdout
         )[1]
     )
-    assert re.search(rf"<td>\(all\)</td>(<td>[\d.]+</td>){{3}}<td>{100 * score:.1f}</td>", page)
+    assert re.search(rf"<td>\(all\)</td><td>\d+</td><td>{100 * score:.1f}</td>", page)
     assert "&lt;i&gt;" in page and "<i>" not in page
 
 

@@ -1,49 +1,52 @@
 // The page holds every error. This keeps them out of the document, and puts back those that the filters pass.
-const PAGE = 100;
+const FIRST_SHOWN = 100;
 const list = document.getElementById("cases");
 const form = document.getElementById("filters");
 const more = document.getElementById("more");
 const count = document.getElementById("count");
+const heading = document.getElementById("errors");
 const menus = Array.from(form.querySelectorAll("select:not([name=order])"));
 
 const cases = Array.from(list.children, (element) => ({
   element,
+  text: new Searchable(element, ".where, dd"),
   probability: Number(element.dataset.probability),
   values: Object.fromEntries(menus.map(({ name }) => [name, new Set(element.dataset[name].split("\t"))])),
 }));
 const surestFirst = cases.slice().sort((a, b) => b.probability - a.probability);
-let shown = PAGE;
-
-function fold(text) {
-  return text.normalize("NFC").toLowerCase().replace(/\s+/g, " ");
-}
-
-function searchable(each) {
-  each.text ??= fold(Array.from(each.element.querySelectorAll(".where, dd"), (part) => part.textContent).join(" "));
-  return each.text;
-}
+let limit = FIRST_SHOWN;
 
 function passing(candidates, filters) {
-  const chosen = filters.filter(({ value }) => value).map(({ name, value }) => [name, value]);
+  const chosen = filters.filter((menu) => menu.value).map((menu) => [menu.name, menu.value]);
   return candidates.filter((each) => chosen.every(([name, value]) => each.values[name].has(value)));
 }
 
-function draw() {
-  const query = fold(form.search.value.trim());
-  const found = (form.order.value ? surestFirst : cases).filter((each) => !query || searchable(each).includes(query));
-  for (const menu of menus) {  // each choice says how many it would leave, with the other filters as they are
-    const counts = new Map();
-    for (const each of passing(found, menus.filter((other) => other !== menu))) {
-      for (const value of each.values[menu.name]) counts.set(value, (counts.get(value) ?? 0) + 1);
-    }
-    for (const option of menu.options) {
-      if (option.value) option.text = `${option.value} (${(counts.get(option.value) ?? 0).toLocaleString("en")})`;
-    }
+// Each choice says how many errors it would leave, with the other filters as they are.
+function drawCounts(menu, found) {
+  const counts = new Map();
+  const otherMenus = menus.filter((other) => other !== menu);
+  for (const each of passing(found, otherMenus)) {
+    for (const value of each.values[menu.name]) counts.set(value, (counts.get(value) ?? 0) + 1);
   }
+  for (const option of menu.options) {
+    if (option.value) option.text = `${option.value} (${withCommas(counts.get(option.value) ?? 0)})`;
+  }
+}
+
+function draw() {
+  const query = fold(form.search.value).trim();
+  const ordered = form.order.value ? surestFirst : cases;
+  const found = ordered.filter((each) => each.text.includes(query));
+  for (const menu of menus) drawCounts(menu, found);
   const passed = passing(found, menus);
-  list.replaceChildren(...passed.slice(0, shown).map((each) => each.element));
-  count.textContent = `${passed.length.toLocaleString("en")} of ${cases.length.toLocaleString("en")} errors`;
-  more.hidden = passed.length <= shown;
+  const shown = document.createDocumentFragment();
+  for (const each of passed.slice(0, limit)) {
+    each.text.showMatches(query);
+    shown.append(each.element);
+  }
+  list.replaceChildren(shown);
+  count.textContent = `${withCommas(passed.length)} of ${withCommas(cases.length)} errors`;
+  more.hidden = passed.length <= limit;
 }
 
 for (const row of document.querySelectorAll(".confusions tbody tr")) {
@@ -52,19 +55,25 @@ for (const row of document.querySelectorAll(".confusions tbody tr")) {
   number.replaceChildren(link);
   row.addEventListener("click", () => {
     form.reset();
-    [form.gold.value, form.predicted.value] = [gold.textContent, predicted.textContent];
+    form.gold.value = gold.textContent;
+    form.predicted.value = predicted.textContent;
+    limit = FIRST_SHOWN;
     draw();
     location.hash = "errors";
-    document.getElementById("errors").scrollIntoView();
+    heading.scrollIntoView();
   });
 }
-form.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  goToNextMatch();
+});
 form.addEventListener("input", () => {
-  shown = PAGE;
+  limit = FIRST_SHOWN;
   draw();
+  scrollToResults(heading);
 });
 more.addEventListener("click", () => {
-  shown *= 2;
+  limit *= 2;
   draw();
 });
 addEventListener("pageshow", () => setTimeout(draw));  // after Back, the browser fills the form in without an event

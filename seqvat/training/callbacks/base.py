@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from seqvat.common.config import Config
 from seqvat.common.registry import Registrable
-from seqvat.evaluation.metrics import Metrics
+from seqvat.evaluation.metrics import LOSS_PREFIX, Metrics
 
 
 @dataclass
@@ -41,24 +41,28 @@ class TrainerState:
 
     def add_validation(self, metrics: Metrics, score: float) -> bool:
         """Record dev scores, and say whether they are the best so far. A tie goes to the later weights."""
-        self.history.append(
-            {"step": self.step, "epoch": self.epoch, "seconds": self.seconds}
-            | {f"training_loss_{name}": loss for name, loss in self.mean_losses().items()}
-            | {f"validation_{name}": value for name, value in metrics.items()}
-        )
+        record: Metrics = {"step": self.step, "epoch": self.epoch, "seconds": self.seconds}
+        record |= {LOSS_PREFIX + name: loss for name, loss in self.mean_losses().items()}
+        record |= {f"validation_{name}": value for name, value in metrics.items()}
+        self.history.append(record)
         self.losses = {}
-        # A model that has yet to find its first span is starting, not stalling.
-        self.validations_without_gain = (
-            0 if score > self.best_score or not self.best_score else self.validations_without_gain + 1
-        )
+
+        has_found_nothing_yet = self.best_score == 0  # such a model is still starting, and must not stop early
+        if score > self.best_score or has_found_nothing_yet:
+            self.validations_without_gain = 0
+        else:
+            self.validations_without_gain += 1
+
         if score < self.best_score:
             return False
-        self.best_step, self.best_score, self.best_metrics = self.step, score, metrics
+        self.best_step = self.step
+        self.best_score = score
+        self.best_metrics = metrics
         return True
 
 
 class Callback(Registrable):
-    """Told of a run's progress, to log or track it.
+    """A callback is told of a run's progress, to log or track it.
 
     A constructor may name `folder`, the run's. After a recovery, `on_start` sees the restored state.
     """
@@ -66,13 +70,13 @@ class Callback(Registrable):
     supplied = ("folder",)
 
     def on_start(self, state: TrainerState, config: Config) -> None:
-        """Before the first step."""
+        """It is called before the first step."""
 
     def on_step(self, state: TrainerState) -> None:
-        """After each update of the weights."""
+        """It is called after each update of the weights."""
 
     def on_validation(self, state: TrainerState) -> None:
-        """`state.history[-1]` is the new record."""
+        """It is called after each validation, whose record is `state.history[-1]`."""
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
-        """`metrics` is None if the run was cut short."""
+        """It is called when the run ends. `metrics` is None if the run was cut short."""
