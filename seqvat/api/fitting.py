@@ -13,9 +13,9 @@ from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import logging_unless_set_up
 from seqvat.common.plugins import import_plugins
-from seqvat.evaluation.metrics import headline
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
 from seqvat.formats.reading import reader_for_memory
+from seqvat.reports.terminal import headline
 from seqvat.training import run
 from seqvat.training.checkpoints import Interrupted
 from seqvat.training.experiment import Overrides, assemble_config
@@ -72,9 +72,10 @@ def fit(
         if not (patched["train_data_path"] or patched["weak_data_path"]):
             raise DataError("", "`train` is None: pass the labelled data, or its path")
         folder = serialization_dir or stack.enter_context(_scratch_folder())
-        metrics = run.train(_with_readers_for_memory(patched), folder, recover=recover, force=force, device=device)
-        if metrics["validation_sentences"]:
-            logger.info("Dev %s.", headline(metrics, "best_validation"))
+        patched = _with_readers_for_memory(patched)
+        _, evaluations = run.train_and_score(patched, folder, recover=recover, force=force, device=device)
+        if "dev" in evaluations:
+            logger.info("Dev %s.", headline(evaluations["dev"]))
         return load(folder, device=device)
 
 

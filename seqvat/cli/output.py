@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -19,11 +19,11 @@ from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import is_writer
 from seqvat.common.overwriting import input_that_is, refuse_to_overwrite
 
+if TYPE_CHECKING:
+    from seqvat.evaluation.scoring import Evaluation
+
 Write = Callable[[str | bytes], object]
 _WriteBytes = Callable[[bytes], object]
-
-
-_MAX_TYPES = 12
 
 
 @contextmanager
@@ -122,32 +122,11 @@ def print_json(content: Any) -> None:
         write(json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
-def print_scores(metrics: Mapping[str, float], prefixes: Mapping[str, str], details: Mapping[str, object] = {}) -> None:
-    """`prefixes` gives each split's name and the prefix of its keys. The types are those of the last split.
-
-    `details` are only for the JSON.
-    """
-    splits = {name: prefix for name, prefix in prefixes.items() if f"{prefix}accuracy" in metrics}
-    if not splits or not (sys.stdout and sys.stdout.isatty()):
-        print_json({**metrics, **details})
+def print_scores(content: Mapping[str, object], evaluations: Mapping[str, "Evaluation"]) -> None:
+    """Print a table of the named evaluations to a terminal, and `content` as JSON to anything else."""
+    if not evaluations or not (sys.stdout and sys.stdout.isatty()):
+        print_json(content)
         return
-    from tabulate import tabulate
+    from seqvat.reports.terminal import score_table
 
-    from seqvat.evaluation.metrics import EXACT_MATCH, head_scores, on_new_text
-
-    def row(title: str, prefix: str, name: str) -> dict[str, object]:
-        keys = {"precision": f"precision-{name}", "recall": f"recall-{name}", "F1": f"f1-measure-{name}"}
-        if name == "overall":
-            keys["word accuracy"] = "accuracy"
-            keys |= {key.replace("-", " "): key for key in (*head_scores(metrics, prefix), EXACT_MATCH)}
-        return {"": title} | {column: metrics[prefix + key] for column, key in keys.items() if prefix + key in metrics}
-
-    rows = [row(name, prefix, "overall") | on_new_text(metrics, prefix) for name, prefix in splits.items()]
-    split, prefix = list(splits.items())[-1]
-    f1 = f"{prefix}f1-measure-"
-    types = [key.removeprefix(f1) for key in sorted(metrics, key=metrics.__getitem__) if key.startswith(f1)]
-    types = [name for name in types if name != "overall"]
-    rows += [row(f"{split}: {name}", prefix, name) for name in types[:_MAX_TYPES]]
-    click.echo(tabulate(rows, "keys", floatfmt=".3f"))
-    if len(types) > _MAX_TYPES:
-        click.echo(f"These are the weakest {_MAX_TYPES} of {len(types)} types. Piped output has all, as JSON.")
+    click.echo(score_table(evaluations))

@@ -41,7 +41,7 @@ def command(
     **paths: str | None,
 ) -> None:
     """Train the model of a Jsonnet CONFIG, or of a RECIPE such as few_label, and print its metrics."""
-    from seqvat.evaluation.metrics import headline
+    from seqvat.reports.terminal import headline
     from seqvat.training import run
     from seqvat.training.experiment import assemble_config
 
@@ -52,7 +52,7 @@ def command(
     if encoding:  # dev and test are read like train unless they have a reader of their own
         readers = {"dataset_reader", "unlabeled_dataset_reader", *filter(patched.get, READER_KEYS)}
         patched = assemble_config(patched, {f"{reader}.encoding": encoding for reader in readers})
-    metrics = run.train(
+    metrics, evaluations = run.train_and_score(
         patched,
         serialization_dir,
         recover=recover,
@@ -61,8 +61,8 @@ def command(
         device=device,
         include_package=include_package,
     )
-    print_scores(metrics, {"dev": "best_validation_", "test": "test_"})
+    print_scores(metrics, evaluations)
     if not dry_run:
-        dev = f"Dev {headline(metrics, 'best_validation')}" if metrics["validation_sentences"] else "No dev set"
-        test = f", test {headline(metrics, 'test')}" if metrics["test_sentences"] else ""
+        dev = f"Dev {headline(evaluations['dev'])}" if "dev" in evaluations else "No dev set"
+        test = f", test {headline(evaluations['test'])}" if "test" in evaluations else ""
         logger.info("%s%s, in %s.", dev, test, archive_path(serialization_dir))

@@ -17,6 +17,7 @@ from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME,
 from seqvat.common.plugins import import_plugins
 from seqvat.evaluation.held_out import remembered
 from seqvat.evaluation.metrics import Metrics
+from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.inference.predictor import BasePredictor
@@ -63,11 +64,30 @@ def train(
     `dry_run` checks the config and the data, builds the model, and writes nothing.
     """
     import_plugins(include_package)
+    metrics, _ = train_and_score(
+        config, serialization_dir, overrides=overrides, recover=recover, force=force, dry_run=dry_run, device=device
+    )
+    return metrics
+
+
+def train_and_score(
+    config: str | Path | Mapping[str, Any],
+    serialization_dir: str | Path,
+    *,
+    overrides: Overrides = "",
+    recover: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    device: str = "auto",
+    include_package: str | Iterable[str] = (),
+) -> tuple[Metrics, dict[str, Evaluation]]:
+    """Do what `train` does, and also return the evaluations on "dev" and "test", where there is such data."""
+    import_plugins(include_package)
     with _only_thread_that_trains():
         experiment = Experiment.from_config(assemble_config(config, overrides))
         with World.join(choose_device(device)) as world:
             run = Run(experiment, Path(serialization_dir), world)
-            return run.execute(recover=recover, force=force, dry_run=dry_run)
+            return run.execute(recover=recover, force=force, dry_run=dry_run), run.evaluations
 
 
 @contextmanager
@@ -88,6 +108,7 @@ class Run:
         self.config = experiment.to_config()
         self.folder = folder
         self.world = world
+        self.evaluations: dict[str, Evaluation] = {}
 
     def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
         if recover:
@@ -150,7 +171,8 @@ class Run:
         callbacks: Sequence[Callback] = []
         if self.world.is_writer:
             extra = (lazy.build(folder=self.folder) for lazy in self.experiment.trainer.callbacks.values())
-            callbacks = [Progress(max_minutes=trainer.settings.max_minutes), MetricsLog(folder=self.folder), *extra]
+            progress = Progress(max_minutes=trainer.settings.max_minutes, latest_dev=lambda: trainer.latest_dev)
+            callbacks = [progress, MetricsLog(folder=self.folder), *extra]
         for callback in callbacks:
             callback.on_start(trainer.state, self.config)
         metrics = None
@@ -161,7 +183,8 @@ class Run:
             with_cached_rules(corpus.tokenizer)  # spaCy is loaded now, and the model's first use need not wait for it
             if corpus.test:
                 logger.info("The model is %s. Scoring it on the test data.", self.folder / ARCHIVE_NAME)
-            metrics = sizes | _results(trainer, corpus)
+                self.evaluations["test"] = trainer.evaluate(corpus.test)
+            metrics = sizes | _results(trainer, self.evaluations.get("test"))
             self.world.from_writer(lambda: write_json(self.folder / METRICS_NAME, metrics))
             return metrics
         finally:
@@ -185,7 +208,7 @@ class Run:
         )
         if not corpus.dev:
             return archive
-        dev = trainer.evaluate(corpus.dev)
+        dev = self.evaluations["dev"] = trainer.evaluate(corpus.dev)
         trainer.state.best_metrics = dev.metrics()
         return with_scores(archive, "dev", dev)
 
@@ -211,17 +234,14 @@ def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:
     return {f"{name}_sentences": size for name, size in sizes.items()} | {"parameters": parameters}
 
 
-def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
+def _results(trainer: Trainer, test: Evaluation | None) -> Metrics:
     state = trainer.state
     return (
         {"steps": state.step, "epochs": state.epoch, "best_step": state.best_step, "training_seconds": state.seconds}
         | {"unlabeled_sentences_seen": state.raw_sentences_seen, "temperature": float(trainer.tagger.temperature)}
         | {key: value for record in state.history for key, value in record.items() if key.startswith("training_loss_")}
         | {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
-        | {
-            f"test_{name}": value
-            for name, value in (trainer.evaluate(corpus.test).metrics() if corpus.test else {}).items()
-        }
+        | {f"test_{name}": value for name, value in (test.metrics() if test else {}).items()}
     )
 
 

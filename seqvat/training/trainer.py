@@ -13,7 +13,6 @@ from seqvat.common.errors import flag_or_argument
 from seqvat.data.augmentations import Augmentation, augmented
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.comparison import is_surely_better
-from seqvat.evaluation.metrics import validation_score
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.inference.consistency import passages
 from seqvat.inference.predictor import BasePredictor, Description
@@ -69,6 +68,7 @@ class Trainer:
         self.players = Players(objective, settings, world)
         limits = settings if labelled else dataclasses.replace(settings, min_epochs=1)  # more would teach weak errors
         self.state = TrainerState(total_steps=limits.total_steps(len(self._epoch_stream)))
+        self.latest_dev: Evaluation | None = None
         self._best_weights: dict[str, Tensor] = {}
         self._gold_only_share = objective.weak_labels.share_for_gold_alone(objective.credit) if weak else 0.0
 
@@ -161,8 +161,11 @@ class Trainer:
         state.raw_sentences_seen += sum(len(raw) for _, raw, _ in feeds)
 
     def _validate(self, callbacks: Sequence[Callback]) -> None:
-        metrics = self.evaluate(self.dev).metrics() if self.dev else {}  # with none, the last weights win
-        if self.state.add_validation(metrics, validation_score(metrics, has_spans=self._has_spans)):
+        metrics, score = {}, 0.0  # with no dev set, the last weights win
+        if self.dev:
+            self.latest_dev = self.evaluate(self.dev)
+            metrics, score = self.latest_dev.metrics(), self.latest_dev.scores.validation_score
+        if self.state.add_validation(metrics, score):
             self._best_weights = self._weights()
         for callback in callbacks:
             callback.on_validation(self.state)
@@ -173,7 +176,7 @@ class Trainer:
         self.tagger.load_state_dict(self._best_weights)
         if not is_surely_better(self.evaluate(self.dev), last):
             self._best_weights, state.best_step, state.best_metrics = last_weights, state.step, last.metrics()
-            state.best_score = validation_score(state.best_metrics, has_spans=self._has_spans)
+            state.best_score = last.scores.validation_score
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()}
@@ -217,7 +220,3 @@ class Trainer:
         stream = self.labelled or self.weak
         assert stream
         return stream
-
-    @property
-    def _has_spans(self) -> bool:
-        return self.tagger.vocabulary.tags.has_spans

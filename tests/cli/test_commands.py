@@ -39,7 +39,7 @@ def test_train_writes_a_run_that_evaluate_and_score_agree_with(cli, config, tmp_
 
     result = cli("evaluate", run, TEST, "--predictions-output-file", tmp_path / "out.txt")
     evaluated = json.loads(result.stdout)
-    assert result.stderr.endswith(f"Overall F1 {evaluated['f1-measure-overall']:.4f}.\n")
+    assert result.stderr.splitlines()[-1].startswith(f"Overall F1 {evaluated['f1-measure-overall']:.4f} (95% interval")
     assert evaluated == {
         key.removeprefix("test_"): value
         for key, value in metrics.items()
