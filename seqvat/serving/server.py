@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from pydantic import BaseModel, ConfigDict, Field
 
 from seqvat.common.errors import DataError
-from seqvat.common.theme import MARKS, THEME, hue_of
+from seqvat.common.theme import MARKS, RELATION_SCRIPT, THEME, hue_of
 from seqvat.common.version import VERSION
 from seqvat.data.sentence import INTENT, MAX_WORDS
 from seqvat.inference.predictor import BasePredictor
@@ -127,6 +127,7 @@ def create_app(
     app = FastAPI(title="seqvat", version=VERSION, docs_url=None, redoc_url=None, max_body_size=max_body_bytes)
     batcher = Batcher(predictor, max_queue=max_queue)
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8").replace("/* theme */", THEME + MARKS)
+    page = page.replace("/* relations */", RELATION_SCRIPT)
 
     bearer = HTTPBearer(auto_error=False)  # its own refusal is a 403 in older releases of FastAPI
 
