@@ -57,6 +57,15 @@ class Predictor(RedactingPredictor):
 
         return evaluate(self, test, reader).metrics()
 
+    def classification_report(
+        self, test: Data, *, reader: Node | None = None, digits: int = 2, output_dict: bool = False
+    ) -> Any:
+        """Return seqeval's `classification_report` of the spans that `evaluate` scores, as text or as a dict."""
+        from seqvat.evaluation.scoring import evaluate
+        from seqvat.evaluation.seqeval_report import classification_report
+
+        return classification_report(evaluate(self, test, reader), digits=digits, output_dict=output_dict)
+
     def calibrated_on(self, dev: Data) -> RedactingPredictor:
         """The same model for this process, whose `redact` keeps its recall on text like this labelled data."""
         from seqvat.evaluation.held_out import remembered
