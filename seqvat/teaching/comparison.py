@@ -8,6 +8,7 @@ from typing import Any
 from seqvat.data.sentence import INTENT, Sentence, placed_words, tags_of
 from seqvat.data.spans import Span, from_layers
 from seqvat.data.text import over_characters
+from seqvat.evaluation.intervals import accuracy_interval, f1_interval
 from seqvat.evaluation.metrics import span_scores
 from seqvat.inference.predictor import BasePredictor
 from seqvat.teaching.annotating import CUTTER
@@ -42,24 +43,28 @@ def side_by_side(teacher: Teacher, student: BasePredictor, gold: Sequence[Senten
     return report | theirs | {"student": _scores(scored, list(map(annotation_of, student.predict_batch(texts))), types)}
 
 
-def agreement(student: BasePredictor, answered: Sequence[Sentence]) -> dict[str, float]:
+def agreement(student: BasePredictor, answered: Sequence[Sentence]) -> dict[str, Any]:
     """How alike the two are on sentences that the student never saw. Both may be wrong."""
     scores = _scores(answered, list(map(annotation_of, student.predict_batch(list(map(_text_of, answered))))))
     names = {"f1": "spans", f"{INTENT}-accuracy": "intents"}
+    names |= {f"{key}-interval": f"{name}-interval" for key, name in names.items()}
     return {"sentences": len(answered)} | {name: scores[key] for key, name in names.items() if key in scores}
 
 
-def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Collection[str] = ()) -> dict[str, float]:
+def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Collection[str] = ()) -> dict[str, Any]:
     def counted(spans: set[Span]) -> set[Span]:
         return {span for span in spans if span.label in types or not types}
 
     pairs = [(counted(wanted), counted(found)) for wanted, found in map(_wanted_and_found, gold, answers)]
     overall = span_scores(pairs) if any(wanted or found for wanted, found in pairs) else {}
     keys = {"precision": "precision-overall", "recall": "recall-overall", "f1": "f1-measure-overall"}
-    scores = {name: overall[key] for name, key in keys.items() if overall}
+    scores: dict[str, Any] = {name: overall[key] for name, key in keys.items() if overall}
+    if overall:
+        scores["f1-interval"] = f1_interval(pairs)
     hits = [each.labels[INTENT] == own.intent for each, own in zip(gold, answers, strict=True) if INTENT in each.labels]
     if hits and any(answer.intent for answer in answers):
         scores[f"{INTENT}-accuracy"] = sum(hits) / len(hits)
+        scores[f"{INTENT}-accuracy-interval"] = accuracy_interval(hits)
     return scores
 
 

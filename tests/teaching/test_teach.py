@@ -32,7 +32,9 @@ def test_without_gold_it_reports_agreement_on_text_that_never_trains(teach, serv
     _, report = teach()
     assert len(server.answered) == len(set(server.answered)) == 60
     assert report["spent"] == {"requests": len(server.requests), "tokens": server.billed}
-    assert (report["answers"], set(report["agreement"])) == (54, {"sentences", "spans"})
+    assert (report["answers"], set(report["agreement"])) == (54, {"sentences", "spans", "spans-interval"})
+    low, high = report["agreement"]["spans-interval"]
+    assert low <= report["agreement"]["spans"] <= high and low < high
     to_correct, trained = (
         (tmp_path / "run" / name).read_text().splitlines() for name in ("to_correct.jsonl", "answers.jsonl")
     )
