@@ -38,22 +38,29 @@ def cross_validate(
     """Train what `folder` still lacks, write the reports there, and return the scores."""
     _refuse_another_sweep(folder)
     plan = Plan.read(config, folder)
-    by_size = {plan.labels_a_fold: plan.fold_runs()}
-    by_size |= {size: plan.fold_runs(size) for size in (plan.curve_sizes() if curve else ())}
-    runs = [run for group in by_size.values() for run in group]
-    sizes = ", ".join(f"{len(plan.held_out(fold)):,}" for fold in plan.folds)
+    runs_by_size = {plan.labels_a_fold: plan.fold_runs()}
+    if curve:
+        runs_by_size |= {size: plan.fold_runs(size) for size in plan.curve_sizes()}
+    runs = [run for group in runs_by_size.values() for run in group]
+    fold_sizes = ", ".join(f"{len(plan.held_out(fold)):,}" for fold in plan.folds)
+    run_count = len(runs) + 1 if refit else len(runs)
     plan.check_data()
-    logger.info("Folds of %s records: %d runs, %d at a time, in %s.", sizes, len(runs) + refit, jobs, folder / "runs")
+    logger.info("Folds of %s records: %d runs, %d at a time, in %s.", fold_sizes, run_count, jobs, folder / "runs")
 
-    trained = _train(plan, runs, folder, jobs, train_flags)
-    models = {size: FoldModels(plan, [trained[run.name] for run in group], device) for size, group in by_size.items()}
-    largest = models[plan.labels_a_fold] = models[plan.labels_a_fold].calibrated()
-    held_out = {size: each.read() for size, each in models.items()}
+    run_folders = _train(plan, runs, folder, jobs, train_flags)
+    models_by_size = {}
+    for size, group in runs_by_size.items():
+        models_by_size[size] = FoldModels(plan, [run_folders[run.name] for run in group], device)
+    largest = models_by_size[plan.labels_a_fold].calibrated()
+    models_by_size[plan.labels_a_fold] = largest
+    held_out = {size: models.read() for size, models in models_by_size.items()}
     result = write_crossval_report(folder, plan, held_out, largest.suspects())
+
     if refit:
-        run = plan.refit_run([json.loads((fold / METRICS_NAME).read_bytes()) for fold in largest.runs])
-        archive = Archive.load(_train(plan, [*runs, run], folder, jobs, train_flags)[run.name])
-        archive = with_scores(archive, "crossval", held_out[plan.labels_a_fold])
+        fold_metrics = [json.loads((fold / METRICS_NAME).read_bytes()) for fold in largest.runs]
+        refit_run = plan.refit_run(fold_metrics)
+        run_folders = _train(plan, [*runs, refit_run], folder, jobs, train_flags)
+        archive = with_scores(Archive.load(run_folders[refit_run.name]), "crossval", held_out[plan.labels_a_fold])
         _tuned_on_the_folds(archive, largest).save(folder / ARCHIVE_NAME)
         result["model"] = str(folder / ARCHIVE_NAME)
         logger.info("The model of all %s labelled records is %s.", f"{plan.labels:,}", result["model"])
@@ -62,16 +69,19 @@ def cross_validate(
 
 
 def _tuned_on_the_folds(archive: Archive, folds: FoldModels) -> Archive:
-    """What a run fits on its dev set, the refitted model takes from the held-out predictions."""
-    (folds.made_consistent() if folds.plan.experiment.trainer.fit_consistency else folds).lend_settings(archive.tagger)
+    """Give the refitted model the settings that a run fits on dev, fitted here on the held-out predictions."""
+    if folds.plan.experiment.trainer.fit_consistency:
+        folds = folds.made_consistent()
+    folds.apply_settings(archive.tagger)
     return replace(archive, config=apply_overrides(archive.config, {"model.consistency": archive.tagger.consistency}))
 
 
 def _train(plan: Plan, runs: Sequence[Method], path: Path, jobs: int, flags: Sequence[str]) -> dict[str, Path]:
-    """The folder of each run, by name."""
+    """Train the runs that are not finished, and return the folder of each by its name."""
     folder = run_sweep(plan.sweep(runs), path, jobs=jobs, train_flags=flags)
     outcomes = {row.method: folder.outcomes(row)[0] for row in folder.sweep.rows()}
-    if failed := [name for name, outcome in outcomes.items() if outcome.status != "done"]:
+    failed = [name for name, outcome in outcomes.items() if outcome.status != "done"]
+    if failed:
         raise SeqvatError(
             f"{len(failed)} of {len(outcomes)} runs failed. In {failed[0]}: {outcomes[failed[0]].error}\n"
             "Repeat the command to try them again; the others are kept."

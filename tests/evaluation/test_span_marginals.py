@@ -6,7 +6,7 @@ from pytest import approx
 
 from seqvat.data.sentence import Sentence
 from seqvat.data.spans import Span, to_units
-from seqvat.evaluation.suspects import ask
+from seqvat.evaluation.suspects import span_marginals
 from seqvat.testing import tiny_tagger
 
 
@@ -18,7 +18,7 @@ def test_the_probability_of_any_span_is_the_sum_over_the_sequences_that_hold_it(
         [Span(*ends, label) for ends in itertools.combinations(range(len(each) + 1), 2) for label in ("food", "new")]
         for each in sentences
     ]
-    for sentence, asked, beliefs in zip(sentences, spans, ask(tagger, sentences, spans), strict=True):
+    for sentence, asked, marginals in zip(sentences, spans, span_marginals(tagger, sentences, spans), strict=True):
         ((_, distribution),) = tagger.predict_distributions([sentence])
         paths = list(itertools.product(range(len(tagset)), repeat=len(sentence)))
         chances = distribution.log_prob(torch.tensor([paths]))[0].exp().tolist()
@@ -26,4 +26,4 @@ def test_the_probability_of_any_span_is_the_sum_over_the_sequences_that_hold_it(
         for span in asked:
             holding = sum(chance for tags, chance in sequences if span in to_units(tags, has_spans=True))
             outside = sum(chance for tags, chance in sequences if set(tags[span.start : span.end]) == {"O"})
-            assert (beliefs.of(span), beliefs.nothing_at(span)) == approx((holding, outside), abs=1e-5)
+            assert (marginals.of(span), marginals.nothing_at(span)) == approx((holding, outside), abs=1e-5)
