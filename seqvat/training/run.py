@@ -17,6 +17,7 @@ from seqvat.common.plugins import import_plugins
 from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
+from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.inference.predictor import BasePredictor
@@ -63,11 +64,30 @@ def train(
     `dry_run` checks the config and the data, builds the model, and writes nothing.
     """
     import_plugins(include_package)
+    metrics, _ = train_and_score(
+        config, serialization_dir, overrides=overrides, recover=recover, force=force, dry_run=dry_run, device=device
+    )
+    return metrics
+
+
+def train_and_score(
+    config: str | Path | Mapping[str, Any],
+    serialization_dir: str | Path,
+    *,
+    overrides: Overrides = "",
+    recover: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    device: str = "auto",
+    include_package: str | Iterable[str] = (),
+) -> tuple[Metrics, dict[str, Evaluation]]:
+    """Do what `train` does, and also return the evaluations on "dev" and "test", where there is such data."""
+    import_plugins(include_package)
     with _only_thread_that_trains():
         experiment = Experiment.from_config(assemble_config(config, overrides))
         with World.join(choose_device(device)) as world:
             run = Run(experiment, Path(serialization_dir), world)
-            return run.execute(recover=recover, force=force, dry_run=dry_run)
+            return run.execute(recover=recover, force=force, dry_run=dry_run), run.evaluations
 
 
 @contextmanager
@@ -92,6 +112,7 @@ class Run:
         self.folder = folder
         """Where it writes, which differs from its destination while it replaces another run."""
         self.world = world
+        self.evaluations: dict[str, Evaluation] = {}
 
     def execute(self, *, recover: bool, force: bool = False, dry_run: bool = False) -> Metrics:
         world, destination = self.world, self.destination
@@ -160,7 +181,8 @@ class Run:
         callbacks: Sequence[Callback] = []
         if self.world.is_writer:
             extra = (lazy.build(folder=self.folder) for lazy in self.experiment.trainer.callbacks.values())
-            callbacks = [Progress(max_minutes=trainer.settings.max_minutes), MetricsLog(folder=self.folder), *extra]
+            progress = Progress(max_minutes=trainer.settings.max_minutes, latest_dev=lambda: trainer.latest_dev)
+            callbacks = [progress, MetricsLog(folder=self.folder), *extra]
         for callback in callbacks:
             callback.on_start(trainer.state, self.config)
         metrics = None
@@ -171,7 +193,8 @@ class Run:
             with_cached_rules(corpus.tokenizer)  # spaCy is loaded now, and the model's first use need not wait for it
             if corpus.test:
                 logger.info("The model is %s. Scoring it on the test data.", self.folder / ARCHIVE_NAME)
-            metrics = sizes | _results(trainer, corpus)
+                self.evaluations["test"] = trainer.evaluate(corpus.test)
+            metrics = sizes | _results(trainer, self.evaluations.get("test"))
             self.world.from_writer(lambda: write_json(self.folder / METRICS_NAME, metrics))
             return metrics
         finally:
@@ -194,7 +217,7 @@ class Run:
         tagger.vocabulary.memory |= {HELD_OUT: measured.held_out, PROFILE: measured.profile}
         if not corpus.dev:
             return archive
-        dev = trainer.evaluate(corpus.dev)
+        dev = self.evaluations["dev"] = trainer.evaluate(corpus.dev)
         trainer.state.best_metrics = dev.metrics()
         return with_scores(archive, "dev", dev)
 
@@ -221,7 +244,7 @@ def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:
     return {f"{name}_sentences": size for name, size in sizes.items()} | {"parameters": parameters}
 
 
-def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
+def _results(trainer: Trainer, test: Evaluation | None) -> Metrics:
     """Return the figures of the finished training, with the scores on dev and on any test data."""
     state = trainer.state
     results: Metrics = {
@@ -235,8 +258,8 @@ def _results(trainer: Trainer, corpus: Corpus) -> Metrics:
     for record in state.history:
         results |= {key: value for key, value in record.items() if key.startswith("training_loss_")}
     results |= {f"best_validation_{name}": value for name, value in state.best_metrics.items()}
-    if corpus.test:
-        results |= {f"test_{name}": value for name, value in trainer.evaluate(corpus.test).metrics().items()}
+    if test:
+        results |= {f"test_{name}": value for name, value in test.metrics().items()}
     return results
 
 
