@@ -57,6 +57,7 @@ class ParquetFormat:
         fields = [("text", pa.string()), *schema_of(predictor)]
         if rows:
             types = SPAN_FIELDS | {f"{name}_probability": pa.float64() for name in predictor.labels}
+            types["kb_candidates"] = pa.string()  # a row's cell is text
             fields = [(name, types.get(name, pa.string())) for name in rows.columns]
         self.schema = pa.schema([("id", pa.string()), *fields])
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from seqvat.data.sentence import Sentence
 from seqvat.data.text import composed
 
+_RAREST_ID = 0.1  # of the uses of a phrase's commonest id. A rarer one is taken for a slip in labelling
+
 
 @dataclass(frozen=True)
 class Glossary:
@@ -14,8 +16,8 @@ class Glossary:
     """The value that a phrase stands for, by its `synonym_key`."""
     parts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The `entity`, `role` and `group` of each label that joins them. A dot alone proves no role: types have dots."""
-    mentions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By type, the catalogue id that each labelled phrase mostly has. The commonest come first."""
+    mentions: Mapping[str, Mapping[str, str | Sequence[str]]] = field(default_factory=dict)
+    """By type, the catalogue id of each labelled phrase, or its several ids. The commonest come first."""
 
     @classmethod
     def collect(cls, sentences: Sequence[Sentence]) -> "Glossary":
@@ -42,16 +44,20 @@ class Glossary:
         return {"entity": label, **self.parts.get(label, {}), "value": self.synonyms.get(synonym_key(text), text)}
 
 
-def _mentions(sentences: Sequence[Sentence]) -> dict[str, dict[str, str]]:
+def _mentions(sentences: Sequence[Sentence]) -> dict[str, dict[str, str | list[str]]]:
     records = {id(each.source.kb_ids): each.source for each in sentences if each.source.kb_ids}.values()
     uses = Counter(
         (label, (source.text or "")[start:end], kb_id)
         for source in records
         for (start, end, label), kb_id in (source.kb_ids or {}).items()
     )
-    mentions: dict[str, dict[str, str]] = {}
+    counts: dict[tuple[str, str], dict[str, int]] = {}
     for label, phrase, kb_id in sorted(uses, key=lambda use: (-uses[use], use)):
-        mentions.setdefault(label, {}).setdefault(phrase, kb_id)
+        counts.setdefault((label, phrase), {})[kb_id] = uses[label, phrase, kb_id]
+    mentions: dict[str, dict[str, str | list[str]]] = {}
+    for (label, phrase), by_id in counts.items():
+        ids = [kb_id for kb_id, count in by_id.items() if count >= _RAREST_ID * max(by_id.values())]
+        mentions.setdefault(label, {})[phrase] = ids if len(ids) > 1 else ids[0]
     return mentions
 
 

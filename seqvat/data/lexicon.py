@@ -28,7 +28,7 @@ class Entries:
     phrases: Sequence[str] = ()
     patterns: Sequence[str] = ()
     ids: Sequence[str] = ()
-    """If any phrase has a catalogue id, that of each. It may be empty."""
+    """If any phrase has a catalogue id, that of each. It may be empty. A phrase stands once for each of its ids."""
     built_in: Sequence[str] = ()
     """The names of registered patterns."""
 
@@ -36,12 +36,15 @@ class Entries:
         return len(self.phrases) + len(self.patterns) + len(self.built_in)
 
     @property
-    def ids_by_phrase(self) -> dict[str, str]:
-        return dict(zip(self.phrases, self.ids or repeat(""), strict=False))
+    def phrases_with_ids(self) -> Iterator[tuple[str, str]]:
+        return zip(self.phrases, self.ids or repeat(""), strict=False)
 
-    def with_phrases(self, ids_by_phrase: Mapping[str, str]) -> "Entries":
-        ids = list(ids_by_phrase.values())
-        return replace(self, phrases=list(ids_by_phrase), ids=ids if any(ids) else ())
+    def with_phrases(self, phrases_with_ids: Iterable[tuple[str, str]]) -> "Entries":
+        """Return a copy with these phrases. A pair is kept once, and a phrase that has an id is not kept without."""
+        pairs = dict.fromkeys(phrases_with_ids)
+        with_id = {phrase for phrase, id in pairs if id}
+        kept = [(phrase, id) for phrase, id in pairs if id or phrase not in with_id]
+        return replace(self, phrases=[phrase for phrase, _ in kept], ids=[id for _, id in kept] if with_id else ())
 
 
 class ListMatch(NamedTuple):
@@ -89,7 +92,7 @@ class Lexicon:
         named_again = {name for entries in other.rules.lists for name in entries.built_in}
 
         def kept(entries: Entries) -> Entries:
-            phrases = {phrase: id for phrase, id in entries.ids_by_phrase.items() if phrase not in restated}
+            phrases = [(phrase, id) for phrase, id in entries.phrases_with_ids if phrase not in restated]
             patterns = [text for text in entries.patterns if text not in restated]
             built_in = [name for name in entries.built_in if name not in named_again]
             return replace(entries, patterns=patterns, built_in=built_in).with_phrases(phrases)
@@ -242,9 +245,7 @@ def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
 def _merged(group: Sequence[Entries]) -> Entries:
     if len(group) == 1:
         return group[0]
-    phrases: dict[str, str] = {}
-    for phrase, id in chain.from_iterable(entries.ids_by_phrase.items() for entries in group):
-        phrases[phrase] = phrases.get(phrase) or id
+    phrases = chain.from_iterable(entries.phrases_with_ids for entries in group)
     patterns = dict.fromkeys(chain.from_iterable(entries.patterns for entries in group))
     built_in = dict.fromkeys(chain.from_iterable(entries.built_in for entries in group))
     return replace(group[0], patterns=list(patterns), built_in=list(built_in)).with_phrases(phrases)

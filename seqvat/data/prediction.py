@@ -22,9 +22,11 @@ class PredictedSpan(TypedDict):
     token_end: int
     probability: float
     kb_id: NotRequired[str | None]
-    """If its type has a catalogue: the id of the nearest entry, or None if none is near."""
+    """If its type has a catalogue: the id of the entry that it names, or None if it names none or several."""
     kb_similarity: NotRequired[float]
-    """How like that entry it is, from 0 to 1."""
+    """How like that entry it is spelt, from 0 to 1. With no id, how like the nearest."""
+    kb_candidates: NotRequired[list[str]]
+    """If it names several entries, their ids."""
     page: NotRequired[int]
     """In a PDF, the one that it starts on, from 1."""
 

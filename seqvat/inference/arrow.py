@@ -17,6 +17,7 @@ SPAN_FIELDS = {
     "probability": pa.float64(),
     "kb_id": pa.string(),
     "kb_similarity": pa.float64(),
+    "kb_candidates": pa.list_(pa.string()),
     "page": pa.int64(),
 }
 _LABEL = pa.struct({"label": pa.string(), "probability": pa.float64()})

@@ -58,6 +58,7 @@ class SpanBody(BaseModel):
     probability: float
     kb_id: str | None = None
     kb_similarity: float | None = None
+    kb_candidates: list[str] | None = None
 
 
 class RelationBody(BaseModel):

@@ -116,8 +116,8 @@ def _read_file(file: ListFile) -> Iterator[Entry]:
 
 def _collect(entries: Iterable[Entry], types: Collection[str], findings: Findings, *, are_rules: bool) -> list[Entries]:
     spelling = {name.casefold(): name for name in types}
-    groups: dict[tuple[str, bool], tuple[dict[str, str], dict[str, None], dict[str, None]]]
-    groups = defaultdict(lambda: ({}, {}, {}))
+    groups: dict[tuple[str, bool], tuple[list[tuple[str, str]], dict[str, None], dict[str, None]]]
+    groups = defaultdict(lambda: ([], {}, {}))
     for entry in entries:
         if not (text := composed(entry.text.strip())):
             continue
@@ -137,7 +137,7 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
         elif len(text) > MAX_PHRASE_LENGTH:
             raise DataError(entry.where, f"a phrase is longer than the limit of {MAX_PHRASE_LENGTH:,} characters")
         else:
-            phrases[text] = phrases.get(text) or entry.id
+            phrases.append((text, entry.id))
     return [
         Entries(*key, patterns=list(patterns), built_in=list(built_in)).with_phrases(phrases)
         for key, (phrases, patterns, built_in) in groups.items()
