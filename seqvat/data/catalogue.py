@@ -1,158 +1,204 @@
-"""Catalogue ids: the entry whose name is nearest to a span's text. NumPy alone, so that an export can carry it."""
+"""Catalogue ids. A span gets one only where its text names that entry and no other."""
 
-import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
-from typing import Any
+from math import ceil, inf
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seqvat.data.abbreviations import defined_abbreviations, spelt_out
 from seqvat.data.lexicon import Entries
+from seqvat.data.name_forms import Agreement, sure_agreement_of
+from seqvat.data.near_names import NearNames
 from seqvat.data.prediction import PredictedSpan
+from seqvat.data.trigram_index import TrigramIndex
 
-Array = NDArray[Any]
+Mentions = Mapping[str, str | Sequence[str]]
+"""The id that each labelled phrase of one type has, or its several ids."""
 
-MIN_SIMILARITY = 0.4
+_NEIGHBOURS = 25
+_MOST_KEPT_LOOKUPS = 30_000
+_MOST_TRIALS = 1_000  # labelled mentions that set the thresholds
+_LEAST_GAIN = 2  # right ids less wrong ones, so that a lucky mention or two prove nothing
+_RELATED = 0.4  # the similarity below which a name has nothing to do with an entry
+_ABSENT_SHARE = 0.1  # of live names, which are taken to have no entry
 
-_POSTINGS = 30_000  # of a query's rarest trigrams, which nominate the entries that are compared in full
-_COMPARED = 100
-_WORD = re.compile(r"[^\W_]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_PLURAL = re.compile(r"(?<=[a-z]{2}[a-hj-rtv-z])s\b")
-_IN_BRACKETS = re.compile(r" ?\((\w[\w-]{1,9})[);,]")
-_LONGEST_DEFINITION = 150  # characters
+
+class Lookup(NamedTuple):
+    """Holds the ids that a name may have, and how like the entry it is. With no id, that is the nearest entry."""
+
+    ids: Sequence[str]
+    similarity: float
+    related_ids: Sequence[str] = ()
+    """With no id, those of the entries that are spelt somewhat like it."""
 
 
 class Catalogue:
-    """The lists that have ids, and the `mentions` of the labelled data: by type, each one's id."""
+    """Gives spans their ids, from the lists that have ids and from the labelled `mentions` of each type."""
 
-    def __init__(self, lists: Iterable[Entries] = (), mentions: Mapping[str, Mapping[str, str]] = {}) -> None:
+    def __init__(self, lists: Iterable[Entries] = (), mentions: Mapping[str, Mentions] = {}) -> None:
         self.lists = [entries for entries in lists if entries.ids]
         self.mentions = mentions
         self.types = {*mentions, *(entries.label for entries in self.lists)}
-        self._indexes: dict[str, _Index] = {}
+        self._by_type: dict[str, _NamesOfType] = {}
 
     def link(self, text: str, spans: Sequence[PredictedSpan]) -> None:
-        """Give an id to each span whose type has entries. An abbreviation is read as the text itself defines it."""
-        if spans := [span for span in spans if span["label"] in self.types]:
-            long_forms = abbreviations(text, spans)
-            for span in spans:
-                spelt_out = re.sub(r"[\w-]+", lambda word: long_forms.get(word[0], word[0]), span["text"])
-                span["kb_id"], span["kb_similarity"] = self.nearest(spelt_out, span["label"])
-                if span["kb_id"] is None and spelt_out != span["text"]:
-                    span["kb_id"], span["kb_similarity"] = self.nearest(span["text"], span["label"])
+        """Add the catalogue's fields to each span whose type has entries."""
+        spans = [span for span in spans if span["label"] in self.types]
+        if not spans:
+            return
+        long_forms = defined_abbreviations(text, spans)
+        for span in spans:
+            ids, similarity, _ = self._look_up_span(span, long_forms)
+            span["kb_id"] = ids[0] if len(ids) == 1 else None
+            span["kb_similarity"] = similarity
+            span.pop("kb_candidates", None)  # a long text is linked in parts, and then again as a whole
+            if len(ids) > 1:
+                span["kb_candidates"] = list(ids)
 
-    def nearest(self, mention: str, label: str) -> tuple[str | None, float]:
-        """Of equals the first wins, and a labelled mention comes before a list's entry."""
-        if label not in self._indexes:
-            listed = (zip(each.phrases, each.ids, strict=True) for each in self.lists if each.label == label)
-            self._indexes[label] = _Index(chain(self.mentions.get(label, {}).items(), *listed))
-        id, similarity = self._indexes[label].nearest(mention)
-        return id if similarity >= MIN_SIMILARITY else None, similarity
+    def look_up(self, name: str, label: str) -> Lookup:
+        if label not in self._by_type:
+            lists = [entries for entries in self.lists if entries.label == label]
+            self._by_type[label] = _NamesOfType(lists, self.mentions.get(label, {}))
+        return self._by_type[label].look_up(name)
+
+    def _look_up_span(self, span: PredictedSpan, long_forms: Mapping[str, str]) -> Lookup:
+        """Read an abbreviation as the text defines it, which may not be as the catalogue does."""
+        in_full = self.look_up(spelt_out(span["text"], long_forms), span["label"])
+        if in_full.ids:
+            return in_full
+        as_written = self.look_up(span["text"], span["label"])
+        confirmed = [id for id in as_written.ids if id in in_full.related_ids]
+        return as_written._replace(ids=confirmed) if confirmed else in_full
 
 
-class _Index:
-    """The similarity of two names is the cosine of their sets of character trigrams, each weighted by its rarity."""
+class _Name(NamedTuple):
+    text: str
+    ids: Sequence[str]
+    is_labelled: bool
 
-    def __init__(self, entries: Iterable[tuple[str, str]]) -> None:
-        self._as_written: dict[str, str] = {}
-        for name, id in entries:
-            if id:
-                self._as_written.setdefault(name, id)
-        self._found: dict[str, tuple[str | None, float]] = {}
 
-    def nearest(self, mention: str) -> tuple[str | None, float]:
-        if id := self._as_written.get(mention):  # which needs no index, and tells C++ from C
-            return id, 1.0
-        if len(self._found) > _POSTINGS:
-            self._found = {}
-        return self._found.get(mention) or self._found.setdefault(mention, self._search(mention))
+class _Neighbour(NamedTuple):
+    name: _Name
+    similarity: float
 
-    def _search(self, mention: str) -> tuple[str | None, float]:
-        ids, trigrams, edges, holders, weights, norms = self._tables
-        asked = np.unique(_trigrams([mention])[0])
-        places = np.searchsorted(trigrams, asked).clip(max=len(trigrams) - 1)
-        if not (len(trigrams) and len(places := places[trigrams[places] == asked])):
-            return None, 0.0
-        places = places[np.argsort(-weights[places], kind="stable")]
-        lists = [holders[edges[place] : edges[place + 1]] for place in places]
-        rare = max(1, int(np.searchsorted(np.cumsum(list(map(len, lists))), _POSTINGS)))
-        entries, each = np.unique(np.concatenate(lists[:rare]), return_inverse=True)
-        shared = np.bincount(each, weights[places[:rare]].repeat(list(map(len, lists[:rare]))))
-        best = np.sort(np.argsort(-shared / norms[entries], kind="stable")[:_COMPARED])
-        entries, shared = entries[best], shared[best]
-        for place, own in zip(places[rare:], lists[rare:], strict=True):
-            shared += weights[place] * (own[np.searchsorted(own, entries).clip(max=len(own) - 1)] == entries)
-        unknown = (len(asked) - len(places)) * _weight(np.ones(()), len(ids))
-        cosines = (shared / norms[entries] / np.sqrt(weights[places].sum() + unknown)).round(6)
-        return ids[entries[cosines.argmax()]], min(1.0, float(cosines.max()))
+
+class _NameMatch(NamedTuple):
+    ids: Sequence[str]
+    similarity: float
+    agreement: Agreement
+
+
+class _NamesOfType:
+    def __init__(self, lists: Iterable[Entries], mentions: Mentions) -> None:
+        self._labelled = {text: [ids] if isinstance(ids, str) else list(ids) for text, ids in mentions.items()}
+        self._ids = dict(self._labelled)
+        listed: dict[str, list[str]] = {}
+        for entries in lists:
+            for text, id in zip(entries.phrases, entries.ids, strict=True):
+                if id and id not in listed.setdefault(text, []):
+                    listed[text].append(id)
+        for text, ids in listed.items():
+            if text not in self._labelled:
+                self._ids[text] = ids
+            elif len(ids) > 1:  # labels for one Paris do not show that a text never means the other
+                self._ids[text] = list(dict.fromkeys([*self._labelled[text], *ids]))
+        self._labelled_and_listed = self._labelled.keys() & listed.keys()
+        self._texts = list(self._ids)
+        self._lookups: dict[str, Lookup] = {}
+
+    def look_up(self, text: str) -> Lookup:
+        if text in self._ids:  # which needs no index
+            return Lookup(self._ids[text], 1.0)
+        lookup = self._lookups.get(text)
+        if lookup is None:
+            if len(self._lookups) > _MOST_KEPT_LOOKUPS:
+                self._lookups = {}
+            lookup = self._lookups[text] = self._search(text)
+        return lookup
+
+    def _search(self, text: str) -> Lookup:
+        neighbours = self._neighbours(text)
+        if not neighbours:
+            return Lookup((), 0.0)
+        match = _sure_match(text, neighbours)
+        if match is None and self._labelled:
+            match = self._near_match(text, neighbours)
+            if match and match.similarity < self._thresholds.get(match.agreement, inf):
+                match = None
+        if match:
+            return Lookup(match.ids, match.similarity)
+        related = [each for each in neighbours if each.similarity >= _RELATED]
+        return Lookup((), neighbours[0].similarity, _ids_of(related))
+
+    def _neighbours(self, text: str) -> list[_Neighbour]:
+        neighbours = []
+        for number, similarity in self._index.nearest(text, _NEIGHBOURS):
+            other = self._texts[number]
+            neighbours.append(_Neighbour(_Name(other, self._ids[other], other in self._labelled), similarity))
+        return neighbours
+
+    def _near_match(self, text: str, neighbours: Sequence[_Neighbour]) -> _NameMatch | None:
+        related = [each for each in neighbours if each.similarity >= _RELATED]
+        return _closest(related, [self._near_names.agreement_of(text, each.name.text) for each in related])
 
     @cached_property
-    def _tables(self) -> tuple[list[str], Array, Array, Array, Array, Array]:
-        """The distinct trigrams in order, and for each the entries that hold it, from one edge to the next."""
-        ids = list(self._as_written.values())
-        codes, owners = _trigrams(list(self._as_written))
-        pairs = codes << np.uint64(32) | owners.astype(np.uint64)
-        pairs.sort()
-        pairs = pairs[np.diff(pairs, prepend=pairs[:1] + np.uint64(1)) != 0]
-        codes, holders = (pairs >> np.uint64(32)).astype(np.uint32), pairs.astype(np.uint32)
-        edges = np.append(np.flatnonzero(np.diff(codes, prepend=codes[:1] + np.uint32(1))), len(codes))
-        weights = _weight(np.diff(edges), len(ids))
-        norms = np.sqrt(np.bincount(holders, weights.repeat(np.diff(edges)), len(ids)))
-        return ids, codes[edges[:-1]].astype(np.uint64), edges, holders, weights, norms
+    def _index(self) -> TrigramIndex:
+        return TrigramIndex(self._texts)
+
+    @cached_property
+    def _near_names(self) -> NearNames:
+        return NearNames(self._ids.items())
+
+    @cached_property
+    def _thresholds(self) -> dict[Agreement, float]:
+        """Find the least similarity that each kind of near match needs, by trying it on the labelled mentions.
+
+        Each mention is looked up as if it were new, and again as if its entry were missing.
+        """
+        texts = list(self._labelled)
+        stride = ceil(len(texts) / _MOST_TRIALS)
+        gains = defaultdict[Agreement, dict[float, float]](lambda: defaultdict(float))
+        for text in texts[::stride]:
+            wanted = set(self._labelled[text])
+            others = [each for each in self._neighbours(text) if each.name.text != text]
+            of_other_ids = [each for each in others if wanted.isdisjoint(each.name.ids)]
+            trials = [(of_other_ids, _ABSENT_SHARE)]
+            if text not in self._labelled_and_listed:  # a listed name needs no near match
+                trials.append((others, 1 - _ABSENT_SHARE))
+            for neighbours, weight in trials:
+                match = _sure_match(text, neighbours) or self._near_match(text, neighbours)
+                if match and not match.agreement.is_sure and len(match.ids) == 1:
+                    gains[match.agreement][match.similarity] += weight if match.ids[0] in wanted else -weight
+        return {agreement: _best_threshold(by_similarity) for agreement, by_similarity in gains.items()}
 
 
-def _weight(holders: Array, total: int) -> Array:
-    """The square of the inverse document frequency."""
-    return (1 + np.log((1 + total) / (1 + holders))) ** 2
+def _best_threshold(gains: Mapping[float, float]) -> float:
+    """Return the similarity from which on the gain, right ids less wrong ones, is greatest."""
+    threshold, best_gain, gain = inf, float(_LEAST_GAIN), 0.0
+    for similarity in sorted(gains, reverse=True):
+        gain += gains[similarity]
+        if gain > best_gain:
+            threshold, best_gain = similarity, gain
+    return threshold
 
 
-def _trigrams(names: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-    """A 32-bit hash of each trigram of each word, and the name that it is in. Case, accents and plurals are dropped."""
-    text = unicodedata.normalize("NFKD", "\n".join(name.replace("\n", " ") for name in names)).casefold()
-    text = " " + re.sub(r"[^\w\n]+", " ", _PLURAL.sub("", _ACCENT.sub("", text))).replace("\n", " \n ") + " "
-    points = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
-    first, middle, last = points[:-2], points[1:-1], points[2:]
-    is_in_a_word = middle > ord(" ")
-    codes = (first * np.uint32(0x9E3779B1) + middle) * np.uint32(0x85EBCA6B) + last
-    return codes[is_in_a_word].astype(np.uint64), (middle == ord("\n")).cumsum()[is_in_a_word]
+def _sure_match(text: str, neighbours: Sequence[_Neighbour]) -> _NameMatch | None:
+    return _closest(neighbours, [sure_agreement_of(text, each.name.text) for each in neighbours])
 
 
-def abbreviations(text: str, spans: Sequence[PredictedSpan]) -> dict[str, str]:
-    """The long form of each that is defined as in "tardive dyskinesia (TD)".
-
-    That is the span before the bracket if it has all the letters, with a word for the first. Otherwise it is what
-    Schwartz and Hearst's rule finds.
-    """
-    long_forms, ending_at = dict[str, str](), {span["end"]: span["text"] for span in reversed(spans)}
-    for bracket in _IN_BRACKETS.finditer(text):
-        short, before = bracket[1], text[max(0, bracket.start() - _LONGEST_DEFINITION) : bracket.start()]
-        letters, span = "".join(_WORD.findall(short.removesuffix("s"))).lower(), ending_at.get(bracket.start(), "")
-        if short.islower() or letters.isdecimal() or not letters:
-            continue
-        words = before.split()[-min(len(short) + 5, 2 * len(short)) :]
-        has_letters = {*letters} <= {*span.lower()} and any(
-            word[0] == letters[0] for word in _WORD.findall(span.lower())
-        )
-        is_span = short.removesuffix("s").isupper() and has_letters and len(span) > len(short)
-        if long_form := span if is_span else _spelling_out(letters, " ".join(words)):
-            long_forms.setdefault(short, long_form)
-            long_forms.setdefault(short.removesuffix("s") if short.endswith("s") else short + "s", long_form)
-    return long_forms
+def _closest(neighbours: Sequence[_Neighbour], agreements: Sequence[Agreement | None]) -> _NameMatch | None:
+    """Join the neighbours that agree most closely. Labelled mentions overrule a list that gives one id."""
+    best = min(filter(None, agreements), default=None)
+    if best is None:
+        return None
+    closest = [each for each, agreement in zip(neighbours, agreements, strict=True) if agreement == best]
+    labelled = [each for each in closest if each.name.is_labelled]
+    listed = [each for each in closest if not each.name.is_labelled]
+    if labelled and len(_ids_of(listed)) <= 1 and best != Agreement.DESCRIBED:
+        closest = labelled
+    return _NameMatch(_ids_of(closest), closest[0].similarity, best)
 
 
-def _spelling_out(letters: str, before: str) -> str | None:
-    """The shortest end of `before` that has the letters in order, the first at the start of a word."""
-    place = len(before)
-    for number in reversed(range(len(letters))):
-        place -= 1
-        while place >= 0 and (
-            before[place].lower() != letters[number] or (not number and before[place - 1 : place].isalnum())
-        ):
-            place -= 1
-        if place < 0:
-            return None
-    return before[place:] if len(before) - place > len(letters) else None
+def _ids_of(neighbours: Iterable[_Neighbour]) -> list[str]:
+    return list(dict.fromkeys(id for each in neighbours for id in each.name.ids))
