@@ -22,7 +22,7 @@ from seqvat.common.config import LIBRARY
 from seqvat.common.logs import log_to_stderr
 from seqvat.teaching.annotating import annotate_texts, read_examples, read_texts
 from seqvat.teaching.schema import Schema
-from seqvat.teaching.teacher import Teacher
+from seqvat.teaching.teacher import CachingTeacher
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -76,7 +76,7 @@ def check(url: str) -> None:
     texts = list(read_texts(LIBRARY / "cooking/unlabeled.txt"))[:4]
     settings = {"type": "chat", "model": "smol", "batch_size": 2, "num_examples": 2, "max_answer_tokens": 200}
     schema, examples = Schema.read(["food", "method"]), read_examples(LIBRARY / "cooking/dev.conll")
-    first, again = (Teacher(settings, schema, base_url=f"{url}/v1", examples=examples) for _ in range(2))
+    first, again = (CachingTeacher(settings, schema, base_url=f"{url}/v1", examples=examples) for _ in range(2))
     records, _ = annotate_texts(first, texts)
     print(*(f"{each['text']}: {each['tags']}" for each in records), sep="\n")
     assert first.spending.is_exact, "the server's own counts were not read"
