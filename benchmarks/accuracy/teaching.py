@@ -8,7 +8,7 @@ from pathlib import Path
 import seqvat
 from seqvat.common.model_paths import is_finished
 from seqvat.teaching.schema import Schema
-from seqvat.teaching.teacher import Teacher
+from seqvat.teaching.teacher import CachingTeacher
 
 from benchmarks.shared.corpora import read, recorded_test_f1
 from benchmarks.shared.quick_runs import spread
@@ -32,7 +32,7 @@ def train(way: str, task: Path, run: Path, seed: int) -> None:
 def speed_ratio(task: Path, run: Path) -> float:
     """The teacher gets batches of like length, which suits it best."""
     texts = sorted((" ".join(each.words) for each in read(task / "test.conll")[::4]), key=len)
-    teacher, student = Teacher(TEACHER, Schema.read(TYPES)).annotator, seqvat.load(run)
+    teacher, student = CachingTeacher(TEACHER, Schema.read(TYPES)).annotator, seqvat.load(run)
     student.predict_batch(texts[:10])
     started = time.perf_counter()
     for first in range(0, len(texts), teacher.batch_size):

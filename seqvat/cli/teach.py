@@ -18,7 +18,7 @@ from seqvat.common.errors import SeqvatError
 if TYPE_CHECKING:
     from seqvat.data.sentence import Sentence
     from seqvat.teaching.annotating import Text
-    from seqvat.teaching.teacher import Teacher
+    from seqvat.teaching.teacher import CachingTeacher
 
 logger = logging.getLogger(__name__)
 
@@ -98,17 +98,18 @@ def command(
     **flags: Any,
 ) -> None:
     """Train a model on what a teacher says of some of INPUT's sentences. The same command goes on after a stop."""
-    from seqvat.teaching.teach import REPORT, TO_CORRECT, Course, examples_to_show
+    from seqvat.teaching.teach import REPORT, TO_CORRECT, TeachingJob, examples_to_show
 
-    gold = {name: path for name in ("train", "dev", "test") if (path := flags.pop(name))}
+    paths = {name: flags.pop(name) for name in ("train", "dev", "test")}
+    gold = {name: path for name, path in paths.items() if path}
     teacher, how = _teacher(
         partial(examples_to_show, flags.pop("examples"), gold.get("train"), config, overrides), **flags
     )
-    course = Course(teacher, _texts(file, how), gold, config, overrides, n=count, rounds=rounds, device=device)
+    job = TeachingJob(teacher, _texts(file, how), gold, config, overrides, n=count, rounds=rounds, device=device)
     if dry_run:
-        _show_estimate(teacher, course.likely_questions())
+        _show_estimate(teacher, job.likely_questions())
         return
-    course.run(folder, force=force)
+    job.run(folder, force=force)
     report = json.loads((folder / REPORT).read_bytes())
     print_json(report)
     if "agreement" in report:
@@ -128,14 +129,17 @@ def _teacher(
     max_tokens: int | None,
     include_package: tuple[str, ...],
     **how: Any,
-) -> tuple["Teacher", dict[str, Any]]:
-    """And the flags that are left, which say how to read the input."""
+) -> tuple["CachingTeacher", dict[str, Any]]:
+    """Build the teacher, and return it with the flags that are left, which say how to read the input."""
     from seqvat.common.plugins import import_plugins
     from seqvat.teaching.schema import Schema
-    from seqvat.teaching.teacher import Teacher
+    from seqvat.teaching.teacher import CachingTeacher
 
     import_plugins(include_package)
-    return Teacher(source, Schema.read(schema), base_url=base_url, examples=read_examples(), max_tokens=max_tokens), how
+    teacher = CachingTeacher(
+        source, Schema.read(schema), base_url=base_url, examples=read_examples(), max_tokens=max_tokens
+    )
+    return teacher, how
 
 
 def _texts(file: str, how: dict[str, Any]) -> Iterator["Text"]:
@@ -144,7 +148,7 @@ def _texts(file: str, how: dict[str, Any]) -> Iterator["Text"]:
     return (Text.of(query)._replace(id=id) for id, query in prepared_records(CUTTER, file, **how) if query.offsets)
 
 
-def _show_estimate(teacher: "Teacher", questions: Iterable[str]) -> None:
+def _show_estimate(teacher: "CachingTeacher", questions: Iterable[str]) -> None:
     sentences, requests, tokens, prompt = teacher.estimate(questions)
     cost = f", in {requests:,} requests of about {tokens:,} tokens in all" if requests else ""
     with output(None) as write:

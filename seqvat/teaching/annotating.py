@@ -25,13 +25,14 @@ from seqvat.formats.writers import json_record
 from seqvat.inference.predictor import BasePredictor, Description, Prepared, Query
 from seqvat.teaching.annotator import Annotation
 from seqvat.teaching.schema import Schema, SchemaSource
-from seqvat.teaching.teacher import Teacher, TeacherSource
+from seqvat.teaching.teacher import CachingTeacher, TeacherSource
 
 logger = logging.getLogger(__name__)
 
 Texts = str | os.PathLike[str] | Iterable[Query]
 """A path that `seqvat predict` reads, or what `predict_batch` takes."""
 
+_MOST_NAMED = 10  # texts, in one message
 _TOKENIZER = TokenizerSettings().before_data()
 assert _TOKENIZER
 _SEGMENTER = Sentences(at_tabs=False)  # a teacher can read a row of cells, and needs a value's heading
@@ -42,36 +43,45 @@ CUTTER = BasePredictor(
 
 
 class Text(NamedTuple):
+    """Holds one text of the input, and the start and end of each of its sentences."""
+
     id: str | int | None
     text: str
     sentences: Sequence[tuple[int, int]]
+    location: Location | None = None
 
     @classmethod
     def of(cls, query: Prepared) -> "Text":
-        if len(query.sentences) == 1 or not query.sentences[0].source.offsets:
-            return cls(query.sentence.source.id, query.text, [(query.offsets[0][0], query.offsets[-1][1])])
-        edges = [(each.source.offsets[0][0], each.source.offsets[-1][1]) for each in query.sentences]
-        return cls(query.sentence.source.id, query.text, edges)
+        edges = [(query.offsets[0][0], query.offsets[-1][1])]
+        if len(query.sentences) > 1 and query.sentences[0].source.offsets:
+            edges = [(each.source.offsets[0][0], each.source.offsets[-1][1]) for each in query.sentences]
+        return cls(query.sentence.source.id, query.text, edges, query.sentence.location)
+
+    @property
+    def name(self) -> str:
+        """What a message calls it, since no message may quote it."""
+        return str(self.location or f"id {self.id}")
 
     @property
     def questions(self) -> list[str]:
         return [self.text[start:end] for start, end in self.sentences]
 
     def labelled(self, answers: Mapping[str, Annotation]) -> Sentence | None:
-        """None unless each of its sentences has an answer. Its intent is that of the first."""
+        """Return it as a labelled record, if each of its sentences has an answer. It takes the intent of the first."""
         if not all(question in answers for question in self.questions):
             return None
-        own = [(start, answers[self.text[start:end]]) for start, end in self.sentences]
-        spans = [Span(shift + start, shift + end, label) for shift, each in own for start, end, label in each.spans]
-        unknown = [Span(shift + start, shift + end, "") for shift, each in own for start, end in each.unknown]
+        spans, unknown = [], []
+        for (shift, _), question in zip(self.sentences, self.questions, strict=True):
+            spans += [Span(shift + start, shift + end, label) for start, end, label in answers[question].spans]
+            unknown += [Span(shift + start, shift + end, "") for start, end in answers[question].unknown]
         offsets = CUTTER.tokenizer.offsets(self.text)
         record = tag_words(self.text, offsets, spans, Location("the teacher's answer", 1), Findings())
         tags = list(record.tags or ())
         for start, end, _ in over_words(unknown, record.source.offsets):
             tags[start:end] = [None if tag == OUTSIDE else tag for tag in tags[start:end]]
-        intent = own[0][1].intent
-        source, labels = replace(record.source, id=self.id), {INTENT: intent} if intent else {}
-        return replace(record, tags=tags, source=source, labels=labels, location=None)
+        intent = answers[self.questions[0]].intent
+        labels = {INTENT: intent} if intent else {}
+        return replace(record, tags=tags, source=replace(record.source, id=self.id), labels=labels, location=None)
 
 
 def annotate(
@@ -92,7 +102,7 @@ def annotate(
     """
     import_plugins(include_package)
     with logging_unless_set_up():
-        asked = Teacher(
+        asked = CachingTeacher(
             teacher, Schema.read(schema), base_url=base_url, examples=read_examples(examples), max_tokens=max_tokens
         )
         records, shortfall = annotate_texts(asked, list(islice(read_texts(texts), n)))
@@ -101,24 +111,33 @@ def annotate(
         return records
 
 
-def annotate_texts(teacher: Teacher, texts: Sequence[Text]) -> tuple[list[dict[str, Any]], str]:
-    """The records, and what to say if any is missing."""
+def annotate_texts(teacher: CachingTeacher, texts: Sequence[Text]) -> tuple[list[dict[str, Any]], str]:
+    """Return a record for each text that was answered, and what to say if any was not."""
     if not texts:
         raise DataError("", "the input holds no text")
     answers = teacher.ask(question for text in texts for question in text.questions)
-    labelled = (text.labelled(answers) for text in texts)
+    labelled = [text.labelled(answers) for text in texts]
     records = [json_record(record) for record in labelled if record]
     if teacher.spending.requests:
         logger.info("Spent %s.", teacher.spending)
-    reason = f": {str(teacher.stopped_by).rstrip('.')}" if teacher.stopped_by else ""
-    shortfall = f"{len(texts) - len(records):,} of {len(texts):,} texts have no answer{reason}."
+    unanswered = [text.name for text, record in zip(texts, labelled, strict=True) if not record]
+    if not unanswered:
+        return records, ""
+    detail = str(teacher.stopped_by).rstrip(".") if teacher.stopped_by else some_of(unanswered)
+    shortfall = f"{len(unanswered):,} of {len(texts):,} texts have no answer: {detail}."
     if not records:
         raise SeqvatError(shortfall)
-    return records, f"{shortfall} A rerun asks for those alone." if len(records) < len(texts) else ""
+    return records, f"{shortfall} A rerun asks for those alone."
+
+
+def some_of(names: Sequence[str]) -> str:
+    """List the first few names, for a message."""
+    shown = ", ".join(names[:_MOST_NAMED])
+    return f"{shown} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else shown
 
 
 def read_texts(texts: Texts) -> Iterator[Text]:
-    """Without the blank ones."""
+    """Yield the texts that are not blank."""
     if isinstance(texts, str | os.PathLike):
         queries: Iterable[tuple[Location, Any]] = (each[:2] for each in TextsToTag().read(os.fspath(texts)))
     elif hasattr(texts, "columns"):  # a DataFrame would give its column names
@@ -128,7 +147,10 @@ def read_texts(texts: Texts) -> Iterator[Text]:
     for location, query in queries:
         if isinstance(query, DataError):
             raise query
-        if not is_missing(query) and (prepared := CUTTER.prepare(query, location)).offsets:
+        if is_missing(query):
+            continue
+        prepared = CUTTER.prepare(query, location)
+        if prepared.offsets:
             yield Text.of(prepared)
 
 

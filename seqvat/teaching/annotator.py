@@ -39,5 +39,13 @@ class Annotator(Registrable, ABC):
         """Yields each text that it has an answer for, with that answer, as soon as it has it."""
 
     def prompt(self, texts: Sequence[str]) -> str:
-        """What it would send for these texts, if it pays by the token."""
+        """Return what it would send for these texts, if it pays by the token."""
+        return ""
+
+    def serving_model(self, last_known: str) -> str:
+        """Name the model that would answer now, if the config does not settle that. Only its cached answers serve."""
+        return ""
+
+    def model_that_answered(self, text: str) -> str:
+        """Name the model whose answer for this text was just yielded, as `serving_model` would."""
         return ""

@@ -13,7 +13,7 @@ from seqvat.inference.predictor import BasePredictor
 from seqvat.teaching.annotating import CUTTER
 from seqvat.teaching.annotator import Annotation
 from seqvat.teaching.models import annotation_of
-from seqvat.teaching.teacher import Teacher
+from seqvat.teaching.teacher import CachingTeacher
 
 logger = logging.getLogger(__name__)
 
@@ -25,28 +25,37 @@ def sample_to_score(gold: Sequence[Sentence]) -> dict[str, Sentence]:
     return {_text_of(each): each for each in random.Random(0).sample(sentences, min(len(sentences), _MAX_SCORED))}
 
 
-def side_by_side(teacher: Teacher, student: BasePredictor, gold: Sequence[Sentence]) -> dict[str, Any]:
-    """Their scores for the schema's types on a sample of the gold sentences: on those that the teacher answered.
+def side_by_side(teacher: CachingTeacher, student: BasePredictor, gold: Sequence[Sentence]) -> dict[str, Any]:
+    """Score both for the schema's types, on those of a sample of the gold sentences that the teacher answered.
 
     If it answered none, the student is scored alone.
     """
     by_text = sample_to_score(gold)
     answers = teacher.ask(by_text)
-    if missing := len(by_text) - len(answers):
+    missing = len(by_text) - len(answers)
+    if missing:
         reason = f": {teacher.stopped_by}" if teacher.stopped_by else ""
         logger.warning("The teacher gave no answer for %d of %d gold sentences%s.", missing, len(by_text), reason)
     texts = [text for text in by_text if text in answers or not answers]
     scored, types = [by_text[text] for text in texts], teacher.schema.types
-    report = {"sentences": len(texts)} | ({"unanswered": missing} if missing else {})
-    theirs = {"teacher": _scores(scored, [answers[text] for text in texts], types)} if answers else {}
-    return report | theirs | {"student": _scores(scored, list(map(annotation_of, student.predict_batch(texts))), types)}
+    report: dict[str, Any] = {"sentences": len(texts)}
+    if missing:
+        report["unanswered"] = missing
+    if answers:
+        report["teacher"] = _scores(scored, [answers[text] for text in texts], types)
+    report["student"] = _scores(scored, _answers_of(student, texts), types)
+    return report
 
 
 def agreement(student: BasePredictor, answered: Sequence[Sentence]) -> dict[str, float]:
-    """How alike the two are on sentences that the student never saw. Both may be wrong."""
-    scores = _scores(answered, list(map(annotation_of, student.predict_batch(list(map(_text_of, answered))))))
+    """Measure how alike the two are on sentences that the student never saw. Both may be wrong."""
+    scores = _scores(answered, _answers_of(student, list(map(_text_of, answered))))
     names = {"f1": "spans", f"{INTENT}-accuracy": "intents"}
     return {"sentences": len(answered)} | {name: scores[key] for key, name in names.items() if key in scores}
+
+
+def _answers_of(student: BasePredictor, texts: Sequence[str]) -> list[Annotation]:
+    return list(map(annotation_of, student.predict_batch(texts)))
 
 
 def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Collection[str] = ()) -> dict[str, float]:
@@ -54,17 +63,23 @@ def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Coll
         return {span for span in spans if span.label in types or not types}
 
     pairs = [(counted(wanted), counted(found)) for wanted, found in map(_wanted_and_found, gold, answers)]
-    overall = span_scores(pairs) if any(wanted or found for wanted, found in pairs) else {}
-    keys = {"precision": "precision-overall", "recall": "recall-overall", "f1": "f1-measure-overall"}
-    scores = {name: overall[key] for name, key in keys.items() if overall}
-    hits = [each.labels[INTENT] == own.intent for each, own in zip(gold, answers, strict=True) if INTENT in each.labels]
+    scores = {}
+    if any(wanted or found for wanted, found in pairs):
+        overall = span_scores(pairs)
+        keys = {"precision": "precision-overall", "recall": "recall-overall", "f1": "f1-measure-overall"}
+        scores = {name: overall[key] for name, key in keys.items()}
+    hits = [
+        sentence.labels[INTENT] == answer.intent
+        for sentence, answer in zip(gold, answers, strict=True)
+        if INTENT in sentence.labels
+    ]
     if hits and any(answer.intent for answer in answers):
         scores[f"{INTENT}-accuracy"] = sum(hits) / len(hits)
     return scores
 
 
 def _wanted_and_found(gold: Sentence, answer: Annotation) -> tuple[set[Span], set[Span]]:
-    """Over the characters of the sentence, without what touches a word whose gold tag is unknown."""
+    """Return the gold and the answered spans over characters, without what touches a word of unknown gold tag."""
     _, offsets = placed_words(gold)
     offsets = [(start - offsets[0][0], end - offsets[0][0]) for start, end in offsets]
     unknown = [place for place, tag in zip(offsets, tags_of(gold), strict=True) if tag is None]

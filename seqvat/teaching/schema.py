@@ -35,24 +35,28 @@ class Schema:
             given = _as_written(compose(read_text(where).replace("\t", " "), where), where)  # JSON may have tabs
         if not isinstance(given, Mapping):
             given = {"types": given}
-        for key in given.keys() - _KEYS:
-            raise DataError(where, f"unknown key {key!r}. {did_you_mean(str(key), _KEYS)}")
+        for key in given:
+            if key not in _KEYS:
+                raise DataError(where, f"unknown key {key!r}. {did_you_mean(str(key), _KEYS)}")
         types, intents = (_described(given.get(key) or {}, key, where) for key in ("types", "intents"))
         if not (types or intents):
             raise DataError(where, "it names no `types` and no `intents`")
-        if not isinstance(about := given.get("about") or "", str):
+        about = given.get("about") or ""
+        if not isinstance(about, str):
             raise DataError(where, "`about` must be text")
         return cls(about=about.strip(), types=types, intents=intents)
 
 
 def named(label: object, names: Iterable[str]) -> str | None:
-    """The one of `names` that a teacher means, though it may write it in another case."""
+    """Return the one of `names` that a teacher means, though it may write it in another case."""
     names, wanted = list(names), str(label).strip()
-    return wanted if wanted in names else next((name for name in names if name.casefold() == wanted.casefold()), None)
+    if wanted in names:
+        return wanted
+    return next((name for name in names if name.casefold() == wanted.casefold()), None)
 
 
 def _as_written(node: Any, where: str, depth: int = 0) -> Any:
-    """Every scalar stays text, since YAML would make `false` of an intent called `no`."""
+    """Read a YAML node with every scalar as text, since YAML would make `false` of an intent called `no`."""
     if node is None or node.id == "scalar":
         return "" if node is None or (depth > 0 and node.tag.endswith(":null")) else node.value
     if depth > 1:

@@ -1,6 +1,7 @@
 """The tokens that a job has paid for, and its limit."""
 
 import threading
+from collections.abc import Callable
 
 from seqvat.common.errors import SeqvatError
 
@@ -10,7 +11,10 @@ class OutOfTokens(SeqvatError):
 
 
 class Spending:
-    """A request reserves the most that it could cost before it is sent, so the limit holds with many under way."""
+    """Counts requests and tokens.
+
+    A request reserves the most that it could cost before it is sent, so the limit holds with many under way.
+    """
 
     def __init__(self, limit: int | None = None) -> None:
         self.limit = limit
@@ -18,6 +22,8 @@ class Spending:
         self.tokens = 0
         self.is_exact = True
         """False once a request has been counted at its reservation, for want of the server's own count."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called before each request is sent and after it has ended, by one thread at a time."""
         self._reserved = 0
         self._settled = threading.Condition()
 
@@ -26,7 +32,7 @@ class Spending:
         return float("inf") if self.limit is None else self.limit - self.tokens
 
     def reserve(self, most: int) -> None:
-        """Waits for the requests under way, if they might leave enough."""
+        """Count a request and set its tokens aside. Wait for the requests under way, if they might leave enough."""
         with self._settled:
             self._settled.wait_for(lambda: not self._reserved or self._reserved + most <= self.left)
             if most > self.left:
@@ -34,15 +40,17 @@ class Spending:
                     f"the limit of {self.limit:,} tokens is reached: {self.tokens:,} are spent, "
                     f"and the next request could take {most:,}"
                 )
+            self.requests += 1
+            self.on_change()
             self._reserved += most
 
     def settle(self, reserved: int, used: int | None) -> None:
         with self._settled:
             self._reserved -= reserved
-            self.requests += 1
             self.tokens += reserved if used is None else used
             self.is_exact &= used is not None
             self._settled.notify_all()
+            self.on_change()
 
     def __str__(self) -> str:
         return f"{'' if self.is_exact else 'at most '}{self.tokens:,} tokens in {self.requests:,} requests"

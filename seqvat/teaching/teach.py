@@ -4,8 +4,8 @@ import heapq
 import json
 import logging
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -26,11 +26,11 @@ from seqvat.data.word_rule import straightened
 from seqvat.evaluation.selection import Neighbours, for_doccano, select
 from seqvat.formats.readers.records.memory import Data, as_path
 from seqvat.formats.writers import json_record, write_json_lines
-from seqvat.teaching.annotating import CUTTER, Text, Texts, read_examples, read_gold, read_texts
+from seqvat.teaching.annotating import CUTTER, Text, Texts, read_examples, read_gold, read_texts, some_of
 from seqvat.teaching.comparison import agreement, sample_to_score, side_by_side
 from seqvat.teaching.schema import Schema, SchemaSource
 from seqvat.teaching.spending import OutOfTokens
-from seqvat.teaching.teacher import Teacher, TeacherSource
+from seqvat.teaching.teacher import CachingTeacher, TeacherSource
 from seqvat.training import run_folder
 from seqvat.training.experiment import Experiment, Overrides, assemble_config
 
@@ -77,10 +77,10 @@ def teach(
         gold = {"train": train, "dev": dev, "test": test}
         paths = {name: stack.enter_context(as_path(data, name)) for name, data in gold.items() if data is not None}
         shown = examples_to_show(examples, paths.get("train"), config, [overrides])
-        asked = Teacher(teacher, Schema.read(schema), base_url=base_url, examples=shown, max_tokens=max_tokens)
+        asked = CachingTeacher(teacher, Schema.read(schema), base_url=base_url, examples=shown, max_tokens=max_tokens)
         folder = Path(serialization_dir or stack.enter_context(tempfile.TemporaryDirectory(prefix="seqvat-")))
-        course = Course(asked, read_texts(texts), paths, config, [overrides], n=n, rounds=rounds, device=device)
-        return course.run(folder, force=force)
+        job = TeachingJob(asked, read_texts(texts), paths, config, [overrides], n=n, rounds=rounds, device=device)
+        return job.run(folder, force=force)
 
 
 def examples_to_show(
@@ -89,15 +89,15 @@ def examples_to_show(
     config: str | Path | Mapping[str, Any] | None,
     overrides: Sequence[Overrides],
 ) -> list[Sentence]:
-    """By default the gold training data, read as the student reads it."""
+    """Read the examples for prompts. By default they are the gold training data, read as the student reads it."""
     if examples is not None:
         return read_examples(examples)
     return read_examples(train, assemble_config(config or "few_label", *overrides).get("dataset_reader"))
 
 
 @dataclass
-class _Progress:
-    """It is stored, so that a job that goes on asks nothing else."""
+class _JobState:
+    """Holds what a job has asked and spent. It is stored, so that a job that goes on asks nothing else."""
 
     job: str
     questions: list[list[str]] = field(default_factory=list)
@@ -107,12 +107,15 @@ class _Progress:
     format_version: int = FORMAT
 
 
-class Course:
-    """`gold` has the paths of any "train", "dev" and "test" data. All is checked here, before anything is paid for."""
+class TeachingJob:
+    """Asks a teacher in rounds, and trains a student. All is checked on construction, before anything is paid for.
+
+    `gold` has the paths of any "train", "dev" and "test" data.
+    """
 
     def __init__(
         self,
-        teacher: Teacher,
+        teacher: CachingTeacher,
         texts: Iterable[Text],
         gold: Mapping[str, str],
         config: str | Path | Mapping[str, Any] | None,
@@ -134,7 +137,9 @@ class Course:
         self.gold = {name: read_gold(path, name, readers[name]) for name, path in gold.items()}
         for name, records in self.gold.items():
             teacher.schema.refuse_if_unrelated(types_in(records), gold[name])
-        pool = _sample_of(texts, chain.from_iterable(self.gold.values()), self.experiment.random_seed)
+        self._origins = _sample_of(texts, chain.from_iterable(self.gold.values()), self.experiment.random_seed)
+        self._unanswered: list[str] = []
+        pool = list(self._origins)
         held_out = 0 if "dev" in gold else min(_MAX_HELD_OUT, min(n, len(pool)) // 10)
         self.held_out, self.pool = pool[:held_out], pool[held_out:]
         count = min(n, len(pool)) - held_out
@@ -153,41 +158,53 @@ class Course:
         # The digest covers the recipe, which may have changed since an earlier release made the folder. Such a folder
         # is known by its questions and answers instead, and its run keeps the settings that it began with.
         is_older = progress.format_version < FORMAT and not force
-        if force or not (self._could_have_asked(progress.questions) if is_older else progress.job == job):
+        is_this_job = self._could_have_asked(progress.questions) if is_older else progress.job == job
+        if force or not is_this_job:
             if (folder / "run.json").exists() and not force:
                 raise _another_run(folder)
             run_folder.refuse_if_taken(folder, recover=False, force=True)
-            progress, is_older = _Progress(job), False
+            progress, is_older = _JobState(job), False
         state.parent.mkdir(parents=True, exist_ok=True)
-        with claimed(state, name=folder):
-            try:
-                held_out = self._answered(self.held_out)
-                answers = self._ask_in_rounds(progress, state)
-                if is_older and not _has_only(folder / ANSWERS, answers):
-                    raise _another_run(folder)
-                write_json_lines(folder / ANSWERS, answers)
-                is_the_same, progress.trained_on = (
-                    progress.trained_on == digest_of_json(answers),
-                    digest_of_json(answers),
-                )
-                write_json(state, vars(progress))
-                student = self._fit(answers, serialization_dir=folder, recover=is_the_same, force=not is_the_same)
-                report = {"answers": len(answers)} | self._compare(student, held_out, folder)
-            finally:
-                spending = self.teacher.spending
-                now = {"requests": spending.requests, "tokens": spending.tokens}
-                progress.spent = {name: count + progress.spent.get(name, 0) for name, count in now.items()}
-                write_json(state, vars(progress))
-                if spending.requests:
-                    logger.info("Spent %s.", spending)
+        with claimed(state, name=folder), self._recording_spending(progress, state):
+            held_out = self._answered(self.held_out)
+            answers = self._ask_in_rounds(progress, state)
+            if is_older and not _has_only(folder / ANSWERS, answers):
+                raise _another_run(folder)
+            write_json_lines(folder / ANSWERS, answers)
+            answers_digest = digest_of_json(answers)
+            is_the_same = progress.trained_on == answers_digest
+            progress.trained_on = answers_digest
+            write_json(state, vars(progress))
+            student = self._fit(answers, serialization_dir=folder, recover=is_the_same, force=not is_the_same)
+            report = {"answers": len(answers)} | self._compare(student, held_out, folder)
+            if self._unanswered:
+                report["unanswered"] = [self._origins[text] for text in self._unanswered]
             write_json(folder / REPORT, report | {"spent": progress.spent})
             return student
+
+    @contextmanager
+    def _recording_spending(self, progress: _JobState, state: Path) -> Iterator[None]:
+        """Store the total of this and earlier commands at every request, so that a kill loses none of it."""
+        spending, earlier = self.teacher.spending, dict(progress.spent)
+
+        def record() -> None:
+            now = {"requests": spending.requests, "tokens": spending.tokens}
+            progress.spent = {name: count + earlier.get(name, 0) for name, count in now.items()}
+            write_json(state, vars(progress))
+
+        spending.on_change = record
+        record()
+        try:
+            yield
+        finally:
+            if spending.requests:
+                logger.info("Spent %s.", spending)
 
     def _could_have_asked(self, questions: Sequence[Sequence[str]]) -> bool:
         sizes = [len(each) for each in questions]
         return sizes == self.sizes[: len(sizes)] and set(self.pool).issuperset(chain.from_iterable(questions))
 
-    def _ask_in_rounds(self, progress: _Progress, state: Path) -> Records:
+    def _ask_in_rounds(self, progress: _JobState, state: Path) -> Records:
         answers: Records = []
         for number, size in enumerate(self.sizes):
             if number == len(progress.questions):
@@ -206,22 +223,33 @@ class Course:
         return answers
 
     def _answered(self, questions: Sequence[str]) -> list[Sentence]:
-        answers, stopped_by = self.teacher.ask(questions), self.teacher.stopped_by
+        """Ask about sentences, and return those that were answered as labelled records."""
+        answers = self.teacher.ask(questions)
+        stopped_by = self.teacher.stopped_by
         if stopped_by and not isinstance(stopped_by, OutOfTokens):
             raise SeqvatError(f"{stopped_by}\nThe answers so far are kept, and a rerun goes on from them.")
-        return list(filter(None, (Text(None, text, [(0, len(text))]).labelled(answers) for text in questions)))
+        unanswered = [text for text in questions if text not in answers]
+        if unanswered and not stopped_by:
+            self._unanswered += unanswered
+            origins = some_of([self._origins[text] for text in unanswered])
+            logger.warning("The teacher gave no answer for a sentence of %s. Training goes on without.", origins)
+        records = (Text(None, text, [(0, len(text))]).labelled(answers) for text in questions)
+        return list(filter(None, records))
 
     def _varied(self, size: int) -> list[str]:
-        """A random sample, in which no two are much alike unless there are too few others."""
+        """Choose a random sample, in which no two are much alike unless there are too few others."""
         chosen, unlike = Neighbours(), list[str]()
         for text in self.pool:
-            if len(unlike) < size and not chosen.has_one_like(words := CUTTER.tokenizer.split(text)):
+            if len(unlike) == size:
+                break
+            words = CUTTER.tokenizer.split(text)
+            if not chosen.has_one_like(words):
                 chosen.add(words)
                 unlike.append(text)
         return list(dict.fromkeys([*unlike, *self.pool]))[:size]
 
     def _doubted(self, answers: Records, asked: Sequence[str], size: int) -> list[str]:
-        """By a draft of the student, which has fewer steps and no regularizers."""
+        """Choose the sentences that a draft of the student doubts most. It has fewer steps and no regularizers."""
         steps = min(self.experiment.trainer.max_steps or _STEPS_OF_A_DRAFT, _STEPS_OF_A_DRAFT)
         quick = {f"regularizers.{name}": None for name in self.experiment.regularizers}
         quick_trainer = {"trainer": {"max_steps": steps, "calibrate": False, "fit_consistency": False}}
@@ -236,11 +264,13 @@ class Course:
     def _fit(self, answers: Records, *, is_draft: bool = False, **options: Any) -> Predictor:
         train, dev, test = map(self.paths.get, ("train", "dev", "test"))
         raw = self.pool if self.experiment.uses_raw_text else None
-        options = options if is_draft else options | {"overrides": {"test_data_path": test}}
+        if not is_draft:
+            options["overrides"] = {"test_data_path": test}
         return fit(train, dev, raw, self.config, weak=answers, device=self.device, **options)
 
     def _compare(self, student: Predictor, held_out: Sequence[Sentence], folder: Path) -> dict[str, Any]:
-        if untaught := [name for name in self.teacher.schema.types if name not in student.span_labels]:
+        untaught = [name for name in self.teacher.schema.types if name not in student.span_labels]
+        if untaught:
             logger.warning("The teacher marked no %s, so the model cannot find any.", ", ".join(untaught))
         report: dict[str, Any] = {
             name: side_by_side(self.teacher, student, self.gold[name]) for name in ("dev", "test") if name in self.gold
@@ -252,10 +282,10 @@ class Course:
         return report
 
 
-def _read_progress(state: Path) -> _Progress:
+def _read_progress(state: Path) -> _JobState:
     if not state.exists():
-        return _Progress("")
-    progress = _Progress(**{"format_version": 3} | json.loads(state.read_bytes()))  # format 3 wrote no number
+        return _JobState("")
+    progress = _JobState(**{"format_version": 3} | json.loads(state.read_bytes()))  # format 3 wrote no number
     refuse_if_newer(progress.format_version, state.parent.parent)
     return progress
 
@@ -271,18 +301,23 @@ def _another_run(folder: Path) -> SeqvatError:
     return SeqvatError(f"{folder} holds another run. {to_force} replaces it, and cached answers still serve.")
 
 
-def _sample_of(texts: Iterable[Text], gold: Iterable[Sentence], seed: int) -> list[str]:
-    """Distinct sentences that have no gold labels, in an order that is random, and whatever the order of the input."""
+def _sample_of(texts: Iterable[Text], gold: Iterable[Sentence], seed: int) -> dict[str, str]:
+    """Sample distinct sentences that have no gold labels, each with the name of its text.
+
+    Their order is random, and does not depend on the order of the input.
+    """
     labelled = set(map(text_key, CUTTER.segmenter.cut(filter(None, gold))))
-    kept: dict[str, str] = {}
-    for sentence in chain.from_iterable(text.questions for text in texts):
-        if (key := text_key(Sentence(CUTTER.tokenizer.split(straightened(sentence))))) not in labelled:
-            kept.setdefault(digest_of_json([seed, key]), sentence)
-        if len(kept) > 2 * _MAX_POOL:
-            kept = dict(heapq.nsmallest(_MAX_POOL, kept.items()))
+    kept: dict[str, tuple[str, str]] = {}
+    for text in texts:
+        for sentence in text.questions:
+            key = text_key(Sentence(CUTTER.tokenizer.split(straightened(sentence))))
+            if key not in labelled:
+                kept.setdefault(digest_of_json([seed, key]), (sentence, text.name))
+            if len(kept) > 2 * _MAX_POOL:
+                kept = dict(heapq.nsmallest(_MAX_POOL, kept.items()))
     if not kept:
         raise DataError("", "the input holds no text" + (" but that of the gold labels" if labelled else ""))
-    return [sentence for _, sentence in heapq.nsmallest(_MAX_POOL, kept.items())]
+    return dict(named_sentence for _, named_sentence in heapq.nsmallest(_MAX_POOL, kept.items()))
 
 
 def _for_a_person(answered: Sentence) -> dict[str, Any]:

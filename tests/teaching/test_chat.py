@@ -5,13 +5,15 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import seqvat
 from seqvat import ConfigError, SeqvatError
+from seqvat.teaching.chat_connection import is_this_machine
 from tests.chat_server import StandIn, asked_in, completion
-from tests.paths import TRAIN
+from tests.paths import FIXTURES, TRAIN
 
 PAIR = ["boil two eggs", "fry some kale"]
 
@@ -59,7 +61,11 @@ def test_another_teacher_or_prompt_is_asked_anew(annotate, server, change):
 @pytest.mark.parametrize(
     ("text", "quoted", "spans", "tags"),
     [
-        ("Ann met Ann", [("Ann", "x")], [(0, 3, "x"), (8, 11, "x")], "B-x O B-x"),
+        ("Ann met Ann", [("Ann", "x"), ("Ann", "x")], [(0, 3, "x"), (8, 11, "x")], "B-x O B-x"),
+        ("May left in May", [("May", "x")], [], "? O O ?"),
+        ("May met Bo in May", [("May", "x"), ("Bo", "x")], [(0, 3, "x"), (8, 10, "x")], "B-x O B-x O ?"),
+        ("In May Bo met May", [("Bo", "y"), ("May", "x")], [(7, 9, "y"), (14, 17, "x")], "O ? B-y O B-x"),
+        ("May may go", [("May", "x")], [(0, 3, "x")], "B-x O O"),
         ("Ann met Ann", [("Ann", "x"), ("Ann", "Y")], [(0, 3, "x"), (8, 11, "y")], "B-x O B-y"),
         ("York or New York", [("York", "x"), ("New York", "y")], [(0, 4, "x"), (8, 16, "y")], "B-x O B-y I-y"),
         ("party art", [("art", "x")], [(6, 9, "x")], "O B-x"),
@@ -116,7 +122,11 @@ def test_a_document_is_asked_by_the_sentence_and_answered_whole_or_not_at_all(an
         lambda answers: (200, "<html>Please log in</html>"),
         lambda answers: (200, {"choices": []}),
         lambda answers: (400, {"error": {"message": "flagged"}}),
+        lambda answers: (403, "<html>Blocked by the firewall</html>"),
+        lambda answers: (451, {}),
         lambda answers: (503, {}),
+        lambda answers: (200, completion("<think>" + json.dumps({"answers": answers}))),
+        lambda answers: (200, completion(json.dumps({"answers": answers}) + "</think>I cannot.")),
         lambda answers: reply([]),
         lambda answers: reply(answers * 2),
         lambda answers: reply([{"id": each["id"]} for each in answers]),
@@ -127,13 +137,15 @@ def test_a_document_is_asked_by_the_sentence_and_answered_whole_or_not_at_all(an
 def test_a_failed_answer_is_never_no_entity_and_spoils_no_other(annotate, server, caplog, fault):
     server.fault = lambda body, answers: "eggs" in body["messages"][-1]["content"] and fault(answers)
     assert [record["text"] for record in annotate(PAIR)] == PAIR[1:]
-    assert "1 of 2 texts have no answer" in caplog.text
+    assert "1 of 2 texts have no answer: <texts>" in caplog.text
     server.fault = lambda body, answers: None
     assert len(annotate(PAIR)) == 2
-    assert server.answered == PAIR[::-1]
+    assert [text for text in server.answered if text in PAIR] == PAIR[::-1]
 
 
-@pytest.mark.parametrize("form", ["```json\n%s\n```", "<think>{maybe}</think>Here: %s"])
+@pytest.mark.parametrize(
+    "form", ["```json\n%s\n```", "<think>{maybe}</think>Here: %s", 'As in {"answers": [{"id": "..."}]}: %s [1]']
+)
 def test_a_server_that_ignores_the_format_and_gives_no_usage(annotate, server, caplog, form):
     server.answers = {PAIR[0]: quotes(("eggs", "food"))}
     server.fault = lambda body, answers: (200, completion(form % json.dumps({"answers": answers[::-1]})))
@@ -144,12 +156,12 @@ def test_a_server_that_ignores_the_format_and_gives_no_usage(annotate, server, c
 
 def test_parameters_that_a_server_refuses_are_left_out_but_a_limit_always_stays(annotate, server):
     def refuse(body, answers):
-        names = sorted(body.keys() & {"max_tokens", "temperature", "response_format"})
+        names = sorted(body.keys() & {"max_tokens", "response_format"})
         return names and (400, {"error": {"message": "Unsupported.", "param": names[0]}})
 
     server.fault = refuse
     assert len(annotate(PAIR, settings={"batch_size": 1, "concurrency": 1})) == 2
-    assert len(server.requests) == 5
+    assert len(server.requests) == 4
     assert all(len(body.keys() & {"max_tokens", "max_completion_tokens"}) == 1 for body in server.requests)
 
 
@@ -172,11 +184,12 @@ def test_a_server_that_is_down_costs_nothing():
             )
 
 
-def test_texts_that_always_fail_do_not_keep_a_rerun_from_the_others(annotate, server):
+def test_texts_that_always_fail_do_not_keep_a_rerun_from_the_others(annotate, server, caplog):
     texts, settings = [f"text {number}" for number in range(12)], {"batch_size": 1, "concurrency": 1}
     server.fault = lambda body, answers: asked_in(body)[0]["text"] in texts[1:6] and reply([])
     assert len(annotate(texts, settings=settings)) == 1
     assert len(annotate(texts, settings=settings)) == 7
+    assert "in a row" not in caplog.messages[-1]
 
 
 def test_an_answer_without_a_known_intent_is_no_answer(annotate, server):
@@ -202,6 +215,7 @@ def test_a_busy_server_is_asked_again(annotate, server):
     [
         ((429, {"error": {"code": "insufficient_quota"}}), "answers 429.*insufficient_quota"),
         ((401, {"error": {"message": "Incorrect API key: sk-secret"}}), r"answers 401.*key: \[key\]"),
+        ((403, {"error": "unsupported country"}), "answers 403.*unsupported country"),
         ((200, completion("sorry")), "batches in a row got no usable answer"),
         ((200, completion("{}") | {"usage": {"prompt_tokens": 1024}}), "read only 1,024 tokens"),
     ],
@@ -227,10 +241,117 @@ def test_text_goes_to_no_other_server(annotate, server, monkeypatch):
 
 
 def test_there_is_no_default_server():
-    from seqvat.teaching.chat import Chat
-
     with pytest.raises(ConfigError, match="name the server with base_url"):
-        Chat(schema=seqvat.Schema(), model="m")._client  # noqa: B018
+        seqvat.annotate(PAIR, ["x"], "chat:m")
+
+
+@pytest.mark.parametrize("line", (FIXTURES / "teaching/chat_replies.jsonl").read_text().splitlines(), ids=range(3))
+def test_an_answer_among_thoughts_and_notes(annotate, server, line):
+    server.fault = lambda body, answers: (200, completion(json.loads(line.replace("ID", answers[0]["id"]))["content"]))
+    (record,) = annotate([json.loads(line)["text"]], ["PER", "LOC"])
+    assert [(span["label"], span["text"]) for span in record["spans"]] == [("PER", "Mira Tolan"), ("LOC", "Kelsow")]
+
+
+@pytest.mark.parametrize("shown_in", ["replies", "listing", "weights"])
+def test_a_server_that_ignores_the_name_never_gets_another_models_answers(annotate, server, shown_in):
+    def labels_from(name, label):
+        server.model = name if shown_in == "replies" else "m"
+        listings = {"listing": [{"id": name}], "weights": [{"id": "other"}, {"id": "m", "meta": {"size": name}}]}
+        server.listing = listings.get(shown_in)
+        server.answers = {PAIR[0]: quotes(("eggs", label))}
+        return [label for *_, label in spans_of(annotate(PAIR[:1], ["x", "y"])[0])]
+
+    assert [labels_from("a.gguf", "x"), labels_from("b.gguf", "y"), labels_from("a.gguf", "x")] == [["x"], ["y"], ["x"]]
+    assert server.answered.count(PAIR[0]) == 2
+
+
+def test_a_model_that_changes_during_a_job_keeps_only_its_answers(annotate, server):
+    def swap(body, answers):
+        server.model = "a" if len(server.requests) == 1 else "b"
+
+    server.fault = swap
+    for _ in range(2):
+        annotate(PAIR, settings={"batch_size": 1, "concurrency": 1})
+    assert list(map(server.answered.count, PAIR)) == [2, 1]
+
+
+def test_a_listed_model_needs_no_request_on_a_rerun(annotate, server):
+    server.model, server.listing = "m", [{"id": "m", "created": 1}, {"id": "n"}]
+    annotate(PAIR)
+    server.listing = [{"id": "m", "created": 2}]
+    assert len(annotate(PAIR)) == 2 and len(server.requests) == 1
+
+
+def test_the_users_parameters_are_sent_and_never_dropped(annotate, server):
+    annotate(PAIR)
+    parameters = {"temperature": 0.6, "chat_template_kwargs": {"enable_thinking": False}, "max_completion_tokens": 99}
+    annotate(PAIR, settings={"parameters": parameters | {"response_format": None}})
+    default, chosen = server.requests
+    assert "temperature" not in default
+    assert chosen == {"model": "m", "messages": default["messages"], **parameters}
+    server.fault = lambda body, answers: "top_k" in body and (400, {"error": "unknown field top_k"})
+    with pytest.raises(SeqvatError, match=r"answers 400.*unknown field top_k"):
+        annotate(PAIR, settings={"parameters": {"top_k": 20}})
+    with pytest.raises(ConfigError, match=r"parameters\.stream"):
+        annotate(PAIR, settings={"parameters": {"stream": True}})
+
+
+def test_a_query_and_the_users_headers_are_sent_but_not_openais(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-private")
+    for key in ("first", "renewed"):
+        teacher = {"type": "chat", "model": "m", "headers": {"api-key": key}}
+        seqvat.annotate(PAIR, ["x"], teacher, base_url=f"{server.url}?api-version=2024-10-21")
+    ((path, headers),) = server.heads
+    assert (path, headers["api-key"]) == ("/v1/chat/completions?api-version=2024-10-21", "first")
+    assert "private" not in str(headers)
+
+
+def test_a_busy_server_that_names_no_time_is_given_over_a_minute(annotate, server, monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    server.fault = lambda body, answers: sum(waits) < 61 and (429, {}, {"retry-after-ms": None})
+    assert len(annotate(PAIR, settings={"max_retries": 4})) == 2
+
+
+def test_a_refusal_that_echoes_the_request_is_not_logged_and_changes_no_other(annotate, server, caplog):
+    texts = ["Zoë Müller\tleft Kelsow", "fry some kale"]
+
+    def echo(body, answers):
+        said = {"error": "Flagged: 'Zoë Müller left Kels", "cut": "Mü...ow", "last": body["messages"][-1]}
+        return "Kelsow" in str(body) and (
+            400,
+            said | {name: body.get(name) for name in ("max_tokens", "response_format")},
+        )
+
+    server.fault = echo
+    assert len(annotate(texts)) == 1
+    assert "answers 400" in caplog.text and "Flagged" in caplog.text
+    assert not any(part in caplog.text for part in ("Zo", "Mü", "ller", "Kels", "kale"))
+    assert server.requests[-1]["max_tokens"] == 4096 and "response_format" in server.requests[-1]
+
+
+@pytest.mark.parametrize(("bound", "named"), [("127.0.0.1", "0.0.0.0"), ("127.0.1.1", "127.0.1.1")])
+def test_no_address_of_this_machine_goes_through_a_proxy(monkeypatch, bound, named):
+    with StandIn({}).running() as proxy, StandIn({}, bound).running() as server:
+        for name, value in {"HTTP_PROXY": proxy.url, "http_proxy": proxy.url, "NO_PROXY": "", "no_proxy": ""}.items():
+            monkeypatch.setenv(name, value)
+        seqvat.annotate(PAIR, ["x"], "chat:m", base_url=server.url.replace(bound, named))
+    assert server.requests and not proxy.requests
+
+
+def test_which_hosts_are_this_machine():
+    assert all(map(is_this_machine, ["localhost.", "llm.localhost", "127.1", "::", "::1", "::ffff:127.0.0.1"]))
+    assert not any(map(is_this_machine, ["localhost.example.org", "192.0.2.1", "2001:db8::1"]))
+
+
+def test_two_jobs_at_once_pay_once(annotate, server, known):
+    texts = [record["text"] for record in known[:48]]
+    server.fault = lambda body, answers: time.sleep(0.2)
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(annotate, [texts, texts[::-1]])
+    assert first == second[::-1]
+    assert sorted(server.answered) == sorted(texts)
 
 
 def test_a_text_cannot_pose_as_another_or_end_the_message(annotate, server):

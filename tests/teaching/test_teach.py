@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from seqvat.serving.server import create_app
 from seqvat.teaching import teach as teaching
 from seqvat.teaching.annotating import read_gold
 from seqvat.teaching.comparison import side_by_side
-from seqvat.teaching.teacher import Teacher
+from seqvat.teaching.teacher import CachingTeacher
 from seqvat.testing import tiny_config
+from tests.chat_server import asked_in
 from tests.paths import DEV
 from tests.test_docs import blocks, follow
 
@@ -66,10 +68,10 @@ def test_with_gold_dev_both_are_scored_and_its_text_never_trains(teach, server, 
 def test_both_are_scored_on_the_schemas_types_and_a_silent_teacher_is_named(model, server, caplog):
     student, gold = seqvat.load(model), read_gold(DEV, "dev")
     schema = seqvat.Schema.read(student.span_labels[:1])
-    scores = side_by_side(Teacher(model, schema), student, gold)
+    scores = side_by_side(CachingTeacher(model, schema), student, gold)
     assert scores["teacher"] == scores["student"]
     server.fault = lambda body, answers: (401, {})
-    alone = side_by_side(Teacher("chat:m", schema, base_url=server.url), student, gold)
+    alone = side_by_side(CachingTeacher("chat:m", schema, base_url=server.url), student, gold)
     assert alone == {"sentences": scores["sentences"], "unanswered": scores["sentences"], "student": scores["student"]}
     assert "answers 401" in caplog.text
 
@@ -89,6 +91,38 @@ def test_it_goes_on_after_a_failure_or_a_limit_and_keeps_a_persons_work(teach, s
         teach(n=30)
     assert teach(n=30, force=True)[1]["answers"] == 27
     assert (tmp_path / "run/to_correct.jsonl").read_text() == "corrected"
+
+
+def test_a_refused_sentence_is_named_and_costs_only_itself(teach, server, known, caplog):
+    refused = []
+
+    def refuse_one(body, answers):
+        texts = [each["text"] for each in asked_in(body)]
+        if not refused and len(server.answered) >= 6:
+            refused.append(texts[0])
+        return any(text in refused[:1] for text in texts) and (403, {})
+
+    server.fault = refuse_one
+    _, report = teach(rounds=1)
+    number = [record["text"] for record in known].index(refused[0]) + 1
+    (place,) = report["unanswered"]
+    assert report["answers"] == 53 and re.findall(r"\d+", place) == [str(number)]
+    assert place in caplog.text and refused[0] not in caplog.text
+
+
+def test_what_a_killed_job_spent_is_in_the_report(teach, server, tmp_path):
+    state, at_the_kill = tmp_path / "run/.seqvat/teach.json", []
+
+    def stop_at_the_second(body, answers):
+        if len(server.requests) == 2:
+            at_the_kill.append(state.read_bytes())
+        return len(server.requests) == 2 and (401, {})
+
+    server.fault = stop_at_the_second
+    with pytest.raises(SeqvatError, match="401"):
+        teach(n=12, rounds=2)
+    state.write_bytes(at_the_kill[0])
+    assert teach(n=12, rounds=2)[1]["spent"] == {"requests": len(server.requests), "tokens": server.billed}
 
 
 def test_mistakes_are_found_before_anything_is_paid_for(teach, server, write):
