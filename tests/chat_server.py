@@ -4,6 +4,7 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 
 def completion(content, finish_reason="stop", **message):
@@ -36,6 +37,11 @@ class StandIn(ThreadingHTTPServer):
             return {"spans": spans, **record.get("labels", {})}
 
         return cls({record["text"]: answer(record) for record in records})
+
+    def server_bind(self):
+        """Bind without asking a name server for the host's name."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
     def handle_error(self, request, client_address):
         """A client that is killed hangs up."""
