@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
-from seqvat.cli.prediction_formats import output_format_of
+from seqvat.api.prediction_formats import output_format_of
 
 import seqvat
 from seqvat.evaluation.scoring import evaluate
