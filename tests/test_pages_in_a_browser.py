@@ -11,9 +11,9 @@ from urllib.parse import quote, urlsplit
 import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect, sync_playwright
-from seqvat.api.prediction_formats import output_format_of
 
 import seqvat
+from seqvat.api.prediction_formats import output_format_of
 from seqvat.evaluation.scoring import evaluate
 from seqvat.reports.error_report import render_comparison, render_error_report
 from seqvat.serving.server import create_app

@@ -9,7 +9,7 @@ import click
 from seqvat.common.errors import DataError
 
 if TYPE_CHECKING:
-    from seqvat.formats.texts_to_tag import InputFormat, InputRecord, OnError
+    from seqvat.formats.texts_to_tag import InputFormat, OnError
     from seqvat.inference.cutting import Prepared, TextCutter
     from seqvat.inference.predictor import BasePredictor
 
@@ -40,21 +40,14 @@ def input_flags(function: Any) -> Any:
     return function
 
 
-def read_inputs(path: str, *, input_format: "InputFormat", **options: Any) -> Iterator["InputRecord"]:
-    """Yield the records of `path`, as the flags describe it."""
-    from seqvat.formats.texts_to_tag import TextsToTag
-
-    return TextsToTag(format=input_format, **options).read(path)
-
-
 def prepared_records(
-    cutter: "BasePredictor | TextCutter", path: str, *, on_error: "OnError", **options: Any
+    cutter: "BasePredictor | TextCutter", path: str, *, on_error: "OnError", input_format: "InputFormat", **options: Any
 ) -> Iterator[tuple[str | int, "Prepared"]]:
     """Yield the id of each record that can be read, and the record cut into words and sentences."""
-    from seqvat.formats.texts_to_tag import BadRecords
+    from seqvat.formats.texts_to_tag import BadRecords, TextsToTag
 
     bad_records = BadRecords(on_error)
-    for record in read_inputs(path, **options):
+    for record in TextsToTag(format=input_format, **options).read(path):
         if isinstance(record.query, DataError):
             bad_records.meet(record.query)
             continue

@@ -14,7 +14,7 @@ from seqvat.cli import options
 from seqvat.cli.input_flags import input_flags, prepared_records
 from seqvat.cli.output import print_json
 from seqvat.common.errors import SeqvatError
-from seqvat.common.output import output
+from seqvat.common.output import output, refuse_misleading_name
 
 if TYPE_CHECKING:
     from seqvat.data.sentence import Sentence
@@ -62,6 +62,7 @@ def annotate_command(file: str, count: int | None, dry_run: bool, output_file: P
         *filter(None, (flags[name] for name in ("schema", "source", "examples"))),
         *flags["include_package"],
     ]
+    refuse_misleading_name(output_file, "JSON Lines")
     with output(None if dry_run else output_file, inputs=inputs) as write:
         teacher, how = _teacher(partial(read_examples, flags.pop("examples")), **flags)
         texts = list(islice(_texts(file, how), count))

@@ -31,6 +31,7 @@ _JUDGED_BYTES = 2**25  # of a file's start, from which its encoding is detected
 _ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be
     cp1252 iso8859-1 cp1250 iso8859-2 cp1251 koi8-r cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874
     cp932 euc-jp gb18030 big5 cp949""".split()
+_TIE = 0.01  # of chardet's confidence
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _JOINED_FILE = re.compile("\ufeff(?![ \t])")  # `cat` leaves each file's byte-order mark in place
 _NOT_DATA = re.compile(r"\.|_|(readme|license|licence|notice)\b", re.IGNORECASE)
@@ -43,9 +44,13 @@ def detect_encoding(content: bytes) -> str:
     """Return the name of the encoding of text that starts with these bytes."""
     import chardet
 
-    found = chardet.detect(content, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    candidates = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )
+    # An accent or two fit several code pages equally well. The Western one is by far the most used, so it wins a tie.
+    best = max(candidates, key=lambda each: each["confidence"] + (_TIE if each["encoding"] == "cp1252" else 0))
     # ASCII may go on as UTF-8. Text with control characters, such as a coloured log, gets no answer.
-    return "utf-8" if found["encoding"] in ("ascii", None) else str(found["encoding"])
+    return "utf-8" if best["encoding"] in ("ascii", None) else str(best["encoding"])
 
 
 def read_lines(

@@ -129,8 +129,6 @@ class TextsToTag:
             yield InputRecord(location, query, f"{name}:{location.line}")
 
     def _queries(self, file: FileSample, kind: type[DatasetReader], findings: Findings) -> Queries:
-        if kind is not Documents and not _may_be_a_workbook(file):
-            refuse_if_unreadable(file.first_bytes, file.path)
         options = {
             "encoding": self.encoding,
             "sheet": self.sheet,
@@ -150,6 +148,8 @@ class TextsToTag:
 
     def _reader_for(self, file: FileSample, *, is_among_others: bool = False) -> type[DatasetReader]:
         """Return the reader that the options, the suffix or the content call for, in that order."""
+        if not file.document_kind and not _may_be_a_workbook(file):
+            refuse_if_unreadable(file.first_bytes, file.path)
         if self.format != "auto":
             return _READERS[self.format]
         if is_pipe(file.path):  # it can be read only once, so it cannot be recognised

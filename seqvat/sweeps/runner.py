@@ -11,9 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from seqvat.common.atomic import replacing, write_json
+from seqvat.common.atomic import locked, replacing, write_json
 from seqvat.common.digests import digest, files_behind, named_paths
 from seqvat.common.errors import SeqvatError
 from seqvat.common.model_paths import is_finished
@@ -34,11 +32,7 @@ def run_sweep(sweep: Sweep, path: Path, *, jobs: int, train_flags: Sequence[str]
     """
     _refuse_a_foreign_folder(path)
     path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise SeqvatError(f"another sweep is using {path}") from None
-    with lock:
+    with locked(path / ".lock", f"another sweep is using {path}"):
         config, version = SweepFolder.config_to_run(path, dict(sweep.config))
         sweep = replace(sweep, config=config)
         folder = SweepFolder(path, sweep, version)

@@ -13,7 +13,6 @@ from seqvat.common.plugins import import_plugins
 from seqvat.data.segmenters import Sentences
 from seqvat.data.sentence import INTENT, Location, Sentence
 from seqvat.data.spans import OUTSIDE, Span
-from seqvat.data.tagset import TagSet
 from seqvat.data.text import over_words
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.formats.findings import Findings
@@ -22,9 +21,7 @@ from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory, i
 from seqvat.formats.reading import Node, build_reader, read_labelled, reader_for_memory
 from seqvat.formats.texts_to_tag import TextsToTag
 from seqvat.formats.writers import json_record
-from seqvat.inference.cutting import Prepared, Query
-from seqvat.inference.description import Description
-from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.cutting import Prepared, Query, TextCutter
 from seqvat.teaching.annotator import Annotation
 from seqvat.teaching.schema import Schema, SchemaSource
 from seqvat.teaching.teacher import CachingTeacher, TeacherSource
@@ -38,10 +35,8 @@ _MOST_NAMED = 10  # texts, in one message
 _TOKENIZER = TokenizerSettings().before_data()
 assert _TOKENIZER
 _SEGMENTER = Sentences(at_tabs=False)  # a teacher can read a row of cells, and needs a value's heading
-CUTTER = BasePredictor(
-    Description(tokenizer=_TOKENIZER, segmenter=_SEGMENTER, tagset=TagSet([], "IOB2")), lambda sentences, top_k: []
-)
-"""A predictor with no network, which checks and cuts texts as any model would."""
+CUTTER = TextCutter(_TOKENIZER, _SEGMENTER)
+"""Checks and cuts texts as a model with the default settings would."""
 
 
 class Text(NamedTuple):

@@ -14,6 +14,7 @@ from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import ConfigError, SeqvatError, flag_or_argument
 from seqvat.common.logs import stderr_is_watched
 from seqvat.common.schema import check, dump
+from seqvat.common.torchrun import is_one_of_several
 from seqvat.data.sentence import Sentence, types_in
 from seqvat.teaching.annotator import Annotation, Annotator
 from seqvat.teaching.answer_cache import AnswerCache
@@ -74,7 +75,7 @@ class CachingTeacher:
         examples: Sequence[Sentence] = (),
         max_tokens: int | None = None,
     ) -> None:
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        if is_one_of_several():
             raise SeqvatError("each process would pay for the same answers. Annotate once, then train with --weak.")
         schema.refuse_if_unrelated(types_in(examples), "the examples")
         config = _config_of(source)

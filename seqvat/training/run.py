@@ -41,7 +41,7 @@ from seqvat.training.objective import Objective
 from seqvat.training.optimizers import MovingAverage
 from seqvat.training.rehearsal import PACE_ON_MADE_UP_TEXT
 from seqvat.training.trainer import Trainer
-from seqvat.training.tuning import calibrate, fit_consistency
+from seqvat.training.tuning import calibrate, fit_consistency, fitted_keys
 
 logger = logging.getLogger(__name__)
 
@@ -209,7 +209,7 @@ class Run:
         if trainer.settings.calibrate:
             calibrate(tagger, [(tagger, list(trainer.predictor.segmenter.cut(corpus.dev)))])
         example = choose_example(corpus.train or corpus.weak) if self.experiment.keep_example else ""
-        config = apply_overrides(self.config, {"model.consistency": tagger.consistency})
+        config = apply_overrides(self.config, fitted_keys(tagger))
         if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
             config = apply_overrides(config, {"vocabulary.verbatim": True})
         archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})

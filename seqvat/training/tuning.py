@@ -27,6 +27,7 @@ Judge = tuple[Tagger, Sequence[Sentence]]
 _MAX_SENTENCES = 1_000
 _MIN_SPANS = 20
 _MIN_OF_A_HEAD = 5
+_CLEAR_LOSS = 0.01  # of F1
 
 
 logger = logging.getLogger(__name__)
@@ -45,19 +46,46 @@ class _Group(NamedTuple):
 def calibrate(tagger: Tagger, judges: Iterable[Judge]) -> None:
     """Set the temperatures of `tagger` to those that suit the judges, which must be uncalibrated, all together.
 
-    That of the tags minimises the expected calibration error of the predicted spans. A head has far fewer answers
-    to go by, too few to sort into bins, so its own minimises a log loss.
+    That of the tags minimises the expected calibration error of the best sequences' spans. A head has far fewer
+    answers to go by, too few to sort into bins, so its temperature minimises a log loss. The tagger's `span_threshold`
+    is dropped if the best sequences then score clearly better.
     """
     tags, heads = _predict(judges)
-    tagger.temperature.fill_(_fit(tags, expected_calibration_error, _MIN_SPANS))
+    temperature = _fit(tags, expected_calibration_error, _MIN_SPANS)
+    tagger.temperature.fill_(temperature)
+    if tagger.span_threshold and tagger.vocabulary.tags.has_spans:
+        # A weak model that is honestly unsure has few spans that reach the threshold.
+        loss = _f1(tags, temperature, None) - _f1(tags, temperature, tagger.span_threshold)
+        if loss > _CLEAR_LOSS:
+            tagger.span_threshold = None
     for name, head in tagger.heads.items():
-        own = heads.get(name, [])
-        head.temperature.fill_(
-            _fit(own, _smoothed_log_loss, _MIN_OF_A_HEAD) if head.labels_sentences() else _fit_layer(own)
-        )
+        groups = heads.get(name, [])
+        if head.labels_sentences():
+            head.temperature.fill_(_fit(groups, _smoothed_log_loss, _MIN_OF_A_HEAD))
+        else:
+            head.temperature.fill_(_fit_layer(groups))
+
+
+def fitted_keys(tagger: Tagger) -> dict[str, float | None]:
+    """Return the keys of the config whose values were fitted on dev, as overrides."""
+    return {"model.consistency": tagger.consistency, "model.span_threshold": tagger.span_threshold}
+
+
+def _f1(groups: Sequence[_Group], temperature: float, span_threshold: float | None) -> float:
+    """Return the F1 of the spans that are predicted at this temperature and with this threshold."""
+    right = total = 0
+    for distribution, tagset, gold in groups:
+        readings = read_distribution(distribution.sharpen(1 / temperature), tagset, span_threshold=span_threshold)
+        for reading, tags in zip(readings, gold, strict=True):
+            if None not in tags:
+                gold_spans = set(to_spans(tags))
+                right += len(gold_spans.intersection(reading.spans))
+                total += len(gold_spans) + len(reading.spans)
+    return 2 * right / max(total, 1)
 
 
 def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Group]]]:
+    """Return what the judges make of their sentences: for the tags, and for each head by its name."""
     tags: list[_Group] = []
     heads: dict[str, list[_Group]] = {}
     for tagger, dev in judges:
@@ -66,17 +94,16 @@ def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Gro
             sentences = [dev[place] for place in places]
             tags.append(_Group(distribution, tagger.vocabulary.tags, list(map(tags_of, sentences))))
             for name, head in tagger.heads.items():
-                gold: Sequence[Tags] = (
-                    _gold_of_pairs(head, sentences, [reading.tags for reading in tagger.read(distribution)])
-                    if isinstance(head, Relations)
-                    else list(map(head.gold, sentences))
-                )
+                if isinstance(head, Relations):
+                    gold = _gold_of_pairs(head, sentences, [reading.tags for reading in tagger.read(distribution)])
+                else:
+                    gold = list(map(head.gold, sentences))
                 heads.setdefault(name, []).append(_Group(distributions[name], head.tagset, gold))
     return tags, heads
 
 
 def _gold_of_pairs(head: Relations, sentences: Sequence[Sentence], predicted: Sequence[Tags]) -> Sequence[Tags]:
-    """Unknown for a pair with a wrong span, since a span's own probability answers for that."""
+    """Return the gold relation of each pair of predicted spans. It is unknown if either span is wrong."""
     pairs = head.pairs(sentences, list(map(to_spans, predicted)))
     targets, right = head.targets(sentences, pairs), [set(to_spans(tags_of(each))) for each in sentences]
     positions = np.arange(len(pairs.sentence)) - np.searchsorted(pairs.sentence, pairs.sentence)
@@ -87,6 +114,8 @@ def _gold_of_pairs(head: Relations, sentences: Sequence[Sentence], predicted: Se
 
 
 def _fit(groups: Sequence[_Group], error: Callable[[list[float], list[bool]], float], min_answers: int) -> float:
+    """Return the temperature at which the best sequences' answers have the least `error`, or 1 if they are too few."""
+
     def outcomes(temperature: float) -> tuple[list[float], list[bool]]:
         probabilities, correct = list[float](), list[bool]()
         for distribution, tagset, gold in groups:
@@ -98,11 +127,14 @@ def _fit(groups: Sequence[_Group], error: Callable[[list[float], list[bool]], fl
                     correct += [span in right for span in reading.spans]
         return probabilities, correct
 
-    return _search(lambda temperature: error(*outcomes(temperature))) if len(outcomes(1)[0]) >= min_answers else 1.0
+    answers, _ = outcomes(1)
+    if len(answers) < min_answers:
+        return 1.0
+    return _search(lambda temperature: error(*outcomes(temperature)))
 
 
 def _fit_layer(groups: Sequence[_Group]) -> float:
-    """By the likelihood of the gold tags, since the spans that the best sequence leaves out matter as much."""
+    """Return the temperature that makes the gold tags likeliest. Spans off the best sequence matter here too."""
 
     def loss(temperature: float) -> float:
         total = 0.0
@@ -117,13 +149,19 @@ def _fit_layer(groups: Sequence[_Group]) -> float:
 
 
 def _search(error_at: Callable[[float], float]) -> float:
-    """An error may be jagged, so this is a grid: thirds of a doubling from 1/2 to 8, then twelfths."""
+    """Return the temperature with the least error on a grid, since an error may be jagged.
+
+    The grid has thirds of a doubling from 1/2 to 8, and then twelfths around the best.
+    """
     rough = min((2 ** (step / 3) for step in range(-3, 10)), key=error_at)
     return min((rough * 2 ** (step / 12) for step in range(-3, 4)), key=error_at)
 
 
 def _smoothed_log_loss(probabilities: Sequence[float], correct: Sequence[bool]) -> float:
-    """With Platt's targets: n right answers count as (n + 1) / (n + 2), so a small, flawless dev set proves little."""
+    """Return the log loss with Platt's targets, by which a small, flawless dev set proves little.
+
+    Each of n right answers counts as (n + 1) / (n + 2) right.
+    """
     right, wrong = sum(correct), len(correct) - sum(correct)
     targets = ((right + 1) / (right + 2) if is_right else 1 / (wrong + 2) for is_right in correct)
     bounded = (min(max(probability, 1e-12), 1 - 1e-12) for probability in probabilities)
@@ -131,12 +169,13 @@ def _smoothed_log_loss(probabilities: Sequence[float], correct: Sequence[bool]) 
 
 
 def consistency_matters(tagger: Tagger, sentences: Sequence[Sentence]) -> bool:
+    """Return whether label consistency could change the tags of these sentences."""
     has_documents = any(len(passage) > 1 for passage in passages(sentences))
     return has_documents and isinstance(next(tagger.predict_distributions(sentences[:1]))[1], LinearChain)
 
 
 def fit_consistency(trainer: Trainer) -> None:
-    """Leave the best weight in the tagger; of equals, the smallest. If dev cannot tell, the configured one stays."""
+    """Give the tagger the weight of label consistency that scores best on dev, and of equals the smallest."""
     tagger = trainer.tagger
     if not consistency_matters(tagger, list(trainer.predictor.segmenter.cut(trainer.dev))):
         return

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from seqvat.cli import predict_job
+from seqvat.api import workers
 from seqvat.common.errors import SeqvatError
 from tests.inference.test_same_spans import TEXTS, assert_same
 
@@ -23,7 +23,7 @@ def test_a_pipe_gets_each_answer_before_it_sends_more(model):
 @pytest.fixture
 def two_workers(monkeypatch):
     monkeypatch.setattr("seqvat.inference.predictor._WORDS_A_WINDOW", 20)
-    monkeypatch.setattr(predict_job, "_usable_cores", lambda: 2)
+    monkeypatch.setattr(workers, "_usable_cores", lambda: 2)
 
 
 def test_workers_answer_in_order_and_keep_what_came_before_a_bad_record(cli, model, write, tmp_path, request):
@@ -37,6 +37,6 @@ def test_workers_answer_in_order_and_keep_what_came_before_a_bad_record(cli, mod
 
 
 def test_a_worker_that_dies_is_one_message(two_workers, monkeypatch):
-    monkeypatch.setattr(predict_job, "_DONE_ALONE", 0)
+    monkeypatch.setattr(workers, "_DONE_ALONE", 0)
     with pytest.raises(SeqvatError, match="a worker was killed"):
-        list(predict_job.map_on_all_cores(os._exit, [1, 1]))
+        list(workers.map_in_workers(os._exit, [1, 1], None))

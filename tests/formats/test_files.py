@@ -21,32 +21,42 @@ def test_compression_is_known_by_content_and_not_by_name(write, compress, name):
     assert lines(write(compress("é\nb\n".encode()), name)) == ["é", "b"]
 
 
-def test_windows_1252_may_show_late_or_in_part_of_a_file(write):
-    content = "“é”\n".encode() + b"plain\n" * 100_000 + "“é” €\n".encode("cp1252")
-    assert lines(write(content))[::100_001] == ["“é”", "“é” €"]
+def test_the_first_accent_of_a_western_file_may_come_late(write):
+    assert lines(write(b"plain\n" * 100_000 + "“é” €\n".encode("cp1252")))[-1] == "“é” €"
 
 
-def test_another_encoding_is_refused_until_it_is_named(write):
-    path = write(RUSSIAN.encode("cp1251"))
-    with pytest.raises(DataError, match=r"data\.txt:1: neither UTF-8 nor Windows-1252; name its `encoding`"):
-        list(check("auto", DatasetReader).build().read(path))
-    (sentence,) = check({"encoding": "cp1251"}, DatasetReader).build().read(path)
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (RUSSIAN, "cp1251"),
+        ("Москва\n", "cp1251"),
+        ("東京\tB-LOC\nに\tO\n行きます\tO\n", "shift_jis"),
+        ("北京\tB-LOC\n是\tO\n中国\tB-LOC\n的\tO\n首都\tO\n", "gbk"),
+        ("España B-LOC\nganó O\n¿ O\ncuándo O\n? O\n", "latin-1"),
+        ("België N B-LOC\nis V O\néén Num O\n", "latin-1"),
+        ("Łódź jest dużym miastem w środkowej Polsce.\n", "cp1250"),
+        ("Zoë is naïve\n", "cp1252"),
+        ("þýðing hääyö\n", "cp1252"),
+    ],
+)
+def test_an_encoding_is_detected_and_named(write, caplog, text, encoding):
+    assert lines(write(text.encode(encoding))) == text.splitlines()
+    assert "data.txt: not UTF-8, so read as" in caplog.text
+
+
+def test_a_named_encoding_is_used_without_a_word(write, caplog):
+    (sentence,) = check({"encoding": "cp866"}, DatasetReader).build().read(write(RUSSIAN.encode("cp866")))
     assert sentence.words == ["Москва", "столица", "России"]
+    assert not caplog.text
     with pytest.raises(ConfigError, match="encoding: Python knows no encoding called 'klingon'"):
         check({"encoding": "klingon"}, DatasetReader).build()
 
 
-def test_one_russian_word_is_not_taken_for_western_text(write):
-    with pytest.raises(DataError, match="name its `encoding`"):
-        lines(write("Москва\n".encode("cp1251")))
-    assert lines(write("þýðing hääyö\n".encode("cp1252"))) == ["þýðing hääyö"]
-
-
 def test_reading_goes_on_after_each_kind_of_bad_line(write):
     path = write(b"first one\nn\0l\n" + b"x" * 45 + b"\r\n\xcc\xee\xf1\xea\xe2\xe0\n" + b"y" * 10 + b"\r\nlast")
-    found = [str(line).removeprefix(path) for _, line in lines_or_errors(path, max_length=10, is_prose=True)]
-    assert [line[:15] for line in found] == [
-        *("first one", ":2: this is bin", ":3: the line is", ":4: neither UTF", "y" * 10, "last")
+    found = lines_or_errors(path, max_length=10, encoding="utf-8", is_prose=True)
+    assert [str(line).removeprefix(path)[:15] for _, line in found] == [
+        *("first one", ":2: this is bin", ":3: the line is", ":4: binary data", "y" * 10, "last")
     ]
 
 
@@ -57,10 +67,11 @@ def test_reading_goes_on_after_each_kind_of_bad_line(write):
         ("a\rb\nc\n", ["a\rb", "c"]),
         ("a\rb\r\n", ["a\rb"]),
         ("a\rb\rc", ["a", "b", "c"]),
-        ("a\rb\rc\n", ["a", "b", "c"]),
     ],
 )
-def test_a_lone_carriage_return_ends_a_line_of_prose_only_if_most_do(write, content, expected, encoding):
+def test_a_lone_carriage_return_ends_a_line_of_prose_only_in_a_file_with_no_line_feed(
+    write, content, expected, encoding
+):
     assert [line for _, line in lines_or_errors(write(content.encode(encoding)), is_prose=True)] == expected
 
 

@@ -2,7 +2,8 @@ from pytest import approx
 
 from seqvat.data.spans import Span, from_spans
 from seqvat.data.tagset import TagSet
-from seqvat.inference.readings import HeadOutput, Reading
+from seqvat.inference.head_outputs import LayerOutput
+from seqvat.inference.readings import Reading
 
 OUTER = Span(0, 3, "org")
 
@@ -11,7 +12,7 @@ def inner_spans(*options, threshold=0.3):
     """`options` are a layer's best sequences, each as its spans and its probability."""
     alternatives = [(from_spans(spans, 5), probability) for spans, probability in options]
     layer = Reading(alternatives[0][0], dict.fromkeys(options[0][0], options[0][1]), alternatives)
-    head = HeadOutput("layer_1", TagSet(["city", "org"], "IOB2"), threshold)
+    head = LayerOutput("layer_1", TagSet(["city", "org"], "IOB2"), threshold)
     return head.with_layer(Reading(from_spans([OUTER], 5), {OUTER: 0.9}), layer).inner_spans
 
 

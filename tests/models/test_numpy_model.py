@@ -7,7 +7,6 @@ import pickle
 import shutil
 import subprocess
 import sys
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -69,14 +68,29 @@ def test_it_predicts_what_torch_does(tmp_path, patch, request):
         ours.stored.compile()
 
 
-def test_only_a_large_job_is_compiled(model, monkeypatch):
-    monkeypatch.delitem(sys.modules, "seqvat.inference.compiled", raising=False)
+def test_only_a_large_job_is_compiled_and_its_answers_stay(model):
     predictor, texts = seqvat.load(model), ["how long do I boil two eggs"] * 1000
-    with mock.patch.object(predictor.stored, "compile") as compile:
-        predictor.predict_batch(texts)
-        assert not compile.called
-        predictor.predict_batch(texts * 16)
-        assert compile.called
+    before = predictor.predict_batch(texts)
+    assert not predictor.stored.is_compiled
+    after = predictor.predict_batch(texts * 16)
+    assert predictor.stored.is_compiled
+    assert_same(after[-2:], before[-2:])
+
+
+def test_a_fault_in_the_numpy_engine_is_an_error_and_no_change_of_engine(model, monkeypatch):
+    monkeypatch.setattr(numpy_network.LstmNetwork, "__call__", None)
+    with pytest.raises(seqvat.SeqvatError, match="not callable"):
+        seqvat.load(model)
+
+
+def test_a_damaged_numba_cache_costs_only_time(tmp_path):
+    script = tmp_path / "doubling.py"
+    script.write_text("from seqvat.inference.chain_kernels import kernel\nprint(kernel(lambda x: 2 * x)(21))\n")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert subprocess.check_output([sys.executable, script], env=environment).strip() == b"42"
+    (index,) = (tmp_path / "cache").rglob("*.nbi")
+    index.write_bytes(index.read_bytes()[:20])
+    assert subprocess.check_output([sys.executable, script], env=environment).strip() == b"42"
 
 
 def test_compiled_chains_fall_back_where_a_probability_would_underflow():
@@ -99,6 +113,7 @@ def test_reading_the_torch_network_changes_no_answer(model, tmp_path):
     (tmp_path / "model.tar.gz").unlink()
     sure = predictor.predict("how do I boil eggs")["spans"][0]["probability"]
     predictor.tagger.temperature.fill_(50)
+    predictor.tagger.span_threshold = None
     assert predictor.predict("how do I boil eggs")["spans"][0]["probability"] == sure
     assert seqvat.Predictor(predictor.archive).predict("how do I boil eggs")["spans"][0]["probability"] < sure / 2
 
@@ -120,10 +135,15 @@ sys.modules.update(dict.fromkeys({NOT_ON_A_WORKER}))
 import pyarrow
 content = sys.stdin.buffer.read()
 first, second = pickle.loads(content), pickle.loads(content)
-threads = lambda *_, **__: {{each["num_threads"] for each in threadpoolctl.threadpool_info()}}
+threads = lambda: {{each["num_threads"] for each in threadpoolctl.threadpool_info()}}
 first.tag_table(pyarrow.table({{"text": ["boil eggs"]}}))
-vars(first.stored._tagger)["read"] = threads
-assert first is second and first.read([]) == {{1}} and threads() == {{2}}"""
+class Sentences(list):  # it notes the limit under which the engine looks at it
+    def __iter__(self):
+        global while_reading
+        while_reading = threads()
+        return super().__iter__()
+first.read(Sentences(first.prepare("boil eggs").sentences))
+assert first is second and while_reading == {{1}} and threads() == {{2}}"""
     subprocess.run([sys.executable, "-c", code], input=pickled, check=True, env=os.environ | {"OMP_NUM_THREADS": "2"})
 
 

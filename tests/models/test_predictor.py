@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+from dataclasses import replace
 
 import pandas
 import pytest
@@ -9,6 +10,8 @@ from pytest import approx
 import seqvat
 from seqvat.data.segmenters import Sentences
 from seqvat.data.spans import to_spans
+from seqvat.inference import long_texts
+from seqvat.inference.predictor import BasePredictor
 from tests.inference.test_same_spans import assert_same
 from tests.paths import RAW
 
@@ -116,8 +119,9 @@ def test_plain_tags_come_with_a_probability_each(plain_model):
 
 @pytest.mark.parametrize("fixture", ["model", "plain_model"])
 def test_a_model_that_reads_characters_tags_the_words_that_it_is_given(request, fixture):
-    predictor = seqvat.load(request.getfixturevalue(fixture))
-    predictor.tokenizer = seqvat.Tokenizer("whitespace", unspaced=True)
+    model = seqvat.load(request.getfixturevalue(fixture))
+    tokenizer = seqvat.Tokenizer("whitespace", unspaced=True)
+    predictor = BasePredictor(replace(model.description, tokenizer=tokenizer), model.read)
     by_character = predictor.predict("how do I boil 札幌 eggs")
     by_word = predictor.predict(["how", "do", "I", "boil", "札幌", "eggs"], top_k=3)
     assert (len(by_character["words"]), by_word["words"][4]) == (7, "札幌")
@@ -127,7 +131,6 @@ def test_a_model_that_reads_characters_tags_the_words_that_it_is_given(request, 
 def test_a_text_that_is_tagged_in_parts_gets_the_answer_of_the_whole(predictor, monkeypatch):
     query = {"id": 7, "text": "How do I boil two eggs?\n\nfry the rice for ten minutes\n\n" * 30}
     whole = predictor.predict(query)
-    for module in ("predictor", "long_texts"):
-        monkeypatch.setattr(f"seqvat.inference.{module}.PART_LENGTH", 200)
-    assert predictor.prepare_to_stream(query).is_uncut
+    monkeypatch.setattr(long_texts, "PART_LENGTH", 200)
+    assert len(long_texts.split_into_parts(query["text"])) > 5
     assert_same([predictor.predict(query)], [whole])

@@ -13,7 +13,7 @@ from pytest import approx
 import seqvat
 from seqvat.data.spans import to_spans
 from seqvat.evaluation.scoring import evaluate
-from seqvat.inference import long_texts, predictor
+from seqvat.inference import long_texts
 from seqvat.reports.error_cases import list_cases
 from seqvat.serving.server import create_app
 from tests import workplaces
@@ -39,7 +39,7 @@ def test_a_document_gives_its_relations_and_ids_whole_or_in_parts(relation_model
         )
     assert model.predict("")["relations"] == model.predict("Ada")["relations"] == []
     assert "(Eka -manages-> Gus)" in str(seqvat.render(prediction))
-    monkeypatch.setattr(predictor, "PART_LENGTH", 30), monkeypatch.setattr(long_texts, "PART_LENGTH", 60)
+    monkeypatch.setattr(long_texts, "PART_LENGTH", 60)
     assert triples(model.predict(TEXT)) == RELATIONS
 
 

@@ -53,25 +53,11 @@ def test_a_small_request_is_answered_while_large_ones_run_and_fill_their_queue(b
     assert asyncio.run(crowd())["words"] == ["boil", "eggs"]
 
 
-def test_a_shorter_request_is_read_between_the_slices_of_a_longer_one(batcher):
-    held = Held(batcher.predictor)
-
-    async def crowd():
-        longer = await held.start(batcher, job(*["wait " * 100] * 60, " " * 900_000))
-        shorter = asyncio.create_task(batcher.predict(job("eggs " * 1_000)))
-        await asyncio.sleep(0)
-        held.released.set()
-        await asyncio.gather(longer, shorter)
-
-    asyncio.run(crowd())
-    assert [words[0] for words in held.calls] == ["wait", "eggs", "wait", "wait"]
-
-
 def test_what_is_left_of_an_abandoned_request_is_dropped(batcher):
     held = Held(batcher.predictor)
 
     async def abandon():
-        running = await held.start(batcher, job(*["wait " * 100] * 60))
+        running = await held.start(batcher, job(*["wait " * 100] * 600))
         queued = asyncio.create_task(batcher.predict(job("queued " * 1_000)))
         await asyncio.sleep(0)
         running.cancel(), queued.cancel()
@@ -83,7 +69,7 @@ def test_what_is_left_of_an_abandoned_request_is_dropped(batcher):
     assert [words[0] for words in held.calls] == ["wait", "last"]
 
 
-def test_slices_give_the_predictions_of_the_whole(batcher):
+def test_a_job_gets_the_predictions_of_predict_batch(batcher):
     texts = ["", "How do I boil eggs?\n\nFry the onions. " * 400, "boil eggs", " ", "fry rice " * 900, ""]
     found = asyncio.run(batcher.predict(job(*texts, top_k=2)))
     for mine, whole in zip(found, batcher.predictor.predict_batch(texts, top_k=2), strict=True):
@@ -91,7 +77,7 @@ def test_slices_give_the_predictions_of_the_whole(batcher):
         assert len(mine["alternatives"]) == len(whole["alternatives"])
 
 
-def test_a_bad_text_in_a_later_slice_is_named(batcher):
+def test_a_bad_text_is_named(batcher):
     with pytest.raises(DataError, match=r"texts\[2\]"):
         asyncio.run(batcher.predict(job("a " * 2_500, "b", {})))
 
@@ -109,7 +95,7 @@ def test_both_threads_can_be_inside_the_network(batcher):
     assert len(asyncio.run(meet())) == 2
 
 
-def test_slices_keep_linked_sentences_together(model):
+def test_linked_sentences_are_read_together(model):
     linked = seqvat.load(model, overrides={"segmenter": "sentences", "model.consistency": 4})
     text = "How do I boil eggs?\n\n" * 380 + "Eggs\n\n" * 300
     (found,) = asyncio.run(Batcher(linked, max_queue=1).predict(job(text)))

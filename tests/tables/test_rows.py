@@ -1,79 +1,77 @@
 import csv
 import io
-from datetime import datetime
+import textwrap
 
-import openpyxl
+import pyarrow.parquet
 import pytest
-from hypothesis import given, strategies as st
 
-from seqvat import DataError
-from seqvat.formats.findings import summarised
-from seqvat.formats.readers.records.table import TableReader
+import seqvat
+from tests.paths import FIXTURES
 
-ROWS = [{"id": "007", "body": "Hello, Anna\nsee [1]"}, {"id": "1e3", "body": ""}, {"id": "NA", "body": "['a']"}]
-
-
-def rows(path, column=None, **options):
-    with summarised() as findings:
-        found = TableReader(text_field=column, **options).raw_records(str(path), findings)
-        return [str(row) if isinstance(row, DataError) else row for _, row in found]
+RECORDS = FIXTURES / "records"
+WRAPPED = (RECORDS / "rows_wrapped.txt").read_text()
+APART = [("Anna Kowalski", "Berlin"), ("Peter Brandt", "London")]
 
 
-def as_csv(records, delimiter=","):
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["id", "body"], delimiter=delimiter)
-    writer.writeheader()
-    writer.writerows(records)
-    return text.getvalue()
+@pytest.fixture(scope="module")
+def ruled(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ruled")
+    people = "Anna Kowalski,PER,\nPeter Brandt,PER,\n"
+    places = "Berlin,LOC,DE\nLondon,LOC,GB\nParis,LOC,FR\nParis,LOC,US\n"
+    (folder / "names.csv").write_text(f"phrase,label,id\n{people}{places}")
+    seqvat.load(model).extended(rules=folder / "names.csv").save(folder / "model.tar.gz")
+    return folder / "model.tar.gz"
 
 
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_cells_stay_text(write, delimiter):
-    assert rows(write(as_csv(ROWS, delimiter))) == ROWS
-    assert rows(write("Exported on Monday\n\n" + as_csv(ROWS, delimiter))) == ROWS
+def pairs(ruled, text):
+    return [(" ".join(row["text"].split()), row["LOC"]) for row in seqvat.load(ruled).rows_by("PER", [text])]
 
 
-@given(st.lists(st.text(' ,;"\tab\n', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t"))
-def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, bodies, delimiter):
-    records = [{"id": str(number), "body": body} for number, body in enumerate(bodies)]
-    path = tmp_path_factory.mktemp("rows") / "rows.csv"
-    path.write_bytes(as_csv(records, delimiter).encode())
-    assert rows(path, column="body") == records
+def test_a_hard_wrapped_document(ruled, cli):
+    table = cli("predict", ruled, RECORDS / "rows_wrapped.txt", "--input-format", "document", "--rows-by", "PER").stdout
+    assert [(row["text"], row["LOC"]) for row in csv.DictReader(io.StringIO(table))] == APART
 
 
-def test_a_bad_row_gives_an_error_in_its_place(write):
-    found = rows(write('id,body\n1,a\n2,b,c\n3,\0\n4,"d"e\n5,f\n6,g\n'))
-    assert [row["id"] for row in found if isinstance(row, dict)] == ["1", "5", "6"]
-    assert [row.split(":")[1] for row in found if isinstance(row, str)] == ["3", "4", "5"]
+@pytest.mark.parametrize("width", [35, 50, 64, 100])
+@pytest.mark.parametrize("form", ["{}.", "{}", "Travel\r\n{}.\r\n\r\nEnd"])
+def test_prose_has_the_same_rows_at_any_width(ruled, width, form):
+    lines = textwrap.wrap(" ".join(WRAPPED.split()).rstrip("."), width)
+    assert pairs(ruled, form.format("\r\n".join(lines))) == APART
 
 
-def test_a_workbook_gives_what_its_cells_show(tmp_path, caplog):
-    book = openpyxl.Workbook()
-    book.create_sheet("Read me").append(["Exported on Monday"])
-    sheet = book.create_sheet("mail")
-    for row in (["Inbox"], [], ["id", "body"], [7, "a_x000D_\nb"], [8.0, None], [datetime(2020, 1, 2), True]):
-        sheet.append(row)
-    sheet["A4"].number_format = "000"
-    for row in (["body"], ["yes, sir"]):
-        (book["more"] if "more" in book else book.create_sheet("more")).append(row)
-    book.save(path := tmp_path / "nameless")
-
-    assert rows(path) == [
-        {"id": "007", "body": "a\r\nb"},
-        {"id": "8", "body": ""},
-        {"id": "2020-01-02", "body": "TRUE"},
-    ]
-    assert "sheet passed over: 'more'" in caplog.text
-    assert rows(path, sheet="more") == [{"body": "yes, sir"}]
-    with pytest.raises(DataError, match="Did you mean 'mail'"):
-        rows(path, sheet="Mail")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Anna Kowalski, head of sales, office in Berlin\nPeter Brandt, head of audit, office in London",
+        "- Anna Kowalski is flying to Berlin for the talks\n- Peter Brandt is staying in London for now.",
+        "Anna Kowalski\tour head of sales\tBerlin\nPeter Brandt\tour head of audit\tLondon.",
+        "1 doz. Anna Kowalski books, Berlin\nLondon, Peter Brandt",
+    ],
+)
+def test_the_lines_of_a_list_stay_apart(ruled, text):
+    assert pairs(ruled, text + "\n\nAnna Kowalski")[:2] == APART
+    assert pairs(ruled, text.replace("London", "nowhere"))[1] == ("Peter Brandt", None)
+    assert pairs(ruled, text.replace("Berlin", "nowhere"))[0] == ("Anna Kowalski", None)
 
 
-def test_parquet(tmp_path, write):
-    import pyarrow
-    from pyarrow import parquet
+def test_a_quantitys_full_stop_ends_nothing(model, write):
+    ruled = seqvat.load(model).extended(rules=write("phrase,label\ntbsp,unit\nOlive oil,FAT\n", "names.csv"))
+    assert [row["unit"] for row in ruled.rows_by("FAT", ["1 1/2 tbsp. Olive oil"])] == ["tbsp"]
 
-    parquet.write_table(pyarrow.table({"id": [7, 8], "body": ["a", None]}), tmp_path / "rows")
-    assert rows(tmp_path / "rows") == [{"id": "7", "body": "a"}, {"id": "8", "body": ""}]
-    with pytest.raises(DataError, match="cannot read this Parquet file"):
-        rows(write(b"PAR1\x15 and nothing more"))
+
+def test_a_paragraph_needs_no_last_full_stop(ruled):
+    text = (RECORDS / "rows_no_stop.txt").read_text().strip()
+    assert pairs(ruled, ". ".join([text] * 30)) == [("Anna Kowalski", "Berlin; Paris"), APART[1]] * 30
+
+
+def test_a_row_shows_the_similarity_and_the_candidates_of_each_id(ruled, cli, tmp_path):
+    def table(by):
+        cli(
+            "predict", ruled, RECORDS / "rows_no_stop.txt", "--rows-by", by, "--output-file", tmp_path / f"{by}.parquet"
+        )
+        return pyarrow.parquet.read_table(tmp_path / f"{by}.parquet").to_pylist()
+
+    fields = ["kb_id", "kb_similarity", "kb_candidates"]
+    people = [[row[f"LOC_{field}"] for field in fields] for row in table("PER")]
+    assert people == [["DE; ", "1.0; 1.0", "; FR or US"], ["GB", "1.0", None]]
+    assert [table("LOC")[1][field] for field in fields] == [None, 1.0, "FR or US"]

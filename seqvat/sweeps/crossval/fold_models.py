@@ -1,10 +1,11 @@
 """Each record as it is read by the one model of a cross-validation that never saw it."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -19,9 +20,15 @@ from seqvat.inference.readings import Reading
 from seqvat.models.archive import Archive
 from seqvat.models.tagger import Tagger
 from seqvat.sweeps.crossval.plan import Plan
-from seqvat.training.tuning import CONSISTENCY_WEIGHTS, calibrate, consistency_matters
+from seqvat.training.tuning import CONSISTENCY_WEIGHTS, Judge, calibrate, consistency_matters
 
 logger = logging.getLogger(__name__)
+
+
+class _Calibration(NamedTuple):
+    temperatures: dict[str, float]
+    """By the name of the head. That of the tags has no name."""
+    span_threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -33,16 +40,21 @@ class FoldModels:
     device: str
     consistency: float | None = None
     """If it is set, it replaces each model's weight of label consistency."""
-    temperatures: dict[str, float] = field(default_factory=dict)
-    """By the name of the head. That of the tags has no name."""
+    calibrations: Mapping[int, _Calibration] = field(default_factory=dict)
+    """That of each fold's model. A model that has none is uncalibrated."""
 
     def calibrated(self) -> "FoldModels":
-        """Return these models with the temperatures that suit the held-out predictions of all the folds together."""
-        uncalibrated = replace(self, temperatures={})
-        held_out = ((model.tagger, self._sentences(fold, model)) for fold, model in uncalibrated._models())
-        tagger = Archive.load(self.runs[0], device=self.device).tagger  # it only receives the temperatures
-        calibrate(tagger, held_out)
-        return replace(self, temperatures={name: float(buffer) for name, buffer in _temperatures(tagger).items()})
+        """Return these models, each calibrated on the held-out predictions of the other folds.
+
+        A temperature changes which spans are predicted, so a fold's own records must not help to choose it.
+        """
+        calibrations = {}
+        for fold in self.plan.folds:
+            tagger = Archive.load(self.runs[0], device=self.device).tagger  # it only receives the calibration
+            calibrate(tagger, self._judges(leaving_out=fold))
+            temperatures = {name: float(buffer) for name, buffer in _temperatures(tagger).items()}
+            calibrations[fold] = _Calibration(temperatures, tagger.span_threshold)
+        return replace(self, calibrations=calibrations)
 
     def made_consistent(self) -> "FoldModels":
         """Return these models with the weight of label consistency that scores best on the held-out records.
@@ -53,15 +65,13 @@ class FoldModels:
             return self
         metric = main_metric(has_spans=self.plan.has_spans)
         options = [replace(self, consistency=weight) for weight in CONSISTENCY_WEIGHTS]
-        best = max(options, key=lambda option: option.read().metrics()[metric])
-        return best.calibrated()
+        return max(options, key=lambda option: option.read().metrics()[metric])
 
-    def apply_settings(self, tagger: Tagger) -> None:
-        """Give a tagger these temperatures and this weight of label consistency."""
+    def tune(self, tagger: Tagger) -> None:
+        """Give another tagger this weight of label consistency, and calibrate it on all the folds."""
         if self.consistency is not None:
             tagger.consistency = self.consistency
-        for name, buffer in _temperatures(tagger).items():
-            buffer.fill_(self.temperatures.get(name, 1.0))
+        calibrate(tagger, self._judges())
 
     def read(self) -> Evaluation:
         """Tag each record with the model that never saw it, and return them in the order of the file."""
@@ -89,8 +99,19 @@ class FoldModels:
     def _models(self) -> Iterator[tuple[int, Archive]]:
         for fold, run in zip(self.plan.folds, self.runs, strict=True):
             model = Archive.load(run, device=self.device)
-            self.apply_settings(model.tagger)
+            if self.consistency is not None:
+                model.tagger.consistency = self.consistency
+            if fold in self.calibrations:
+                temperatures, model.tagger.span_threshold = self.calibrations[fold]
+                for name, buffer in _temperatures(model.tagger).items():
+                    buffer.fill_(temperatures.get(name, 1.0))
             yield fold, model
+
+    def _judges(self, leaving_out: int | None = None) -> Iterator[Judge]:
+        """Yield each fold's model, uncalibrated, with the sentences that it never saw."""
+        for fold, model in replace(self, calibrations={})._models():
+            if fold != leaving_out:
+                yield model.tagger, self._sentences(fold, model)
 
     def _sentences(self, fold: int, model: Archive) -> list[Sentence]:
         """Cut a fold's records into the words and sentences that the model would have trained on."""

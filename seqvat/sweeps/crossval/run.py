@@ -19,6 +19,7 @@ from seqvat.sweeps.crossval.report import write_crossval_report
 from seqvat.sweeps.plan import Method
 from seqvat.sweeps.results import SWEEP_FILE, SweepFolder
 from seqvat.sweeps.runner import run_sweep
+from seqvat.training.tuning import fitted_keys
 
 logger = logging.getLogger(__name__)
 
@@ -72,8 +73,8 @@ def _tuned_on_the_folds(archive: Archive, folds: FoldModels) -> Archive:
     """Give the refitted model the settings that a run fits on dev, fitted here on the held-out predictions."""
     if folds.plan.experiment.trainer.fit_consistency:
         folds = folds.made_consistent()
-    folds.apply_settings(archive.tagger)
-    return replace(archive, config=apply_overrides(archive.config, {"model.consistency": archive.tagger.consistency}))
+    folds.tune(archive.tagger)
+    return replace(archive, config=apply_overrides(archive.config, fitted_keys(archive.tagger)))
 
 
 def _train(plan: Plan, runs: Sequence[Method], path: Path, jobs: int, flags: Sequence[str]) -> dict[str, Path]:

@@ -155,7 +155,7 @@ def test_no_alternative_is_lost_and_none_is_repeated(read, plain, html, text):
         (multipart("encrypted", f"\n{BASE64}"), "in the body: it is encrypted"),
         ("Content-Type: image/Tolan\n\nGIF89a", "an attachment: this is a picture, which needs OCR first"),
         ("Content-Type: a/b; name=Tolan\nX-Apple-Content-Length: 9\n\n", "an attachment: Apple Mail keeps it"),
-        ("Subject: =?x?q?=C8=E2=E0=ED=EE=E2?=\n\n", "a header that could not be decoded"),
+        ("Subject: =?x?q?=C8=00=E0?=\n\n", "a header that could not be decoded"),
     ],
     ids=range(7),
 )
@@ -169,7 +169,7 @@ def test_what_cannot_be_decoded_is_left_out_and_named_without_its_text(read, res
 
 def test_a_warning_does_not_name_an_attachment(read, caplog):
     read(multipart("mixed", "Content-Type: text/plain; name=Tolan.txt\n\nJosé wrote this.").encode("cp1252"))
-    assert "Windows-1252" in caplog.text
+    assert "read as cp1252" in caplog.text
     assert "Tolan" not in caplog.text
 
 

@@ -103,7 +103,7 @@ def test_neither_depth_nor_a_large_picture_ends_the_text(read):
     ],
 )
 def test_a_page_is_decoded_as_browsers_decode_it(read, head, codec, text):
-    document = read(f"{head}<html><p>{text}".encode(codec), "a.html")
+    document = read(f"{head}<html><p>{text}</p>".encode(codec), "a.html")
     assert (document.text, document.unread) == (text, [])
 
 

@@ -121,7 +121,7 @@ def test_a_guess_that_could_lose_data_is_reported(write, caplog, content, warnin
             "data.txt:2: the labels are in 'span'",
         ),
         (lines({"text": "play some jazz", "tokens": ["play", "some", "jazz"], "spans": [[2, 3, "x"]]}), "count words"),
-        (lines({"text": "a " * 500_001, "spans": []}), "data.txt:1: the text is longer than the limit"),
+        (lines({"text": "a " * 500_001, "spans": []}), "data.txt, item:1: the text is longer than the limit"),
     ],
     ids=range(10),
 )

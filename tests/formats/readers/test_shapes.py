@@ -179,9 +179,9 @@ def test_labels_that_are_left_aside_are_named_with_their_option(write, other, op
     assert (tagged(sentences), findings) == (expected, "")
 
 
-def test_an_option_that_would_fail_is_not_suggested(write):
+def test_an_unread_field_is_named_even_if_its_spans_are_wrong(write):
     _, findings = read(write(lines({"text": TEXT, "words": WORDS, "tags": TAGS, "verbs": [[50, 80, "verb"]]})))
-    assert "'verbs' holds spans" in findings and "spans_field" not in findings
+    assert "'verbs' holds spans" in findings
 
 
 def test_prodigys_yes_or_no_tasks_are_merged_and_partial(write):

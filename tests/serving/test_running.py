@@ -1,3 +1,4 @@
+import asyncio
 import http.client
 import json
 import socket
@@ -7,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 import seqvat
-from seqvat.serving import connections
+from seqvat.serving import running as running_module, steps
 from seqvat.serving.batcher import Batcher
 from seqvat.serving.server import create_app
 
@@ -22,8 +23,9 @@ class Running:
         self._read, predictor.read = predictor.read, self._held_read
         listener = socket.create_server(("127.0.0.1", 0))
         self.address = listener.getsockname()
-        self.server = connections.Server(create_app(predictor), max_connections=5)
-        self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
+        self.stop = threading.Event()
+        arguments = (create_app(predictor), listener, lambda: asyncio.to_thread(self.stop.wait))
+        self.thread = threading.Thread(target=running_module.run_server, args=arguments, daemon=True)
         self.thread.start()
 
     def _held_read(self, sentences, top_k):
@@ -48,31 +50,23 @@ class Running:
 
 
 @pytest.fixture
-def running(model):
+def running(model, monkeypatch):
+    monkeypatch.setattr(running_module, "IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(steps, "PATIENCE", 0.5)
     running = Running(seqvat.load(model))
     with running.stack:
         yield running
     running.released.set()
-    running.server.should_exit = True
+    running.stop.set()
     running.thread.join(30)
     assert not running.thread.is_alive()
 
 
-def test_silent_clients_are_closed_but_not_one_that_waits_for_the_model(running, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 0.5)
+def test_silent_clients_are_closed_but_not_one_that_waits_for_the_model(running):
     waiting = running.start_prediction()
-    for client in [running.send(start) for start in (b"", b"POST /pre", HALF_A_BODY)]:
-        assert client.recv(1) == b""
-    running.released.set()
-    assert waiting.getresponse().status == 200
-
-
-def test_at_the_limit_the_connection_idle_longest_makes_way(running, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 300)
-    waiting = running.start_prediction()
-    idle = [running.send(b"") for _ in range(20)]
-    assert running.request("GET", "/health").getresponse().status == 200
-    assert [client.recv(1) for client in idle[:16]] == [b""] * 16
+    silent, half_a_header, half_a_body = (running.send(start) for start in (b"", b"POST /pre", HALF_A_BODY))
+    assert silent.recv(1) == half_a_header.recv(1) == b""
+    assert half_a_body.makefile("rb").read().startswith(b"HTTP/1.1 408")
     running.released.set()
     assert waiting.getresponse().status == 200
 
@@ -91,10 +85,9 @@ def test_a_client_that_disconnects_cancels_its_job(running, monkeypatch):
     assert ended.wait(20)
 
 
-def test_shutdown_waits_for_the_model_but_not_for_a_stalled_client(running, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 0.5)
+def test_shutdown_waits_for_the_model_but_not_for_a_stalled_client(running):
     stalled, waiting = running.send(HALF_A_BODY), running.start_prediction("é " * 2_000)
-    running.server.should_exit = True
-    assert stalled.recv(1) == b""
+    running.stop.set()
+    assert stalled.makefile("rb").read().startswith(b"HTTP/1.1 408")
     running.released.set()
     assert json.load(waiting.getresponse())["predictions"][0]["words"] == ["é"] * 2_000
