@@ -51,7 +51,7 @@ SENTENCES = [
 
 
 def tiny_config(patch: Mapping[str, Any] | None = None) -> Config:
-    """A config that trains in a second on the sample data, with `patch` applied as `-o` would."""
+    """Return a config that trains in a second on the sample data, with `patch` applied as `-o` would."""
     import_plugins()
     config = {
         "train_data_path": str(LIBRARY / "cooking/train.conll"),
@@ -72,12 +72,12 @@ def tiny_config(patch: Mapping[str, Any] | None = None) -> Config:
 
 
 def tiny_tagger(patch: Mapping[str, Any] | None = None) -> Tagger:
-    """The untrained model of `tiny_config(patch)`, with the vocabulary of `SENTENCES`."""
+    """Return the untrained model of `tiny_config(patch)`, with the vocabulary of `SENTENCES`."""
     return _untrained(tiny_config(patch), SENTENCES)
 
 
 def check_reader(reader: Node, path: str | Path) -> list[Sentence]:
-    """It yields well-formed sentences, and the same ones each time. Returns them, in IOB2."""
+    """Check that a reader yields well-formed sentences, and the same ones each time. Return them, in IOB2."""
     import_plugins()
     built = check(reader, DatasetReader, "dataset_reader").build(tokenizer=None)
     first, second = (read_labelled(built, str(path)).sentences for _ in range(2))
@@ -86,7 +86,7 @@ def check_reader(reader: Node, path: str | Path) -> list[Sentence]:
 
 
 def check_embedder(embedder: Node) -> None:
-    """It gives one vector a word, and `compose` after `lookup` is the same as calling it."""
+    """Check that an embedder gives one vector a word, and that `compose` after `lookup` is the same as calling it."""
     tagger = _check_model({"model.embedders": {"words": None, "characters": None, "tested": embedder}})
     tested, batch = tagger.backbone.embedders["tested"], tagger.batch(SENTENCES)
     inputs = tested.inputs(batch)
@@ -97,12 +97,12 @@ def check_embedder(embedder: Node) -> None:
 
 
 def check_encoder(encoder: Node) -> None:
-    """Its output has `output_dim`, and padding does not change it."""
+    """Check that an encoder's output has `output_dim`, and that padding does not change it."""
     _check_model({"model.encoder": encoder})
 
 
 def check_decoder(decoder: Node) -> None:
-    """Its predictions obey the tag scheme, and their probabilities agree with each other."""
+    """Check that a decoder's predictions obey the tag scheme, and that their probabilities agree with each other."""
     tagger = _check_model({"model.decoder": decoder})
     assert all(to_iob2(tags) == tags for tags in tagger.tag(SENTENCES)), "a prediction breaks the tag scheme"
     for _, distribution in tagger.predict_distributions(SENTENCES):
@@ -112,7 +112,7 @@ def check_decoder(decoder: Node) -> None:
 
 
 def check_head(head: Node) -> None:
-    """Its distribution has the shape of its target, padding does not change it, and a run with it loads.
+    """Check that a head's distribution has the shape of its target, ignores padding, and survives saving.
 
     It is tried under the name "intent", on data with intents or with one layer of inner spans.
     """
@@ -134,7 +134,7 @@ def check_head(head: Node) -> None:
 
 
 def check_regularizer(regularizer: Node) -> None:
-    """It returns one finite loss a sentence, which reaches the model's weights, and a run with it loads."""
+    """Check that a regularizer gives one finite loss a sentence, which reaches the weights, and that its run loads."""
     patch = {"regularizers.tested": regularizer, "trainer.moving_average": 0.9}
     check_train_save_load(tiny_config(patch))
     tagger, average = tiny_tagger(patch), tiny_tagger(patch).eval()
@@ -152,7 +152,7 @@ def check_regularizer(regularizer: Node) -> None:
 
 
 def check_train_save_load(config: Mapping[str, Any]) -> Metrics:
-    """The config trains, and its archive scores on dev exactly what the run reported."""
+    """Check that a config trains, and that its archive scores on dev exactly what the run reported."""
     with tempfile.TemporaryDirectory() as folder:
         metrics = train(config, folder, device="cpu")
         predictor = load(folder, device="cpu")

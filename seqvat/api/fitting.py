@@ -91,7 +91,7 @@ def _scratch_folder() -> Iterator[str]:
 
 
 def _with_readers_for_memory(config: Config) -> Config:
-    """A config may name the reader of some file format. Data in memory keeps only its options."""
+    """Give each data set in memory a reader for that. Of a file format's reader, only the options are kept."""
     config = dict(config)
     shared = config.get("dataset_reader") or "auto"
     if is_in_memory(config["train_data_path"]) and reader_for_memory(shared) != shared:
@@ -99,6 +99,8 @@ def _with_readers_for_memory(config: Config) -> Config:
             config[key] = config.get(key) or shared
     for path_key, key in _READER_OF.items():
         node = config.get(key) or ("auto" if key == "unlabeled_dataset_reader" else shared)
-        if is_in_memory(config[path_key]) and (changed := reader_for_memory(node, key)) != node:
-            config[key] = changed
+        if is_in_memory(config[path_key]):
+            changed = reader_for_memory(node, key)
+            if changed != node:
+                config[key] = changed
     return config

@@ -35,7 +35,10 @@ class _Commands(click.Group):
         return super().main(*arguments, **options, windows_expand_args=False)  # a quoted glob is one input
 
     def invoke(self, ctx: click.Context) -> Any:
-        """A user's mistake ends in one message. Anything else is a bug, and keeps its traceback."""
+        """Run a command, and turn a user's mistake into one message.
+
+        Anything else is a bug, and keeps its traceback.
+        """
         try:
             with log_to_stderr(), on_command_line():
                 return super().invoke(ctx)

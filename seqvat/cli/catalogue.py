@@ -40,7 +40,7 @@ KINDS: dict[str, type[Registrable]] = {
 
 
 def find_kind(name: str) -> str:
-    """Accepts the name of the class too, and plurals: `TokenEmbedder`, `embedders`."""
+    """Return the key of a kind of component. A class's name and a plural also do: `TokenEmbedder`, `embedders`."""
     wanted = name.lower().replace("_", "").replace("-", "").removesuffix("s")
     for key, kind in KINDS.items():
         if wanted in (key.replace("_", ""), key.rpartition("_")[2], kind.__name__.lower()):
@@ -53,19 +53,19 @@ def summary(cls: type) -> str:
 
 
 def documentation(cls: type) -> list[str]:
-    """The class's own paragraphs, then those of parents that explain options it inherits."""
+    """Return the class's own paragraphs, then those of parents that explain options it inherits."""
     options = [f"`{name}`" for name in configurable_arguments(cls)]
-    own, *inherited = (
+    of_class, *inherited = (
         inspect.cleandoc(owner.__doc__ or "").split("\n\n")
         for owner in cls.__mro__
         if owner is cls or owner.__module__.startswith("seqvat.")
     )
-    paragraphs = own + [text for texts in inherited for text in texts if any(option in text for option in options)]
+    paragraphs = of_class + [text for texts in inherited for text in texts if any(option in text for option in options)]
     return [" ".join(text.split()) for text in paragraphs if text]
 
 
 def arguments(cls: type) -> Iterator[tuple[str, str, str]]:
-    """The name, type and default of each argument that a config may give."""
+    """Yield the name, type and default of each argument that a config may give."""
     for name, argument in configurable_arguments(cls).items():
         yield (
             name,

@@ -17,9 +17,11 @@ def command(kind: str | None, name: str | None, include_package: tuple[str, ...]
 
     import_plugins(include_package)
     lines = []
-    for key in [catalogue.find_kind(kind)] if kind else catalogue.KINDS:
+    keys = [catalogue.find_kind(kind)] if kind else list(catalogue.KINDS)
+    for key in keys:
         base = catalogue.KINDS[key]
-        components = {each: base.by_name(each) for each in ([name] if name else base.list_available())}
+        names = [name] if name else base.list_available()
+        components = {each: base.by_name(each) for each in names}
         lines.append(f"{key} ({base.__name__})")
         for each, cls in components.items():
             lines.append(f"  {each}: {catalogue.summary(cls)}")
@@ -28,8 +30,10 @@ def command(kind: str | None, name: str | None, include_package: tuple[str, ...]
                     lines.append(_indent(paragraph) + "\n")
                 for argument, hint, default in catalogue.arguments(cls):
                     lines.append(f"      {argument} = {default}  ({hint})")
-            elif listed := ", ".join(f"{argument}={default}" for argument, _, default in catalogue.arguments(cls)):
-                lines.append(_indent(listed))
+            else:
+                defaults = [f"{argument}={default}" for argument, _, default in catalogue.arguments(cls)]
+                if defaults:
+                    lines.append(_indent(", ".join(defaults)))
         lines.append("")
     with output(None) as write:
         write("\n".join(lines) + "\n")

@@ -15,9 +15,11 @@ def command(folder: Path) -> None:
     """Write a starter config and sample data into DIR."""
     copies = {folder / "config.jsonnet": LIBRARY / "starter.jsonnet"}
     copies |= {folder / "data" / source.name: source for source in sorted((LIBRARY / "cooking").iterdir())}
-    if taken := [target for target in copies if target.exists()]:
+    taken = [target for target in copies if target.exists()]
+    if taken:
         raise SeqvatError(f"{taken[0]} exists already, so nothing was written")
     with ExitStack() as together:  # all or none, so that a full disk does not block a second try
         for target, source in copies.items():
-            together.enter_context(output(target))(source.read_bytes())
+            write = together.enter_context(output(target))
+            write(source.read_bytes())
     click.echo(f"Wrote {folder}. Next: seqvat train {folder / 'config.jsonnet'} -s {folder / 'run'}", err=True)

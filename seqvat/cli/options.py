@@ -54,15 +54,16 @@ def data_paths(function: Any) -> Any:
 
 
 def data_patch(paths: dict[str, Any]) -> dict[str, Any]:
-    """With `--train`, the paths not given become null, so that sample data never mixes with a user's."""
+    """Return the overrides that the data flags stand for.
+
+    With `--train`, the paths not given become null, so that sample data never mixes with a user's.
+    """
     paths = {key: path for key, path in paths.items() if path != ()}  # a config's lists stay unless others are named
-    return (
-        paths
-        if paths["train_data_path"] is not None
-        else {key: path for key, path in paths.items() if path is not None}
-    )
+    if paths["train_data_path"] is not None:
+        return paths
+    return {key: path for key, path in paths.items() if path is not None}
 
 
 def model_files(model: str, include_package: Sequence[str]) -> list[str | Path]:
-    """What loading a model reads. The rest of a run's folder is free for reports and predictions."""
+    """Return the files that loading a model reads. The rest of a run's folder is free for reports and predictions."""
     return [archive_path(model), *include_package]

@@ -49,7 +49,7 @@ def read_config(source: str | Path | Mapping[str, Any]) -> Config:
 
 
 def recipes() -> list[str]:
-    """The names of the configs that ship with seqvat. Each lacks only its data."""
+    """Return the names of the configs that ship with seqvat. Each lacks only its data."""
     return sorted(path.stem for path in LIBRARY.glob("*.libsonnet") if path.stem != "base")
 
 
@@ -91,13 +91,14 @@ def anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
         if (folder / relative).exists() or any(glob.iglob(relative, root_dir=folder)):
             return os.path.abspath(folder / relative)
         source, mark, split = relative.rpartition("#")  # one split of a data set
-        if source and (anchored := anchor_paths(source, folder, key)) != source:
+        anchored = anchor_paths(source, folder, key)
+        if anchored != source:
             return anchored + mark + split
     return node
 
 
 def differences(old: Any, new: Any, key: str = "") -> list[str]:
-    """The dotted keys at which two configs differ."""
+    """Return the dotted keys at which two configs differ."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return [] if old == new else [key]
     return [

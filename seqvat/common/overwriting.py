@@ -49,7 +49,8 @@ def _files(name: str) -> Iterator[str | int]:
     if name == "-":
         yield 0  # the descriptor of standard input
         return
-    for match in [name] if os.path.exists(name) else glob.iglob(name, recursive=True):
+    matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
+    for match in matches:
         yield match
         for folder, _, files in os.walk(match):
             yield from (os.path.join(folder, file) for file in files)

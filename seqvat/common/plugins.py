@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 def import_plugins(include_package: str | Iterable[str] = ()) -> None:
     """Import every installed `seqvat.plugins` entry point, and the given modules, packages or files."""
     _import_entry_points()
-    for name in [include_package] if isinstance(include_package, str) else include_package:
+    names = [include_package] if isinstance(include_package, str) else include_package
+    for name in names:
         try:
             _import(name)
         except SeqvatError:

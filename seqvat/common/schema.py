@@ -63,7 +63,7 @@ class Lazy(Generic[T]):
             raise
 
     def components(self) -> Iterator["Lazy[Any]"]:
-        """This piece and every piece inside it."""
+        """Yield this piece and every piece inside it."""
         yield self
         for value in self.arguments.values():
             members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
@@ -112,7 +112,7 @@ def check(value: Any, hint: Any, key: str = "") -> Any:
 
 
 def dump(value: Any) -> Any:
-    """The config that would build `value`, with every default filled in."""
+    """Return the config that would build `value`, with every default filled in."""
     if isinstance(value, Lazy):
         name = value.cls.registered_name() if issubclass(value.cls, Registrable) else None
         return ({"type": name} if name else {}) | dump(value.arguments)
@@ -126,7 +126,7 @@ def dump(value: Any) -> Any:
 
 
 def describe(hint: Any) -> str:
-    """A type hint in a config writer's words."""
+    """Return a type hint in a config writer's words."""
     origin, parts = get_origin(hint), get_args(hint)
     if origin in (Annotated, Lazy):
         return describe(parts[0])
@@ -148,7 +148,7 @@ def configurable_arguments(cls: type) -> dict[str, Argument]:
 
 @cache
 def _arguments(cls: type) -> dict[str, Argument]:
-    """A constructor's arguments. With `**kwargs` it takes those of its parent too."""
+    """Return a constructor's arguments. With `**kwargs` it takes those of its parent too."""
     arguments: dict[str, Argument] = {}
     for owner in cls.__mro__:
         constructor = vars(owner).get("__init__")
@@ -206,7 +206,7 @@ def _check_union(value: Any, hint: Any, key: str) -> Any:
 
 
 def _has_shape(value: Any, hint: Any) -> bool:
-    """Whether `value` is the right sort of JSON for `hint`, without looking inside it."""
+    """Return whether `value` is the right sort of JSON for `hint`, without looking inside it."""
     origin, parts = get_origin(hint) or hint, get_args(hint)
     if origin in (Annotated, Lazy):
         return _has_shape(value, parts[0])

@@ -30,7 +30,7 @@ def refuse_if_newer(version: int, what: object) -> None:
 
 
 def upgrade(config: Config, version: int) -> Config:
-    """A config of that format, with the values that its release took for the keys that it leaves out."""
+    """Return a config of that format, with the values that its release took for the keys that it leaves out."""
     patch = {key: old for key, old in _old_defaults(config, version) if _get(config, key) is None}
     if version <= 2 and not re.fullmatch("[a-z]{2,3}", _get(config, "segmenter.language") or "en"):
         patch["language"] = patch["segmenter.language"] = "en"  # whose rules any other name got
@@ -38,15 +38,22 @@ def upgrade(config: Config, version: int) -> Config:
 
 
 def format_of_run(stamp: int, config: Config) -> int:
-    """Formats 1 and 2 both stamped a run with 1. Its config, which lists every key of its release, tells them apart."""
+    """Return the format of a run from its stamp.
+
+    Formats 1 and 2 both stamped a run with 1. Its config, which lists every key of its release, tells them apart.
+    """
     return 2 if stamp == 1 and "hold_out" in config["sampling"] else stamp
 
 
 def as_it_began(stored: Config, given: Config) -> Config:
-    """What a run or a sweep of an older format goes on with. A recipe may have changed since, so that is its own."""
+    """Return the config with which a run or a sweep of an older format goes on.
+
+    That is its stored one, since a recipe may have changed, with those of the given keys that may differ.
+    """
     changed = (key for key in MAY_CHANGE if _get(given, key) not in (None, _get(stored, key)))
     config = apply_overrides(stored, {key: _get(given, key) for key in changed})
-    if passed_over := [key for key in differences(config, given) if _get(given, key) is not None]:
+    passed_over = [key for key in differences(config, given) if _get(given, key) is not None]
+    if passed_over:
         logger.warning(
             "An earlier seqvat began this, so it keeps its own settings, and not these: %s.",
             json.dumps({key: _get(given, key) for key in passed_over}),

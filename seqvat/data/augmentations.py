@@ -40,7 +40,10 @@ class Augmentation(Registrable, ABC):
 
     @abstractmethod
     def change(self, sentence: Sentence, chance: Random) -> Sentence:
-        """The sentence with as many words as before. All randomness comes from `chance`, so a run can be repeated."""
+        """Return the sentence with as many words as before.
+
+        All randomness comes from `chance`, so a run can be repeated.
+        """
 
 
 @Augmentation.register("case")

@@ -30,7 +30,7 @@ def words_of(sentences: Sequence[Sentence]) -> Iterable[str]:
 
 
 def fold(word: str) -> str:
-    """Lower case, with every digit a zero."""
+    """Return a word in lower case, with every digit a zero."""
     return word.lower() if word.isalpha() else _DIGIT.sub("0", word.lower())
 
 
@@ -42,15 +42,18 @@ class Features(Registrable, ABC):
 
     @abstractmethod
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
-        """Arrays by name. Rows run through all the sentences' words in order, with no padding."""
+        """Return the network's input arrays by name.
+
+        Their rows are all the sentences' words in order, with no padding.
+        """
 
     def to_json(self) -> dict[str, Any]:
-        """What `from_json` needs. By default the fields of a dataclass."""
+        """Return what `from_json` needs. By default the fields of a dataclass."""
         return asdict(self)  # type: ignore[call-overload]
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """The features that `to_json` described."""
+        """Return the features that `to_json` described."""
         return cls(**stored)
 
 
@@ -74,11 +77,13 @@ class WordFeatures(Features):
         return {"ids": np.array(ids, np.int64)}
 
     def _find_folded(self, word: str) -> int:
-        if folded := self.index.get(fold(word)):
+        folded = self.index.get(fold(word))
+        if folded:
             return folded
         plain = unaccented(word)
         for index in (self.index, self._unaccented_index):
-            if found := index.get(plain) or index.get(fold(plain)):
+            found = index.get(plain) or index.get(fold(plain))
+            if found:
                 return found
         return UNKNOWN
 
@@ -159,7 +164,7 @@ class CharacterFeatures(Features):
 
 
 def ngrams_of(sentence: Sentence) -> list[str]:
-    """Its words, their character 3- and 4-grams, and its pairs of words, each once."""
+    """Return a sentence's words, their character 3- and 4-grams, and its pairs of words, each once."""
     return list(dict.fromkeys(chain(*map(_within_word, _folded(sentence)), pairs_of(sentence))))
 
 

@@ -21,7 +21,7 @@ class Glossary:
 
     @classmethod
     def collect(cls, sentences: Sequence[Sentence]) -> "Glossary":
-        tables = {id(table): table for each in sentences if (table := each.source.synonyms)}  # one for each file
+        tables = {id(each.source.synonyms): each.source.synonyms for each in sentences}  # one for each file
         parts = {}
         for entity in (entity for each in sentences for entity in each.source.entities if entity.role or entity.group):
             named = {"entity": entity.type, "role": entity.role, "group": entity.group}
@@ -34,13 +34,13 @@ class Glossary:
         return bool(self.synonyms or self.parts or self.mentions)
 
     def __or__(self, later: "Glossary") -> "Glossary":
-        mentions = {label: {**self.mentions.get(label, {}), **own} for label, own in later.mentions.items()}
+        mentions = {label: {**self.mentions.get(label, {}), **of_label} for label, of_label in later.mentions.items()}
         return Glossary(
             {**self.synonyms, **later.synonyms}, {**self.parts, **later.parts}, {**self.mentions, **mentions}
         )
 
     def describe(self, label: str, text: str) -> dict[str, str]:
-        """The `entity` and `value` of a span, and its `role` and `group` if it has them."""
+        """Return the `entity` and `value` of a span, and its `role` and `group` if it has them."""
         return {"entity": label, **self.parts.get(label, {}), "value": self.synonyms.get(synonym_key(text), text)}
 
 

@@ -87,7 +87,10 @@ class Lexicon:
         return [(entries.label, Pattern.by_name(name)()) for entries in self.lists for name in entries.built_in]
 
     def extended_by(self, other: "Lexicon") -> "Lexicon":
-        """A rule that `other` states again has its new label only."""
+        """Return these lists together with those of `other`.
+
+        A rule that `other` states again has its new label only.
+        """
         restated = {text for entries in other.rules.lists for text in chain(entries.phrases, entries.patterns)}
         named_again = {name for entries in other.rules.lists for name in entries.built_in}
 
@@ -100,7 +103,7 @@ class Lexicon:
         return Lexicon([*other.lists, *(kept(entries) if entries.are_rules else entries for entries in self.lists)])
 
     def matches(self, sentence: Sentence) -> Iterator[ListMatch]:
-        """All that cover whole words, overlapping ones too."""
+        """Yield every match that covers whole words of a sentence, overlapping ones too."""
         if not sentence:
             return
         layouts = _layouts(sentence)
@@ -108,21 +111,24 @@ class Lexicon:
             yield from self._phrases(sentence.words, *layouts[0])
         if self._pattern_labels:
             taken = set[tuple[int, int]]()
-            for start, end, entry, _ in (
-                each for layout in layouts for each in self._pattern_matcher.in_words(*layout)
-            ):
-                if taken.isdisjoint(covered := [(entry, word) for word in range(start, end)]):
+            found = (each for layout in layouts for each in self._pattern_matcher.in_words(*layout))
+            for start, end, entry, _ in found:
+                covered = [(entry, word) for word in range(start, end)]
+                if taken.isdisjoint(covered):
                     taken.update(covered)
                     yield ListMatch(start, end, self._pattern_labels[entry], case_fits=True)
         if self.built_in:
             yield from dict.fromkeys(match for layout in layouts for match in self._built_in_over_words(*layout))
 
     def spans_in_text(self, text: str, words: Offsets) -> list[Span]:
-        """What the lists would tag as rules, over characters, however the text has been cut into `words`."""
+        """Return what the lists would tag as rules, over characters, however the text has been cut into `words`."""
         return self._winners(self.matches_in_text(text, words))
 
     def matches_in_text(self, text: str, words: Offsets) -> list[ListMatch]:
-        """A pattern matches anywhere. A phrase starts and ends at the edge of a word, or beside a mark inside one."""
+        """Return every match in a text, over characters.
+
+        A pattern matches anywhere. A phrase starts and ends at the edge of a word, or beside a mark inside one.
+        """
         matches = []
         if self._phrase_labels:
             parts = (Span(*part.span(), "") for part in word_pattern(("numbers", "codes")).finditer(text))
@@ -139,20 +145,20 @@ class Lexicon:
         return matches
 
     def spans(self, sentence: Sentence, types: Collection[str] | None = None) -> list[Span]:
-        """What the lists alone would tag, of these `types` or of all. A phrase with two labels gives no span."""
+        """Return what the lists alone would tag, of these `types` or of all. A phrase with two labels gives no span."""
         fitting = {each for each in self.matches(sentence) if each.case_fits and (types is None or each.label in types)}
         chosen = longest(fitting)
         disputed = {(each.start, each.end) for each in fitting.difference(chosen)}
         return [Span(start, end, label) for start, end, label, _ in chosen if (start, end) not in disputed]
 
     def ruled(self, sentence: Sentence) -> Sequence[Span]:
-        """What the lists would tag as rules, over words."""
+        """Return what the lists would tag as rules, over words."""
         if sentence.source.ruled is not None:
             return sentence.source.ruled
         return self._winners(self.matches(replace(sentence, words=written_words(sentence))))
 
     def rules_beyond(self, tagset: TagSet) -> list[str]:
-        """The labels of rules that a network with these tags cannot give. To it, their matches are O."""
+        """Return the labels of rules that a network with these tags cannot give. To it, their matches are O."""
         known = {*tagset.labels, OUTSIDE} if tagset.has_spans else set(tagset.labels)
         return [label for label in self.rules.labels if label not in known]
 
@@ -173,12 +179,17 @@ class Lexicon:
 
     def _built_in_over_words(self, text: str, offsets: Offsets) -> Iterator[ListMatch]:
         spans = [Span(start, end, label) for label, pattern in self.built_in for start, end in pattern.matches(text)]
-        for start, end, label in over_words(spans, offsets) if spans else ():
+        if not spans:
+            return
+        for start, end, label in over_words(spans, offsets):
             if start < end:
                 yield ListMatch(start, end, label, case_fits=True)
 
     def _winners(self, matches: Iterable[ListMatch]) -> list[Span]:
-        """Text that rules give two labels takes the label that is listed first."""
+        """Return the spans that rules give, without overlap.
+
+        Text that rules give two labels takes the label that is listed first.
+        """
         fitting = sorted((each for each in matches if each.case_fits), key=lambda each: self.labels.index(each.label))
         return [Span(start, end, label) for start, end, label, _ in longest(fitting)]
 
@@ -212,7 +223,7 @@ class Lexicon:
 
 
 def longest(matches: Iterable[ListMatch]) -> list[ListMatch]:
-    """Matches that do not overlap, from left to right. The longer wins, then the earlier."""
+    """Choose matches that do not overlap, from left to right. The longer wins, and then the earlier."""
     chosen, taken = [], set[int]()
     for match in sorted(matches, key=lambda match: (match.start - match.end, match.start)):
         if taken.isdisjoint(range(match.start, match.end)):
@@ -222,7 +233,11 @@ def longest(matches: Iterable[ListMatch]) -> list[ListMatch]:
 
 
 def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
-    """Its text, and its words' places there. Words that have none get a guess too, with no space at punctuation."""
+    """Return the texts in which to search a sentence, each with the places of its words there.
+
+    A sentence that came as words has no true text. It is searched with spaces between all its words, and again with
+    none at punctuation.
+    """
     words, source = sentence.words, sentence.source
     layouts: list[tuple[str, Sequence[tuple[int, int]]]]
     if source.text and has_its_text(sentence):
@@ -236,7 +251,8 @@ def _layouts(sentence: Sentence) -> list[tuple[str, Offsets]]:
     text, offsets = layouts[0]
     tight, places = "", []
     for (_, before), (start, end) in pairwise([(0, 0), *offsets]):
-        tight += " " * (before < start and tight[-1:].isalnum() and text[start : start + 1].isalnum())
+        if before < start and tight[-1:].isalnum() and text[start : start + 1].isalnum():
+            tight += " "
         places.append((len(tight), len(tight) + end - start))
         tight += text[start:end]
     return layouts if tight == text else [*layouts, (tight, places)]

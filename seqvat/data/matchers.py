@@ -48,14 +48,20 @@ class PhraseMatcher:
         self._bounds = np.concatenate([[0], np.bincount(key_numbers).cumsum()])
 
     def __call__(self, words: Sequence[str], written: Callable[[int, int], str]) -> Iterator[Found]:
-        """Every match, overlapping ones too. `written` gives the text of a range of the words, with its spaces."""
+        """Yield every match, overlapping ones too.
+
+        `written` gives the text of a range of the words, with its spaces.
+        """
         keys = list(map(_key, words))
         text, edges = "".join(keys), [0, *accumulate(map(len, keys))]
         # A line break has an empty key, and no match starts or ends with one.
         word_after = {edges[position]: position for position in range(1, len(edges)) if keys[position - 1]}
         for start, edge in enumerate(edges[:-1]):
-            for key in self._trie.prefixes(text[edge : edge + self._longest]) if keys[start] else ():
-                if key and (end := word_after.get(edge + len(key))):
+            if not keys[start]:
+                continue
+            for key in self._trie.prefixes(text[edge : edge + self._longest]):
+                end = word_after.get(edge + len(key))
+                if key and end:
                     number = self._trie.key_id(key)
                     for entry in self._by_key[self._bounds[number] : self._bounds[number + 1]].tolist():
                         if _spacing_fits(self._phrases[entry], words[start:end], written(start, end)):
@@ -75,7 +81,7 @@ def _folded(text: str) -> str:
 
 
 def _spacing_fits(phrase: str, words: Sequence[str], written: str) -> bool:
-    """A space between two letters or two digits counts: "in a" is not "Ina"."""
+    """Return whether a match is spaced as its phrase is, between letters and between digits: "in a" is not "Ina"."""
     if written == phrase or CHARACTER.search(written):
         return True
     is_spelled_out = len(words) > 1 and all(len(word) == 1 for word in words)
@@ -120,7 +126,7 @@ class PatternMatcher:
                 yield Found(places[start], places[end], entry)
 
     def in_words(self, text: str, offsets: Offsets) -> Iterator[Found]:
-        """Over the words at `offsets`: the matches that cover whole ones, but for punctuation that clings to them."""
+        """Yield the matches that cover whole words, apart from punctuation that clings to them, as ranges of words."""
         found = list(self.in_text(text))
         touched = over_words((Span(each.start, each.end, "") for each in found), offsets) if found else []
         for (start, end, entry, _), (first, stop, _) in zip(found, touched, strict=True):
@@ -145,7 +151,7 @@ class PatternMatcher:
 
 
 def compile_pattern(pattern: str) -> regex.Pattern[str]:
-    """Raises ValueError with the reason."""
+    """Compile a regular expression, or raise ValueError with the reason."""
     try:
         return regex.compile(pattern, regex.VERSION0)
     except regex.error as error:
@@ -153,12 +159,13 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
 
 
 def _composed_with_places(text: str) -> tuple[str, Sequence[int]]:
-    """The text with its accents composed, and where each place in that lies in the text."""
+    """Return the text with its accents composed, and where each place in that lies in the text."""
     if composed(text) == text:
         return text, range(len(text) + 1)
     parts, places, done = [], list[int](), 0
     for letter in _LETTER_WITH_MARKS.finditer(text):
-        parts += [text[done : letter.start()], whole := composed(letter[0])]
+        whole = composed(letter[0])
+        parts += [text[done : letter.start()], whole]
         places += [*range(done, letter.start() + 1), *[letter.end()] * (len(whole) - 1)]
         done = letter.end()
     return "".join(parts) + text[done:], [*places, *range(done, len(text) + 1)]

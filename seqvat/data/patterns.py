@@ -39,10 +39,10 @@ class Pattern(Registrable, ABC):
 
     @abstractmethod
     def find(self, text: str) -> Iterator[tuple[int, int]]:
-        """The start and end of each match. The text's digits, spaces and hyphens are those of ASCII."""
+        """Yield the start and end of each match. The text's digits, spaces and hyphens are those of ASCII."""
 
     def matches(self, text: str) -> list[tuple[int, int]]:
-        """The start and end of each match in text as it was typed."""
+        """Return the start and end of each match in text as it was typed."""
         if not text.isascii():
             text = text.translate(_TO_ASCII)
         if ".0" in text:
@@ -51,13 +51,13 @@ class Pattern(Registrable, ABC):
 
 
 def all_patterns() -> list[Pattern]:
-    """One of each that is registered. Of two that match the same characters, the first has the better check."""
+    """Return one of each registered pattern. Of two that match the same characters, the first has the better check."""
     names = sorted(Pattern.list_available(), key=lambda name: (name == "phone", name))
     return [Pattern.by_name(name)() for name in names]
 
 
 def is_identifier(word: str) -> bool:
-    """Whether any pattern matches in this word."""
+    """Return whether any pattern matches in this word."""
     return not word.isalpha() and any(pattern.matches(word) for pattern in all_patterns())
 
 
@@ -284,7 +284,7 @@ class Phone(Pattern):
                     yield start, end
 
     def _end_of_number(self, text: str, start: int, run: regex.Match[str], *, has_cue: bool) -> int | None:
-        """Where the longest phone number that starts here ends."""
+        """Return where the longest phone number that starts here ends."""
         if self._DATE.match(text, start):
             return None
         limit = run.end()
@@ -298,7 +298,7 @@ class Phone(Pattern):
         return None
 
     def _is_number(self, written: str, *, has_cue: bool, is_alone: bool) -> bool:
-        """Whether this is a phone number. The less its form says, the more it needs a cue, or to stand alone."""
+        """Return whether this is a phone number. The less its form says, the more it needs a cue, or to stand alone."""
         digits = _digits(written)
         if not 7 <= len(digits) <= 16:
             return False

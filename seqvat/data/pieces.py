@@ -61,7 +61,8 @@ class PieceFeatures(Features):
                 before, after = self._context(sentence, start, end, spell)
                 append([*self.opening, *before], base + start, of_word=False)
                 for position in range(start, end):
-                    if (margin := min(position - start, end - 1 - position)) > best_margin[position]:
+                    margin = min(position - start, end - 1 - position)
+                    if margin > best_margin[position]:
                         best_margin[position] = margin
                         first[base + position] = len(pieces) + (len(spelled[position]) - 1 if self.last_piece else 0)
                     append(spelled[position], base + position, of_word=True)
@@ -76,7 +77,7 @@ class PieceFeatures(Features):
         }
 
     def split(self, word: str) -> list[int]:
-        """At least one piece, and never a special one: a literal `[SEP]` is text."""
+        """Return the ids of a word's pieces: at least one, and no special one, since a literal `[SEP]` is text."""
         word = word.encode(errors="replace").decode()
         ids = self._encode(" " + word)  # byte-level vocabularies know a word by the space before it
         if self._special.intersection(ids):
@@ -86,7 +87,7 @@ class PieceFeatures(Features):
     def _context(
         self, sentence: Sentence, start: int, end: int, spell: Callable[[str], list[int]]
     ) -> tuple[list[int], list[int]]:
-        """The pieces on each side of a window of words. Only the ends of the sentence have any."""
+        """Return the pieces on each side of a window of words. Only the ends of the sentence have any."""
         if not self.context:
             return [], []
 
@@ -100,7 +101,7 @@ class PieceFeatures(Features):
         return before[::-1], after[: spare - len(before)]
 
     def _windows(self, sizes: list[int]) -> Iterator[tuple[int, int]]:
-        """Ranges of words that fit, each overlapping the one before by a quarter."""
+        """Yield ranges of words that fit in the model, each overlapping the one before by a quarter."""
         start = 0
         while True:
             end, used = start, 0
@@ -154,7 +155,8 @@ class PieceBagFeatures(Features):
 
     def split(self, word: str) -> list[int]:
         word = word[:_MAX_CHARACTERS_A_WORD]
-        if (pieces := self._cache.get(word)) is None:
+        pieces = self._cache.get(word)
+        if pieces is None:
             if len(self._cache) >= _MAX_CACHED_WORDS:
                 self._cache.clear()
             text = " " + word.encode(errors="replace").decode()  # byte-level vocabularies know a word by its space
@@ -175,7 +177,7 @@ class PieceBagFeatures(Features):
 
 
 def parse_tokenizer(tokenizer_json: str) -> Any:
-    """A `tokenizers.Tokenizer` that neither cuts nor pads, and reads a literal `[SEP]` as text."""
+    """Return a `tokenizers.Tokenizer` that neither cuts nor pads, and reads a literal `[SEP]` as text."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_str(tokenizer_json)

@@ -82,7 +82,7 @@ class Prediction(TypedDict):
 
 
 def labelled_parts(prediction: Prediction) -> Iterator[PredictedSpan]:
-    """Its spans; with plain tags, each word in the form of a span."""
+    """Yield a prediction's spans, or with plain tags each of its words in the form of a span."""
     if "tag_probabilities" not in prediction:
         yield from prediction["spans"]
         return

@@ -24,7 +24,10 @@ _TOLERANCE = 0.05  # the share of labelled words that the tokenizer may cut othe
 def cut_live_text(
     text: str, tokenizer: Tokenizer, rules: Lexicon, location: Location | None = None, **of_source: Any
 ) -> Sentence:
-    """A word is also cut where the match of a rule starts or ends inside it."""
+    """Cut a text into the words that a model reads.
+
+    A word is also cut where the match of a rule starts or ends inside it.
+    """
     offsets = tokenizer.offsets(text)
     ruled = rules.spans_in_text(text, offsets) if rules.lists and not of_source.get("came_split") else None
     offsets = _with_line_breaks(text, split_at_edges(offsets, ruled) if ruled else offsets, tokenizer)
@@ -35,7 +38,7 @@ def cut_live_text(
 
 
 def recut(sentence: Sentence, tokenizer: Tokenizer, *, has_spans: bool = True) -> Sentence:
-    """The sentence with its words cut as live text is, if the tokenizer asks for that.
+    """Return the sentence with its words cut as live text is, if the tokenizer asks for that.
 
     Span tags are IOB2, and their edges stay. A piece takes the tag and the columns of the word that it begins in.
     """
@@ -78,7 +81,10 @@ def recut(sentence: Sentence, tokenizer: Tokenizer, *, has_spans: bool = True) -
 
 
 def warn_if_split_otherwise(sentences: Sequence[Sentence], tokenizer: Tokenizer) -> None:
-    """Dev is cut as the training data is, so its scores cannot show that live text will be cut another way."""
+    """Warn if the tokenizer would not give the labelled words from their text.
+
+    Dev is cut as the training data is, so its scores cannot show that live text will be cut another way.
+    """
     if tokenizer.recuts:
         return
     words, missed, example = 0, 0, ""
@@ -104,7 +110,7 @@ def _as_written(sentence: Sentence) -> tuple[str, Offsets]:
 
 
 def _laid_out(words: Sequence[str]) -> tuple[str, Offsets]:
-    """A text for words that have none. Words have spaces between, and characters none."""
+    """Return a text for words that have none. Words have spaces between, and characters none."""
     is_unspaced = [not word.isascii() and bool(CHARACTER.search(word)) for word in words]
     spaced = [word if any(is_unspaced[place : place + 2]) else word + " " for place, word in enumerate(words)]
     edges = pairwise(accumulate(map(len, spaced), initial=0))
@@ -113,27 +119,30 @@ def _laid_out(words: Sequence[str]) -> tuple[str, Offsets]:
 
 
 def _cut_between(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
-    """From the first of these words to the last. The text may be a whole document."""
+    """Cut the text from the first of these words to the last, and return the offsets in the whole text."""
     shift = offsets[0][0]
     return [(start + shift, end + shift) for start, end in tokenizer.offsets(text[shift : offsets[-1][1]])]
 
 
 def _cut_unspaced_words(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
-    """Words are cut into characters, and a vowel or tone mark that stood alone joins its letter."""
+    """Cut the words of unspaced scripts into characters. A vowel or tone mark that stood alone joins its letter."""
     characters = CHARACTER.finditer(text, offsets[0][0], offsets[-1][1])
     inside = {place for found in characters for place in range(found.start() + 1, found.end())}
     pieces: list[tuple[int, int]] = []
     for start, end in offsets:
         word = text[start:end]
         is_cut = tokenizer.style == "characters" or CHARACTER.search(word) or word.isspace()
-        for first, last in tokenizer.offsets(word) if is_cut else [(0, len(word))]:
-            joins = pieces and start + first in inside
-            pieces.append((pieces.pop()[0] if joins else start + first, start + last))
+        parts = tokenizer.offsets(word) if is_cut else [(0, len(word))]
+        for first, last in parts:
+            if pieces and start + first in inside:
+                pieces[-1] = (pieces[-1][0], start + last)
+            else:
+                pieces.append((start + first, start + last))
     return pieces
 
 
 def _with_line_breaks(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offsets:
-    """One for each gap between words that holds any."""
+    """Return the offsets with one more for each gap between words that holds a line break, if the model reads those."""
     if not tokenizer.sees_lines:
         return offsets
     pattern = LINE_BREAK_OR_TAB if tokenizer.sees_tabs else NEW_LINE
@@ -151,7 +160,8 @@ def _words_at(text: str, offsets: Offsets, tokenizer: Tokenizer) -> list[str]:
 def _spread_spans(tags: Tags, owners: Sequence[int], pieces: Sequence[str]) -> Tags:
     spread = [tags[owner] for owner in owners]
     for place, (previous, owner) in enumerate(pairwise([-1, *owners])):
-        if (tag := tags[owner]) and tag != OUTSIDE:
+        tag = tags[owner]
+        if tag and tag != OUTSIDE:
             # The word that opened the span may have left no piece, if it was a space or a lone mark.
             spread[place] = ("B" if f"B{tag[1:]}" in tags[previous + 1 : owner + 1] else "I") + tag[1:]
     for place, (piece, following) in enumerate(zip(pieces, spread[1:], strict=False)):

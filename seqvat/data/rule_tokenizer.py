@@ -23,7 +23,8 @@ class RuleTokenizer(Tokenizer):
             return [len(chunk)]  # every English pattern needs a mark or a digit, and trying them is slow
         before, after = list[str](), list[str]()
         while chunk and chunk not in self.exceptions and not self._find("token", chunk, "match"):
-            prefix = match[0] if (match := self._find("prefix", chunk)) else ""
+            match = self._find("prefix", chunk)
+            prefix = match[0] if match else ""
             rest = chunk[len(prefix) :]
             match = None if prefix and rest in self.exceptions else self._find("suffix", rest)
             suffix = match[0] if match else ""
@@ -46,7 +47,7 @@ class RuleTokenizer(Tokenizer):
         return [core[start:end] for start, end in pairwise([0, *cuts, len(core)])]
 
     def _rejoin_exceptions(self, pieces: list[str]) -> list[str]:
-        """An exception such as `:)` or `U.S.` may have been cut up by the affix rules."""
+        """Join again the pieces of an exception, such as `:)` or `U.S.`, that the affix rules have cut up."""
         joined: list[str] = []
         start = 0
         while start < len(pieces):

@@ -14,7 +14,7 @@ NATURAL_OVERLAP = 0.1  # the share of repeated text, such as datelines, that fai
 
 
 def text_key(sentence: Sentence) -> str:
-    """A hash that copies of a text share, whatever their case, tags and division into words."""
+    """Return a hash that copies of a text share, whatever their case, tags and division into words."""
     text = "".join("".join(sentence.words).split()).casefold()
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
 
@@ -39,7 +39,7 @@ class Split:
 
 
 def cautions(records: Sequence[Sentence], segmenter: Segmenter, split: Split, *, has_spans: bool) -> list[str]:
-    """Why a score on these labelled records should not be trusted, for a model with this `split`."""
+    """Return the reasons not to trust a score on these labelled records, for a model with this `split`."""
     sentences = list(segmenter.cut(filter(None, records)))  # documents that differ may share most of their text
     return list(filter(None, (overlap_caution(sentences, split), size_caution(records, has_spans=has_spans))))
 
@@ -56,7 +56,8 @@ def size_caution(records: Sequence[Sentence], *, has_spans: bool) -> str | None:
     tags = [tag for record in distinct for tag in record.tags or () if tag]
     count = sum(tag.startswith("B-") for tag in tags) if has_spans else len(tags)
     unit, enough = ("spans", _MIN_SPANS) if has_spans else ("tagged words", _MIN_WORDS)
-    if not count and (labelled := sum(bool(record.labels) for record in distinct)):
+    labelled = sum(bool(record.labels) for record in distinct)
+    if labelled and not count:
         count, unit, enough = labelled, "labels", _MIN_SPANS
     if has_spans and not count:
         return "it has no spans, so F1 is 0 whatever the model does."

@@ -31,15 +31,15 @@ class Segmenter(Registrable, ABC):
 
     @abstractmethod
     def starts(self, record: Sentence) -> Iterable[int]:
-        """The positions of the words that start a sentence, in order. It must not look at the tags."""
+        """Return the positions of the words that start a sentence, in order. It must not look at the tags."""
 
     def cut(self, records: Iterable[Sentence]) -> Iterator[Sentence]:
-        """The sentences of all the records, with their neighbours. A span, of any layer, is never cut."""
+        """Yield the sentences of all the records, with their neighbours. A span, of any layer, is never cut."""
         for sentences in self.cut_each(records):
             yield from sentences
 
     def cut_each(self, records: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-        """The same, as one list for each record. Only one document is held at a time."""
+        """Yield the sentences of each record as a list. Only one document is held at a time."""
         for document, run in groupby(records, lambda record: record.source.document):
             if document is not None:
                 yield from _with_neighbours([self._split(record) for record in run], document)
@@ -47,14 +47,15 @@ class Segmenter(Registrable, ABC):
             yield from map(self.cut_alone, run)
 
     def cut_alone(self, record: Sentence) -> list[Sentence]:
-        """The sentences of a record that is part of no document."""
+        """Return the sentences of a record that is part of no document."""
         sentences = self._split(record)
         return (
             sentences if len(sentences) == 1 else next(_with_neighbours([sentences], f"record {next(_record_numbers)}"))
         )
 
     def _split(self, record: Sentence) -> list[Sentence]:
-        if not (proposed := list(self.starts(record))):
+        proposed = list(self.starts(record))
+        if not proposed:
             return [record]
         in_rules = {word for start, end, _ in record.source.ruled or () for word in range(start + 1, end)}
         starts = [
@@ -112,7 +113,10 @@ class Sentences(Segmenter):
                 yield from _bounded_starts(text, offsets, start, stop, self.max_words)
 
     def _after_short_lines(self, text: str, offsets: Sequence[tuple[int, int]], first: int, end: int) -> Iterator[int]:
-        """Two lines, or any that end as a sentence does, may be narrow prose, except for one that looks like a name."""
+        """Yield the words that start a sentence because the line before them is short.
+
+        Two lines, or any that end as a sentence does, may be narrow prose, except for one that looks like a name.
+        """
         if not NEW_LINE.search(text, offsets[first][0], offsets[end - 1][1]):
             return
         heads = [
@@ -126,7 +130,10 @@ class Sentences(Segmenter):
                 yield following
 
     def _sentence_ends(self, text: str, start: int, end: int) -> Iterator[int]:
-        """The library's time is quadratic in the quotation marks, so it gets a stretch at a time."""
+        """Yield the offset at which each sentence ends, between `start` and `end`.
+
+        The library's time is quadratic in the quotation marks, so it gets a stretch at a time.
+        """
         from sentencex import get_sentence_boundaries
 
         language = primary_language(self.language or "en")
@@ -170,7 +177,10 @@ def _after_tabs(text: str, offsets: Sequence[tuple[int, int]], first: int, end: 
 
 
 def _bounded_starts(text: str, offsets: Sequence[tuple[int, int]], start: int, end: int, limit: int) -> Iterator[int]:
-    """Each cut is at the clearest pause in the latter half of `limit` words, and at the last of equals."""
+    """Yield the first word of each part of a sentence, so that no part has more than `limit` words.
+
+    Each cut is at the clearest pause in the latter half of `limit` words, and at the last of equals.
+    """
 
     def pause_before(word: int) -> tuple[bool, bool, bool, int]:
         last_end = offsets[word - 1][1]

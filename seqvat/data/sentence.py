@@ -99,17 +99,19 @@ class Sentence:
         return len(self.words)
 
     def part(self, start: int, end: int) -> "Sentence":
-        """These of its words, still knowing their place in the record's text and in its file."""
+        """Return these words as a sentence, which still knows its place in the record's text and in its file."""
         location = self.location
         if location and location.one_word_a_line:
             location = location._replace(line=location.line + start)
-        if ruled := self.source.ruled:
+        ruled = self.source.ruled
+        if ruled:
             inside = ruled[bisect_left(ruled, (start,)) : bisect_left(ruled, (end,))]
             ruled = [Span(span.start - start, min(span.end, end) - start, span.label) for span in inside]
         offsets, relations = self.source.offsets[start:end], self.source.relations
         if relations and offsets:
             first, last = offsets[0][0], offsets[-1][1]
             relations = [each for each in relations if all(first <= span.start < last for span in each[:2])]
+        inner_tags = (tags[start:end] for tags in self.inner_tags)
         return Sentence(
             self.words[start:end],
             None if self.tags is None else self.tags[start:end],
@@ -117,7 +119,7 @@ class Sentence:
             location,
             replace(self.source, offsets=offsets, ruled=ruled, relations=relations),
             self.labels,
-            [part for tags in self.inner_tags if set(part := tags[start:end]) - {OUTSIDE}] or (),
+            [tags for tags in inner_tags if set(tags) != {OUTSIDE} and tags] or (),
         )
 
     def only(self, places: Sequence[int]) -> "Sentence":
@@ -136,33 +138,37 @@ class Sentence:
         )
 
     def without_targets(self) -> "Sentence":
-        """As raw text: with no tags, of any layer, no labels and no relations."""
+        """Return the sentence as raw text: with no tags of any layer, no labels and no relations."""
         source = self.source if self.source.relations is None else replace(self.source, relations=None)
         return replace(self, tags=None, labels={}, inner_tags=(), source=source)
 
     def where(self, word: int = 0) -> str:
-        """The file and line of a word, for messages."""
+        """Return the file and line of a word, for messages."""
         if self.location is None:
             return ""
         file, line, one_word_a_line = self.location
-        return f"{file}:{line + word * one_word_a_line}"
+        return f"{file}:{line + word if one_word_a_line else line}"
 
 
 def tags_of(sentence: Sentence) -> Sequence[str | None]:
-    """One for each word, even if none is known."""
+    """Return a tag for each word, which is None where it is unknown."""
     return [None] * len(sentence) if sentence.tags is None else sentence.tags
 
 
 def relations_of(sentence: Sentence) -> list[Relation] | None:
-    """Over its words. None if they are unknown."""
-    if (relations := sentence.source.relations) is None:
+    """Return a sentence's relations between spans of words, or None if they are unknown."""
+    relations = sentence.source.relations
+    if relations is None:
         return None
     ends = iter(over_words((span for each in relations for span in each[:2]), sentence.source.offsets))
     return [Relation(next(ends), next(ends), each.label) for each in relations]
 
 
 def has_its_text(sentence: Sentence) -> bool:
-    """Whether its words are those at its source's offsets, or how a model reads those. Damaged words are not."""
+    """Return whether a sentence's words are those at its offsets, as written or as a model reads them.
+
+    That is not so once an augmentation has changed them.
+    """
     text, offsets = sentence.source.text, sentence.source.offsets
     if text is None or len(offsets) != len(sentence):
         return False
@@ -171,13 +177,13 @@ def has_its_text(sentence: Sentence) -> bool:
 
 
 def placed_words(sentence: Sentence) -> tuple[str, Offsets]:
-    """Its record's text and where its words stand there; failing that, its words with spaces between."""
+    """Return the text of a sentence's record and its words' offsets there, or else its words joined by spaces."""
     source = sentence.source
     return (source.text or "", source.offsets) if has_its_text(sentence) else join_words(sentence.words)
 
 
 def written_words(sentence: Sentence) -> Sequence[str]:
-    """As its text has them, which a model may read in lower case and with plain typography."""
+    """Return a sentence's words as its text has them. A model may read them in lower case, with plain quotes."""
     text = sentence.source.text
     if not (text and has_its_text(sentence)):
         return sentence.words
@@ -185,7 +191,7 @@ def written_words(sentence: Sentence) -> Sequence[str]:
 
 
 def checked(sentence: Sentence) -> Sentence:
-    """The sentence with its accents composed, if it is well formed."""
+    """Return the sentence with its accents composed, or raise `DataError` if it is not well formed."""
     if sentence.labels or sentence.inner_tags:
         sentence = _with_checked_targets(sentence)
     for name, values in {"tags": sentence.tags, **sentence.columns}.items():

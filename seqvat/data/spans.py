@@ -32,10 +32,11 @@ class Relation(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def split_tag(tag: str) -> tuple[str, str] | None:
-    """("B", "PER") for `b-PER`, with the prefix in BIOES terms. None for a tag with no span prefix."""
+    """Split a tag into its BIOES prefix and its type: ("B", "PER") for `b-PER`. Return None if it has no prefix."""
     if tag.upper() == OUTSIDE:
         return OUTSIDE, ""
-    if match := _SPAN_TAG.fullmatch(tag):
+    match = _SPAN_TAG.fullmatch(tag)
+    if match:
         prefix = (match[1] or match[3]).upper()
         return _TO_BIOES.get(prefix, prefix), match[2] or UNTYPED
     return None
@@ -59,12 +60,12 @@ def to_spans(tags: Tags) -> list[Span]:
 
 
 def to_units(tags: Tags, *, has_spans: bool) -> list[Span]:
-    """What a prediction is right or wrong about: spans, or with plain tags single words."""
+    """Return what a prediction is right or wrong about: spans, or with plain tags single words."""
     return to_spans(tags) if has_spans else [Span(t, t + 1, tag) for t, tag in enumerate(tags) if tag]
 
 
 def from_spans(spans: Iterable[tuple[int, int, str]], length: int, *, mark_ends: bool = False) -> list[str]:
-    """IOB2 tags, or BIOES with `mark_ends`."""
+    """Return the IOB2 tags of some spans, or with `mark_ends` their BIOES tags."""
     tags = [OUTSIDE] * length
     for start, end, label in spans:
         tags[start:end] = [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
@@ -74,18 +75,23 @@ def from_spans(spans: Iterable[tuple[int, int, str]], length: int, *, mark_ends:
 
 
 def to_iob2(tags: Tags) -> list[str | None]:
-    """Unknown tags stay unknown, and a span that comes out of one may have begun inside it."""
+    """Convert span tags of any scheme to IOB2.
+
+    Unknown tags stay unknown, and a span that comes out of one may have begun inside it.
+    """
     converted: list[str | None] = [*from_spans(to_spans(tags), len(tags))]
     for position, tag in enumerate(tags):
         if tag is None:
             converted[position] = None
-        elif position and tags[position - 1] is None and (parts := split_tag(tag)) and parts[0] in "IE":
-            converted[position] = f"I-{parts[1]}"
+        elif position and tags[position - 1] is None:
+            parts = split_tag(tag)
+            if parts and parts[0] in "IE":
+                converted[position] = f"I-{parts[1]}"
     return converted
 
 
 def name_scheme(sentences: Sequence[Tags]) -> str:
-    """The usual name of the scheme that these span tags are written in."""
+    """Return the usual name of the scheme that these span tags are written in."""
     prefixes = {tag[0].upper() for tags in sentences for tag in tags if tag}
     for letters, name in (("LU", "BILOU"), ("M", "BMES"), ("S", "BIOES")):
         if prefixes.intersection(letters):
@@ -97,20 +103,21 @@ def name_scheme(sentences: Sequence[Tags]) -> str:
 
 
 def to_layers(spans: Iterable[Span], length: int) -> list[list[str]]:
-    """IOB2 layers, outermost first, and none if there is no span."""
+    """Return layers of IOB2 tags that hold spans which may overlap, outermost first. No spans give no layers."""
     return [from_spans(layer, length) for layer in layered(spans)]
 
 
 def from_layers(layers: Iterable[Tags]) -> list[Span]:
-    """Every span once, by its start, and an outer one before those inside it."""
+    """Return every span once, by its start, and an outer one before those inside it."""
     spans = dict.fromkeys(span for tags in layers for span in to_spans(tags))
     return sorted(spans, key=lambda span: (span.start, -span.end))
 
 
 def layered(spans: Iterable[Span], *, shortest_first: bool = False) -> Iterator[list[Span]]:
-    """Each layer takes the longest spans that fit, then the earliest, and leaves the others to the next.
+    """Yield the spans in layers that have no overlap.
 
-    So a span lies one layer below the span around it. Of two that cross, the shorter lies below the longer.
+    Each layer takes the longest spans that fit, then the earliest, and leaves the others to the next. So a span lies
+    one layer below the span around it. Of two that cross, the shorter lies below the longer.
     """
     sign = 1 if shortest_first else -1
     waiting = sorted(dict.fromkeys(spans), key=lambda span: (sign * (span.end - span.start), span.start))

@@ -66,7 +66,7 @@ class TagSet:
         return allowed
 
     def legal_moves(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_]]:
-        """Which transitions (L, L), first tags (L,) and last tags (L,) the scheme allows."""
+        """Return which transitions (L, L), first tags (L,) and last tags (L,) the scheme allows."""
         parts = [(split_tag(name) if self.has_spans else None) or (OUTSIDE, "") for name in self.names]
         prefix, label = np.array(parts).T
         continues = np.isin(prefix, ["I", "E"])
@@ -76,7 +76,7 @@ class TagSet:
         return within_span | (may_close[:, None] & ~continues), ~continues, may_close
 
     def continuation(self, label: str) -> list[int]:
-        """The tags that would make a span of this type longer."""
+        """Return the tags that would make a span of this type longer."""
         return [self.index[f"{prefix}-{label}"] for prefix in "IE" if prefix in _PREFIXES[self.scheme]]
 
     @cached_property

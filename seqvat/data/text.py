@@ -47,10 +47,11 @@ PIECE = re.compile(f"{CHARACTER.pattern}|[^{_LETTERS}{_FULL_WIDTH}]+")
 
 
 def find_words(words: Sequence[str], text: str) -> Offsets | None:
-    """Each word's first occurrence after the word before. None if the text does not hold them all."""
+    """Return the offsets of each word's first occurrence after the word before, or None if one is missing."""
     offsets, end = [], 0
     for word in words:
-        if (start := text.find(word, end)) < 0:
+        start = text.find(word, end)
+        if start < 0:
             return None
         end = start + len(word)
         offsets.append((start, end))
@@ -58,13 +59,13 @@ def find_words(words: Sequence[str], text: str) -> Offsets | None:
 
 
 def join_words(words: Sequence[str]) -> tuple[str, Offsets]:
-    """A text for words that have none: they stand in it with a space between."""
+    """Return the words with a space between each two, and their offsets in that text."""
     ends = accumulate(len(word) + 1 for word in words)
     return " ".join(words), [(end - len(word) - 1, end - 1) for word, end in zip(words, ends, strict=True)]
 
 
 def over_words(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
-    """Spans over characters as spans over the words that they touch."""
+    """Turn spans over characters into spans over the words that they touch."""
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
     return [Span(bisect_right(ends, start), bisect_left(starts, end), label) for start, end, label in spans]
 
@@ -74,8 +75,9 @@ def over_characters(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
 
 
 def split_at_edges(offsets: Offsets, spans: Iterable[Span]) -> Offsets:
-    """The words, cut wherever one of these spans over characters starts or ends inside one."""
-    if not (cuts := sorted({edge for span in spans for edge in (span.start, span.end)})):
+    """Return the words, cut wherever one of these spans over characters starts or ends inside one."""
+    cuts = sorted({edge for span in spans for edge in (span.start, span.end)})
+    if not cuts:
         return offsets
     return [
         piece
@@ -86,18 +88,20 @@ def split_at_edges(offsets: Offsets, spans: Iterable[Span]) -> Offsets:
 
 def place_words(words: Sequence[str], text: str | None) -> tuple[str, Offsets]:
     """Find the words in `text`; where there is none that holds them, join them with spaces."""
-    if text is not None and (offsets := find_words(words, text)) is not None:
-        return text, offsets
+    if text is not None:
+        offsets = find_words(words, text)
+        if offsets is not None:
+            return text, offsets
     return join_words(words)
 
 
 def composed(text: str) -> str:
-    """NFC, except that a very long run of marks stays as written: putting it in order takes quadratic time."""
+    """Return text in Unicode's form NFC. A very long run of marks stays as it is, since sorting it is slow."""
     return _normalised("NFC", text)
 
 
 def decomposed(text: str) -> str:
-    """NFD, with the same exception."""
+    """Return text in Unicode's form NFD. A very long run of marks stays as it is, since sorting it is slow."""
     return _normalised("NFD", text)
 
 
@@ -112,12 +116,12 @@ def _normalised(form: Literal["NFC", "NFD"], text: str) -> str:
 # Scripts without spaces are read a character at a time. A dictionary would cut known words well and new names badly,
 # so that dev scores would promise more than live text gets.
 def is_unspaced_script(text: str) -> bool:
-    """Whether most letters are of these scripts."""
+    """Return whether most letters are of scripts that put no spaces between words."""
     return _share_of_letters(text) > 0.5
 
 
 def has_unspaced_script(text: str) -> bool:
-    """Whether more than a few stray letters are."""
+    """Return whether more than a few stray letters are of scripts that put no spaces between words."""
     return _share_of_letters(text) > _NOTICEABLE_SHARE
 
 

@@ -51,7 +51,7 @@ class TokenizerSettings:
             spacy_tokenizer(self.language)
 
     def before_data(self) -> Tokenizer | None:
-        """The tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
+        """Return the tokenizer for labelled text that comes unsplit; None leaves the choice to its reader."""
         if self._allows_the_rule:
             return Tokenizer("standard", joins=_usual_joins(self.revision), unspaced=True)
         if self.type == "auto" and self.language == "en":
@@ -117,7 +117,7 @@ def _usual_joins(revision: int) -> tuple[str, ...]:
 
 
 def _fit_the_rule(records: Sequence[Sentence], revision: int) -> Tokenizer:
-    """Nothing is joined that a labelled span ends inside."""
+    """Return the standard tokenizer, fitted to labelled records. It joins nothing that a span ends inside."""
     texts = [record.source.text or " ".join(record.words) for record in records]
     edges = Counter(edge for record in records for edge in _edges_of_spans(record))
     seen = [name for name in _JOINS_IF_SEEN if any(_cuts(text, name) != _cuts(text) for text in texts)]
@@ -157,7 +157,7 @@ def _cuts(text: str, *joins: str) -> set[int]:
 
 
 def _edges_of_spans(record: Sentence) -> Iterator[tuple[str, str, bool]]:
-    """What stands before and after each edge, as far as the next space, and whether the span starts there."""
+    """Yield, for each edge of a span, the text before and after it up to a space, and whether the span starts there."""
     text, offsets = record.source.text, record.source.offsets
     if text is None or not offsets:
         return
@@ -168,7 +168,7 @@ def _edges_of_spans(record: Sentence) -> Iterator[tuple[str, str, bool]]:
 
 
 def _affixes(edges: Counter[tuple[str, str, bool]], *, at_start: bool) -> list[str]:
-    """The letters of a word that spans leave out before them, or after them, such as a Korean particle."""
+    """Return the letters of a word that spans leave out before them, or after them, such as a Korean particle."""
     left_out, outermost = Counter[str](), Counter[str]()
     for (before, after, is_start), count in edges.items():
         if is_start == at_start:
@@ -194,7 +194,7 @@ def _count_line_breaks(record: Sentence, breaks: re.Pattern[str]) -> int:
 
 
 def _is_spelled_out(words: Counter[str]) -> bool:
-    """Whether the words are single characters, as are most of the Latin letters and digits among them."""
+    """Return whether the words are single characters, as are most of the Latin letters and digits among them."""
     latin = Counter({word: count * len(word) for word, count in words.items() if word.isascii() and word.isalnum()})
     return _share(words, lambda word: len(word) == 1) > 0.9 and _share(latin, lambda word: len(word) > 1) < 0.5
 
@@ -208,7 +208,7 @@ def _share(words: Counter[str], holds: Callable[[str], bool]) -> float:
 
 
 def _detached_marks(words: Counter[str]) -> str:
-    """Punctuation that stands alone far more often than it clings to the edge of a word."""
+    """Return the punctuation that stands alone far more often than it clings to the edge of a word."""
     clinging: Counter[str] = Counter()
     for word, count in words.items():
         if len(word) > 1:

@@ -73,10 +73,15 @@ class Tokenizer:
         return [text[start:end] for start, end in self.offsets(text)]
 
     def offsets(self, text: str) -> Offsets:
-        """No loop in Python meets a chunk that has come before: its steps are looked up, and summed."""
+        """Return the start and end of each word of a text.
+
+        The text is split at spaces into chunks. The cuts of each chunk are cached as steps, whose running sum gives the
+        offsets. So a chunk that has come before needs no loop in Python.
+        """
         if self.style == "whitespace" and (not self.marks or looks_tokenised(text)):
             return self._chunks_in(text)
-        if not (chunks := self._spaced_chunk_pattern.findall(text.rstrip())):
+        chunks = self._spaced_chunk_pattern.findall(text.rstrip())
+        if not chunks:
             return []
         known = self._known_steps
         steps = list(map(known.get, chunks))
@@ -85,10 +90,11 @@ class Tokenizer:
         if None in steps:
             if len(known) >= _MAX_SEEN_CHUNKS:
                 known.clear()
-            for place in [place for place, own in enumerate(steps) if own is None]:
-                steps[place] = own = self._steps(chunks[place], is_last=False)
-                if len(chunks[place]) <= LONGEST_CHUNK:
-                    known[chunks[place]] = own
+            for place, chunk in enumerate(chunks):
+                if steps[place] is None:
+                    steps[place] = new_steps = self._steps(chunk, is_last=False)
+                    if len(chunk) <= LONGEST_CHUNK:
+                        known[chunk] = new_steps
         edges = accumulate(chain.from_iterable(steps))  # type: ignore[arg-type]
         offsets = list(zip(edges, edges, strict=True))
         return offsets if text.isascii() and text.isprintable() else [each for each in offsets if each[0] < each[1]]
@@ -97,7 +103,7 @@ class Tokenizer:
         return self.edge_marks is not None and is_mark(word) and plain(word) not in self.edge_marks
 
     def _steps(self, spaced: str, *, is_last: bool) -> tuple[int, ...]:
-        """How far it is to each word's start and then to its end. An empty word covers an invisible end."""
+        """Return how far it is to each word's start and then to its end. An empty word covers an invisible end."""
         chunk = spaced.lstrip()
         if self.style == "standard" and chunk.isascii() and not (self.prefixes or self.suffixes):
             gap = len(spaced) - len(chunk)
@@ -138,7 +144,10 @@ class Tokenizer:
         return list(self._with_kept_words(text, offsets)) if self.keep else offsets
 
     def _edges_of_affixes(self, text: str, start: int, end: int) -> list[int]:
-        """Affixes may follow one another, so a stem comes out the same with them and without."""
+        """Return the places at which prefixes and suffixes are cut from a word.
+
+        Affixes may follow one another, so a stem comes out the same with them and without.
+        """
         lefts, rights = [start], [end]
         for edge in lefts:
             lefts += {edge + len(each) for each in self.prefixes if text.startswith(each, edge, end - 1)} - set(lefts)
@@ -163,7 +172,10 @@ class Tokenizer:
             first = last + 1
 
     def _lengths_as_if_composed(self, chunk: str, *, is_last: bool) -> list[int]:
-        """The rules know é as a letter, but not e with a combining accent, which is how macOS may write it."""
+        """Return the lengths of a chunk's words, cut as they would be with composed accents.
+
+        The rules know é as a letter, but not e with a combining accent, which is how macOS may write it.
+        """
         if composed(chunk) == chunk:
             return self._piece_lengths(chunk, is_last=is_last)
         ends = list(accumulate(_character_lengths(chunk)))
@@ -216,10 +228,10 @@ class Tokenizer:
 def for_typed_text(
     chosen: Tokenizer, known: Collection[str], *, has_spans: bool, keep: Collection[str] = ()
 ) -> Tokenizer:
-    """What `auto` chose to give the labelled words, mended so that no punctuation clings to a word of live text.
+    """Return a tokenizer like `chosen`, but under which no punctuation clings to a word of typed text.
 
-    `known` are the model's words, which show whether it reads "Brant's" as one or two, and which marks it has
-    met. Those of `keep` stay whole.
+    `known` are the model's words, which show whether it reads "Brant's" as one or two, and which marks it has met. The
+    words of `keep` stay whole.
     """
     if has_spans:
         chosen = replace(chosen, edge_marks=sorted({plain(word) for word in known if is_mark(word)}))
@@ -237,7 +249,7 @@ def for_typed_text(
 
 
 def default_tokenizer(text: str, style: Style = "spacy") -> Tokenizer:
-    """For a file that is read before a tokenizer has been chosen. `text` is all its texts together."""
+    """Return a tokenizer for a file that is read before one has been chosen. `text` is all its texts together."""
     return Tokenizer(style, unspaced=has_unspaced_script(text))
 
 

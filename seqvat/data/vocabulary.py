@@ -50,7 +50,7 @@ class Vocabulary:
         return remembered
 
     def accumulate(self, key: str, found: Sequence[str]) -> list[str]:
-        """What is remembered under `key`, then whatever of `found` is new. So an earlier model's entries stay put."""
+        """Add the new entries of `found` to the list under `key`, and return it. Earlier entries keep their places."""
         if found:
             self.memory[key] = list(dict.fromkeys([*self.memory.get(key, ()), *found]))
         entries: list[str] = self.memory.get(key, [])
@@ -109,12 +109,14 @@ class VocabularySettings:
         )
 
     def _without_trace(self, parts: Sequence[Sequence[str]], counts: Sequence[Counter[str]]) -> list[str]:
-        """The words in a form and an order that do not give their text away.
+        """Return the words in a form and an order that do not give their text away.
 
         Those that are equally frequent go by the alphabet. Each character that would be lost is a word.
         """
         written = [
-            word for part, own in zip(parts, counts, strict=True) for word in sorted(part, key=lambda w: (-own[w], w))
+            word
+            for part, count_of in zip(parts, counts, strict=True)
+            for word in sorted(part, key=lambda w: (-count_of[w], w))
         ]
         kept = (word for word in written if self.keep_identifiers or not is_private(word))
         words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in kept)

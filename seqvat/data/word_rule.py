@@ -68,7 +68,7 @@ LINE_BREAK_OR_TAB = re.compile(f"{NEW_LINE.pattern}|\t")
 
 @cache
 def word_pattern(joins: tuple[str, ...], *, unspaced: bool = True) -> regex.Pattern[str]:
-    """Matches one word. With `unspaced`, each character of a script without spaces is a word."""
+    """Return the pattern of one word. With `unspaced`, each character of a script without spaces is a word."""
     letter, digit = (f"[{kind}--[{UNSPACED}]]" if unspaced else kind for kind in (r"\p{L}", r"\d"))
     # A soft hyphen or a joiner lies inside a word. A zero-width space is one of the joints.
     run = rf"(?:{letter}(?:[{letter}\p{{M}}]|[\p{{Cf}}--\u200b]++(?={letter}))*|{digit}++)"
@@ -92,7 +92,7 @@ def _any_of(patterns: dict[str, str], names: Collection[str]) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def plain(word: str) -> str:
-    """As a typewriter has it: with straight quotes, hyphens for dashes, and nothing invisible."""
+    """Return a word as a typewriter has it: with straight quotes, hyphens for dashes, and nothing invisible."""
     if word.isalnum():
         return composed(word)
     if LINE_BREAK_OR_TAB.fullmatch(word):
@@ -102,15 +102,15 @@ def plain(word: str) -> str:
 
 
 def is_plain(text: str) -> bool:
-    """A quick test that `plain` would change none of its words."""
+    """Return True if a quick test shows that `plain` would change no word of a text."""
     return text.isascii() and text.isprintable() and "`" not in text and _TYPEWRITTEN_QUOTE not in text
 
 
 def is_mark(word: str) -> bool:
-    """Punctuation, an emoji, a line break or a possessive ending: it stands beside names, and seldom in one."""
+    """Return whether a word is punctuation, an emoji, a line break or a possessive ending. Few names hold one."""
     return not word[:1].isalnum() and bool(_MARK.fullmatch(word))
 
 
 def straightened(text: str) -> str:
-    """With plain quotes, dashes and spaces, one character for one, so that offsets hold."""
+    """Return text with plain quotes, dashes and spaces. Each replaces one character, so offsets still hold."""
     return text.translate(_ONE_FOR_ONE)

@@ -17,7 +17,7 @@ _KEPT = ("id", "spans", "document", "before", "after", "came_split")
 
 
 def read_gold_records(predictor: BasePredictor, records: Sequence[Sentence]) -> tuple[list[Sentence], list[Reading]]:
-    """The records, and what the model makes of each without its labels, over the same words.
+    """Return the records, and what the model makes of each without its labels, over the same words.
 
     A reader splits a word where a gold span ends inside it, which live text will not do. So a record that has its text
     is split anew, and comes back with the word edges of both: spans then match if their offsets do.
@@ -54,26 +54,26 @@ def _is_all_of_its_text(record: Sentence) -> bool:
 
 
 def _with_edges_of(live: Sentence, record: Sentence) -> Sentence:
-    own, theirs = record.source.offsets, live.source.offsets
-    if list(own) == list(theirs):
+    gold_words, live_words = record.source.offsets, live.source.offsets
+    if list(gold_words) == list(live_words):
         return record
     is_covered = bytearray(len(record.source.text or ""))
-    for start, end in chain(own, theirs):
+    for start, end in chain(gold_words, live_words):
         is_covered[start:end] = b"\1" * (end - start)
-    edges = sorted({edge for word in chain(own, theirs) for edge in word})
+    edges = sorted({edge for word in chain(gold_words, live_words) for edge in word})
     offsets = [(start, end) for start, end in pairwise(edges) if is_covered[start]]
 
     old = tags_of(record)
-    tags: list[str | None] = [*from_spans(_moved(to_spans(old), own, offsets), len(offsets))]
+    tags: list[str | None] = [*from_spans(_moved(to_spans(old), gold_words, offsets), len(offsets))]
     unknown = [Span(position, position + 1, "") for position, tag in enumerate(old) if tag is None]
-    for start, end, _ in _moved(unknown, own, offsets):
+    for start, end, _ in _moved(unknown, gold_words, offsets):
         tags[start:end] = [None] * (end - start)
-    inner = [from_spans(_moved(to_spans(layer), own, offsets), len(offsets)) for layer in record.inner_tags]
+    inner = [from_spans(_moved(to_spans(layer), gold_words, offsets), len(offsets)) for layer in record.inner_tags]
     return replace(_over(offsets, record, tags), labels=record.labels, inner_tags=inner or ())
 
 
 def _over(offsets: Offsets, record: Sentence, tags: Tags | None) -> Sentence:
-    """The record with other words of its text."""
+    """Return the record with other words of its text, at `offsets`, and with these tags."""
     words = [(record.source.text or "")[start:end] for start, end in offsets]
     return checked(Sentence(words, tags, location=record.location, source=replace(record.source, offsets=offsets)))
 

@@ -45,4 +45,6 @@ def read_conlleval(path: str) -> tuple[list[Tags], list[Tags], bool]:
     has_spans = normalise_tags(known + predicted, None).has_spans
     if not has_spans and width == 2 and normalise_tags(predicted, None).has_spans:
         raise DataError(name, "holds words and tags; `score` needs a gold and a predicted tag on each line")
-    return [s.tags or () for s in (known if has_spans else gold)], [s.tags or () for s in predicted], has_spans
+    if has_spans:
+        gold = known
+    return [each.tags or () for each in gold], [each.tags or () for each in predicted], has_spans

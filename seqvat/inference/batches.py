@@ -30,7 +30,7 @@ def group_by_length(
 
 
 def tagging_groups(sentences: Sequence[Sized], max_words: int = WORDS_WHEN_TAGGING) -> Iterator[list[int]]:
-    """The places of all sentences that are not empty."""
+    """Yield the places of the sentences that are not empty, in groups of similar length."""
     lengths = [len(sentence) for sentence in sentences]
     order = sorted(filter(lengths.__getitem__, range(len(lengths))), key=lengths.__getitem__)
     return group_by_length(order, lengths, max_sentences=len(order), max_words=max_words)

@@ -41,7 +41,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 def shift_to_zero(
     scores: Array, transitions: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[bool, Array, Array]:
-    """Whether all is safe to exponentiate; the scores less each word's highest; each sentence's total shift."""
+    """Subtract each word's highest score from its scores.
+
+    Return whether all is then safe to exponentiate, the shifted scores, and each sentence's total shift.
+    """
     shifted, shifts = np.zeros(scores.shape), np.zeros(len(scores))
     for b in range(len(scores)):
         for t in range(lengths[b]):
@@ -62,7 +65,7 @@ def shift_to_zero(
 def forward_backward(
     emitted: Array, moves: Array, start: Array, end: Array, lengths: Array
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Forward-backward over exponentiated scores, rescaled at every position (Rabiner 1989).
+    """Run forward-backward over exponentiated scores, rescaled at every position (Rabiner 1989).
 
     log Z is NaN for a sentence that needs log space.
     """
@@ -106,7 +109,7 @@ def forward_backward(
 
 @njit(inline="always")
 def _add_product(out: Array, vector: Array, matrix: Array) -> None:
-    """out += vector @ matrix, four rows at a time so that `out` is stored a quarter as often."""
+    """Add vector @ matrix to `out`, four rows at a time so that `out` is stored a quarter as often."""
     size = len(vector)
     for i in range(0, size - 3, 4):
         v0, v1, v2, v3 = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
@@ -149,9 +152,9 @@ def path_scores(scores: Array, transitions: Array, start: Array, end: Array, len
 def log_prob_gradients(
     scores: Array, marginals: Array, expected_moves: Array, lengths: Array, paths: Array, weights: Array
 ) -> tuple[Array, Array, Array]:
-    """Of Σ weights * log p(paths): the counts on the paths less the expected counts.
+    """Compute the gradients of Σ weights * log p(paths): the counts on the paths less the expected counts.
 
-    Fills `scores` with theirs, and returns those of transitions, start and end.
+    It fills `scores` with theirs, and returns those of the transitions, the start and the end.
     """
     size, _, num_tags = marginals.shape
     transitions, row = -expected_moves, np.empty(num_tags)
@@ -175,11 +178,11 @@ def log_prob_gradients(
 
 @kernel
 def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths: Array, k: int) -> tuple[Array, Array]:
-    """The k best paths (B, K, T), and which of them exist (B, K).
+    """Return the k best paths (B, K, T), and which of them exist (B, K).
 
-    One Viterbi pass, at worst O(T L²), then O(T L) a path: every further path keeps the suffix of an earlier
-    one, deviates from it at one position, and takes the best prefix before that. Deviations wait in a
-    sorted list of k, so that none is expanded unless it is needed.
+    One Viterbi pass, at worst O(T L²), then O(T L) a path: every further path keeps the suffix of an earlier one,
+    deviates from it at one position, and takes the best prefix before that. Deviations wait in a sorted list of k, so
+    that none is expanded unless it is needed.
     """
     size, steps, num_tags = scores.shape
     paths, exists = np.zeros((size, k, steps), np.int64), np.zeros((size, k), np.bool_)
@@ -222,10 +225,10 @@ def k_best(scores: Array, transitions: Array, start: Array, end: Array, lengths:
 def _best_prefixes(
     prefix: Array, scores: Array, transitions: Array, start: Array, length: int, spread: float, sources: Array
 ) -> None:
-    """prefix[t, j] = the score of the best path over words 0..t that ends in tag j.
+    """Fill prefix[t, j] with the score of the best path over words 0..t that ends in tag j.
 
-    A tag more than `spread` behind the leader cannot overtake it in one move, so it matters only for
-    tags that the leader may not move to. Those are reached through `sources`.
+    A tag more than `spread` behind the leader cannot overtake it in one move, so it matters only for tags that the
+    leader may not move to. Those are reached through `sources`.
     """
     num_tags = len(start)
     for j in range(num_tags):
@@ -250,7 +253,7 @@ def _best_prefixes(
 
 @njit(inline="always")
 def _legal_moves(transitions: Array) -> tuple[float, Array]:
-    """The range of their scores; and in row j the tags that may precede j, with their number last."""
+    """Return the range of the legal moves' scores, and in row j the tags that may precede j, with their number last."""
     num_tags = len(transitions)
     sources, lowest, highest = np.zeros((num_tags, num_tags + 1), np.int32), np.inf, -np.inf
     for i in range(num_tags):

@@ -138,7 +138,7 @@ class Chains:
 
 
 def _log_product(log_rows: Array, matrices: Array, log_matrices: Array) -> Array:
-    """log(exp(rows) @ matrices), up to a constant a row: (2, n, L) and (2, L, L) -> (2, n, L)."""
+    """Return log(exp(rows) @ matrices), up to a constant a row: (2, n, L) and (2, L, L) -> (2, n, L)."""
     log_rows -= log_rows.max(2, keepdims=True)
     product = np.exp(log_rows) @ matrices
     logs = np.log(product)
@@ -165,10 +165,10 @@ class _Deviation(NamedTuple):
 
 
 def k_best(prefixes: Array, pointers: Array, transitions: Array, k: int) -> list[tuple[list[int], float]]:
-    """Up to k paths with their scores, best first. `prefixes` and `pointers` (T, L) are from `Chains.best_prefixes`.
+    """Return up to k paths with their scores, best first.
 
-    Each costs O(T L): every further path keeps the end of an earlier one, deviates from it at one position, and
-    takes the best prefix before that.
+    `prefixes` and `pointers` (T, L) are from `Chains.best_prefixes`. Each costs O(T L): every further path keeps the
+    end of an earlier one, deviates from it at one position, and takes the best prefix before that.
     """
     last, tag = len(prefixes) - 1, int(prefixes[-1].argmax())
     waiting = [_Deviation(float(prefixes[last, tag]), last, tag, [])]
@@ -180,7 +180,8 @@ def k_best(prefixes: Array, pointers: Array, transitions: Array, k: int) -> list
             backwards.append(pointers.item(t, backwards[-1]))
         path = backwards[::-1] + parent[position + 1 :]
         paths.append((path, score))
-        if not (wanted := k - len(paths)):
+        wanted = k - len(paths)
+        if not wanted:
             break
         # Its parent has already offered the deviations from `position` on.
         waiting += _deviations(path, score, prefixes[:position] if parent else prefixes, transitions, wanted)
@@ -189,13 +190,13 @@ def k_best(prefixes: Array, pointers: Array, transitions: Array, k: int) -> list
 
 
 def _deviations(path: list[int], score: float, prefixes: Array, transitions: Array, count: int) -> list[_Deviation]:
-    """The best ways to leave `path` at one of the positions that `prefixes` covers."""
+    """Return the best ways to leave `path` at one of the positions that `prefixes` covers."""
     positions, following = np.arange(len(prefixes)), path[1 : len(prefixes) + 1]
-    own = positions, np.array(path)[positions]
+    on_path = positions, np.array(path)[positions]
     losses = -prefixes
     losses[: len(following)] -= transitions.T[following]
-    losses -= losses[own][:, None]
-    losses[own] = np.inf
+    losses -= losses[on_path][:, None]
+    losses[on_path] = np.inf
     flat = losses.ravel()
     least = np.argpartition(flat, count)[:count].tolist() if count < len(flat) else range(len(flat))
     places = (divmod(each, losses.shape[1]) for each in least)

@@ -29,7 +29,7 @@ def _with_bits(context: Any, bits: Any) -> Any:
 
 @njit(inline="always")
 def _exp(x: Any) -> Any:
-    """2ⁿ e^r by a polynomial in r, right to float32's last digits. Unlike the library's exp, it vectorises."""
+    """Return exp(x) as 2ⁿ e^r, by a polynomial in r. Unlike the library's exp, it vectorises."""
     x = x if x > -_LIMIT else -_LIMIT
     x = x if x < _LIMIT else _LIMIT
     n = np.floor(x * _LOG2_E + _C2)
@@ -63,7 +63,7 @@ def _lstm_step(
     hidden: Array,
     states: Array,
 ) -> None:
-    """One position of `count` sentences, both ways. `gates` (2, B, 4H) comes with the recurrent part.
+    """Advance `count` sentences by one position, both ways. `gates` (2, B, 4H) comes with the recurrent part.
 
     As in `numpy_network`, a gate is 1 / (1 + exp(z)). Fractions are joined, since a division costs most.
     """
@@ -75,12 +75,12 @@ def _lstm_step(
             for j in range(4 * size):
                 odds[j] = _ONE + _exp(odds[j] + inputs[j])
             enter, keep, fresh, show = odds[:size], odds[size:], odds[2 * size :], odds[3 * size :]
-            own, out = cell[way, number], hidden[way, number]
+            memory, out = cell[way, number], hidden[way, number]
             for j in range(size):
                 both = fresh[j] * enter[j]
-                own[j] = (own[j] * both + (_TWO - fresh[j]) * keep[j]) / (keep[j] * both)
+                memory[j] = (memory[j] * both + (_TWO - fresh[j]) * keep[j]) / (keep[j] * both)
             for j in range(size):
-                shrunk = _exp(-_TWO * own[j])
+                shrunk = _exp(-_TWO * memory[j])
                 out[j] = (_ONE - shrunk) / ((_ONE + shrunk) * show[j])
             for j in range(size):
                 state[j] = out[j]
@@ -88,7 +88,10 @@ def _lstm_step(
 
 @kernel
 def pool_characters(responses: Array, characters: Array, lengths: Array) -> Array:
-    """`responses` (width, characters, filters) is what each character adds at each place of a window."""
+    """Return each word's highest response to each filter.
+
+    `responses` (width, characters, filters) is what each character adds at each place of a window.
+    """
     width, _, size = responses.shape
     pooled, window, start = np.empty((len(lengths), size), np.float32), np.empty(size, np.float32), 0
     for word in range(len(lengths)):

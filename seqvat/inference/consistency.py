@@ -22,7 +22,7 @@ _ROUNDS = 2
 
 
 def passages(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    """Runs of one document's sentences. A model that is given whole passages tags them as if given all at once."""
+    """Yield runs of one document's sentences. A model that is given whole runs tags as if given all at once."""
     passage: list[Sentence] = []
     words = 0
     for sentence in sentences:
@@ -43,7 +43,10 @@ def consistency_by_group(
     weight: float,
     marginals: Callable[[int, Array], Array],
 ) -> list[Array] | None:
-    """`consistency_scores` for sentences that are tagged in `groups` of places. `marginals` takes a group's number."""
+    """Return `consistency_scores` for sentences that are tagged in `groups` of places.
+
+    `marginals` takes a group's number, and the scores to add.
+    """
     if not weight or not any(sentence.source.document for sentence in sentences):
         return None
     ends = np.cumsum([len(sentence) for sentence in sentences])
@@ -51,12 +54,12 @@ def consistency_by_group(
 
     def all_marginals(added: Array) -> Array:
         found = np.empty_like(added)
-        for group, own in enumerate(rows):
-            found[own] = marginals(group, added[own])
+        for group, words in enumerate(rows):
+            found[words] = marginals(group, added[words])
         return found
 
     added = consistency_scores(sentences, tagset, weight, all_marginals)
-    return None if added is None else [added[own] for own in rows]
+    return None if added is None else [added[words] for words in rows]
 
 
 def consistency_scores(
@@ -74,10 +77,10 @@ def consistency_scores(
     same_type = (types[:, None] == types).astype(np.float64)
     added = np.zeros((len(groups), len(tagset)))
     for _ in range(_ROUNDS):
-        own = marginals(added) @ same_type
-        totals = np.zeros_like(own)
-        np.add.at(totals, groups, own)
-        added = weight * (totals[groups] - own) / np.maximum(others, 1)
+        by_type = marginals(added) @ same_type
+        totals = np.zeros_like(by_type)
+        np.add.at(totals, groups, by_type)
+        added = weight * (totals[groups] - by_type) / np.maximum(others, 1)
     return added
 
 

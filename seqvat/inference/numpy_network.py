@@ -63,10 +63,14 @@ class LstmNetwork:
         return [output(states, sentences) for output in self._outputs]
 
     def _rows_of(self, words: list[str]) -> Array:
-        """All up to the first layer's gates depends on the word alone, and is two thirds of the arithmetic."""
+        """Return each word's row in the cache, and compute the rows that it lacks.
+
+        All up to the first layer's gates depends on the word alone, and is two thirds of the arithmetic.
+        """
         cache = self._cache
         rows = np.fromiter(map(cache.rows.get, words, repeat(-1)), np.int64, len(words))
-        if missing := np.flatnonzero(rows < 0).tolist():
+        missing = np.flatnonzero(rows < 0).tolist()
+        if missing:
             new, used = list(dict.fromkeys(map(words.__getitem__, missing))), len(cache.rows)
             if used + len(new) > len(cache.table):
                 cache.make_room(len(words))
@@ -88,7 +92,10 @@ class _WordCache(threading.local):
         self.rows: dict[str, int] = {}
 
     def make_room(self, size: int) -> None:
-        """The words that came first stay, since they are mostly the common ones."""
+        """Forget words until there is room for `size` more.
+
+        The words that came first stay, since they are mostly the common ones.
+        """
         if size > len(self.table):
             self.table = np.empty((size, self.table.shape[1]), np.float32)
         self.rows = dict(islice(self.rows.items(), min(len(self.table) - size, len(self.table) // 2)))
@@ -121,7 +128,7 @@ class _Layer:
         return projected
 
     def project_part(self, inputs: Array, first_column: int) -> Array:
-        """What some of the inputs' columns add."""
+        """Return what some of the inputs' columns add."""
         return inputs @ self._inputs[first_column : first_column + inputs.shape[1]]
 
     def run(self, projected: Array, rows: Array, packing: Packing, kernels: Any) -> Array:

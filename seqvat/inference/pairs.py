@@ -60,8 +60,13 @@ class Pairing:
         return 2 * (len(_DISTANCES) + 1 + 3 * (_MANY + 1)) + 2 * len(self.types)
 
     def pairs(self, spans_by_sentence: Sequence[Sequence[Span]], lengths: Array) -> Pairs:
-        """Each sentence's spans are in order, and do not overlap. The cost is linear in their number."""
-        kept = [(row, span) for row, own in enumerate(spans_by_sentence) for span in own if span.label in self.types]
+        """Return the pairs of spans that a relation could join, with their features.
+
+        Each sentence's spans are in order, and do not overlap. The cost is linear in their number.
+        """
+        kept = [
+            (row, span) for row, spans in enumerate(spans_by_sentence) for span in spans if span.label in self.types
+        ]
         columns = [(row, span.start, span.end, self.types[span.label]) for row, span in kept]
         sentence, starts, ends, types = np.array(columns, np.int64).reshape(-1, 4).T
         limits = lengths.cumsum()[sentence]

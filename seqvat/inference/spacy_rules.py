@@ -22,7 +22,7 @@ _METHODS = {
 
 
 def tokenizer_rules(tokenizer: Tokenizer) -> dict[str, Any]:
-    """What a `RuleTokenizer` needs beside the fields of `tokenizer`."""
+    """Return what a `RuleTokenizer` needs beside the fields of `tokenizer`."""
     if tokenizer.style != "spacy":
         return {}
     from spacy.symbols import ORTH
@@ -38,7 +38,7 @@ def tokenizer_rules(tokenizer: Tokenizer) -> dict[str, Any]:
 
 
 def with_cached_rules(tokenizer: Tokenizer) -> Tokenizer:
-    """The same tokenizer, without the seconds that importing spaCy takes, once the user's cache holds its rules."""
+    """Return the same tokenizer in a form that need not import spaCy, once the user's cache holds its rules."""
     if tokenizer.style != "spacy":
         return tokenizer
     from platformdirs import user_cache_path

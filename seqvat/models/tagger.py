@@ -99,17 +99,17 @@ class Tagger(nn.Module):
         return [head for head in self.heads.values() if isinstance(head, Relations)]
 
     def all_embedders(self) -> list[TokenEmbedder]:
-        """Those of the backbone, and any that the decoder owns."""
+        """Return the embedders of the backbone, and any that the decoder owns."""
         return [module for module in self.modules() if isinstance(module, TokenEmbedder)]
 
     def predict_distributions(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], TagDistribution]]:
-        """Calibrated distributions for groups of similar length, each with its places in `sentences`."""
+        """Yield calibrated distributions for groups of similar length, each with its places in `sentences`."""
         return ((places, distribution) for places, distribution, _ in self.predict_with_heads(sentences))
 
     def predict_with_heads(
         self, sentences: Sequence[Sentence]
     ) -> Iterator[tuple[list[int], TagDistribution, HeadDistributions]]:
-        """As `predict_distributions`, and those of the heads by name."""
+        """Yield what `predict_distributions` does, and the heads' distributions by name."""
         groups = self._decode(sentences)
         if self.consistency and any(sentence.source.document for sentence in sentences):
             apart = list(groups)
@@ -128,7 +128,7 @@ class Tagger(nn.Module):
         return read_distribution(distribution, self.vocabulary.tags, top_k, self.span_threshold)
 
     def tag(self, sentences: Sequence[Sentence]) -> list[list[str]]:
-        """The predicted tags of each sentence; IOB2 if they mark spans."""
+        """Return the predicted tags of each sentence; IOB2 if they mark spans."""
         tags: list[list[str]] = [[] for _ in sentences]
         for places, distribution in self.predict_distributions(sentences):
             for place, reading in zip(places, self.read(distribution), strict=True):
@@ -198,7 +198,7 @@ class Pass:
         dropout: Literal["same", "fresh", "off"] = "same",
         hide_words: float | Tensor | None = None,
     ) -> "Pass":
-        """The same batch again: by default with the same dropout masks, so that only `deltas` differ."""
+        """Run the same batch again: by default with the same dropout masks, so that only `deltas` differ."""
         return replace(
             self,
             seed=_draw_seed() if dropout == "fresh" else self.seed if dropout == "same" else None,
@@ -208,13 +208,16 @@ class Pass:
         )
 
     def undamaged(self) -> "Pass":
-        """A rerun over the original batch, with no dropout, hidden words or gradients. All who ask get the same one."""
+        """Return a rerun over the original batch, with no dropout, hidden words or gradients.
+
+        All who ask get the same one.
+        """
         if None not in self._shared:
             self._shared[None] = replace(self.rerun(dropout="off"), batch=self.batch.original, with_gradients=False)
         return self._shared[None]
 
     def damaged(self, hide_words: float) -> "Pass":
-        """A rerun with fresh dropout and this share of the words hidden. All who ask for it get the same one."""
+        """Return a rerun with fresh dropout and this share of the words hidden. All who ask for it get the same one."""
         if hide_words not in self._shared:
             self._shared[hide_words] = self.rerun(dropout="fresh", hide_words=hide_words)
         return self._shared[hide_words]
@@ -224,13 +227,13 @@ class Pass:
         self._shared[hide_words] = self.rerun(dropout="fresh", hide_words=chances)
 
     def by_teacher(self, teacher: Callable[[Batch], "Pass"]) -> "Pass":
-        """Another tagger's pass over the original batch, with no gradients. All who ask for it get the same one."""
+        """Return another tagger's pass over the original batch, with no gradients. All who ask get the same one."""
         if teacher not in self._shared:
             self._shared[teacher] = replace(teacher(self.batch.original), with_gradients=False, opponent=self.opponent)
         return self._shared[teacher]
 
     def pairs(self, head: Relations) -> Pairs:
-        """Of the gold spans, or where there are none, of those that the first pass to ask predicts."""
+        """Return the pairs of the gold spans, or where there are none, of those that the first pass to ask predicts."""
         known, sentences = self.batch.original.pairs, self.batch.sentences
         if head.name not in known:
             tags: list[Tags] = list(map(tags_of, sentences))
@@ -249,13 +252,13 @@ class Pass:
 
     @cached_property
     def _relations(self) -> HeadDistributions:
-        heads, batch = [] if self.opponent else self.tagger.relation_heads, self.batch
-        inputs = [head.inputs_for(self.pairs(head), batch) for head in heads]
-        if not heads:
+        heads, batch = self.tagger.relation_heads, self.batch
+        if self.opponent or not heads:
             return {}
+        inputs = [head.inputs_for(self.pairs(head), batch) for head in heads]
         states = self.encoding.states
         with self._conditions(None if self.seed is None else self.seed + 1):
-            return {head.name: head(states, batch.mask, own) for head, own in zip(heads, inputs, strict=True)}
+            return {head.name: head(states, batch.mask, arrays) for head, arrays in zip(heads, inputs, strict=True)}
 
     @contextmanager
     def _conditions(self, seed: int | None) -> Iterator[None]:

@@ -34,7 +34,10 @@ class Backbone(nn.Module):
         self.word_dropout = word_dropout
 
     def forward(self, batch: Batch, deltas: Deltas | None = None, hide_words: float | Tensor | None = None) -> Encoding:
-        """`hide_words` is each word's chance of being treated as unknown, in place of `word_dropout`: one, or (W,)."""
+        """Embed and encode a batch.
+
+        `hide_words` is each word's chance of being treated as unknown, in place of `word_dropout`: one, or (W,).
+        """
         if hide_words is None:
             hide_words = self.word_dropout if self.training else 0.0
         hidden = None

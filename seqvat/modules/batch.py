@@ -73,7 +73,7 @@ class Batch:
         return _place_rows(rows.to(self.device), self._word_places, self.mask)
 
     def inputs(self, key: object, make: Callable[[Sequence[Sentence]], Mapping[str, NDArray[Any]]]) -> Inputs:
-        """An embedder's arrays for this batch, shared by every pass over it."""
+        """Return an embedder's arrays for this batch, shared by every pass over it."""
         if key not in self._inputs:
             arrays = make(self.sentences)
             self._inputs[key] = {name: self._send(array) for name, array in arrays.items()}

@@ -15,7 +15,7 @@ def on_byte_grid(matrix: Tensor) -> Tensor:
 
 
 def packed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Only what `unpacked` gives back exactly is changed."""
+    """Return the weights with large matrices stored as bytes, wherever `unpacked` gives them back exactly."""
     stored = dict(weights)
     for name, weight in weights.items():
         is_large = weight.dim() == 2 and weight.dtype == torch.float32 and weight.numel() >= _LEAST_WORTH_PACKING
@@ -34,7 +34,10 @@ def unpacked(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def _as_bytes(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """A step has few digits, so that its multiples are exact, and a second rounding changes nothing."""
+    """Return a matrix as bytes, and the size of a step in each row.
+
+    A step has few digits, so that its multiples are exact, and a second rounding changes nothing.
+    """
     mantissa, exponent = torch.frexp(matrix.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127)
     steps = torch.ldexp(mantissa.half().float(), exponent)
     return (matrix / steps).round().to(torch.int8), steps

@@ -10,7 +10,7 @@ from seqvat.common.errors import SeqvatError
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is CUDA where there is one, and the CPU otherwise."""
+    """Return the device of this name. `auto` is CUDA where there is one, and the CPU otherwise."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -25,7 +25,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 
 @contextmanager
 def bfloat16(device: torch.device) -> Iterator[None]:
-    """Autocast. Where the CPU has no bfloat16 instructions, oneDNN has no LSTM for it, so torch's own is used."""
+    """Run the block in bfloat16. Where the CPU lacks the instructions, torch's LSTM is used and not oneDNN's."""
     onednn: Any = torch.backends.mkldnn
     was_enabled = onednn.enabled
     onednn.enabled = was_enabled and onednn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()

@@ -58,7 +58,7 @@ class Rewritten:
         return Rewritten("".join(pieces) + self.text[done:], self, tuple(new_places), tuple(old_places))
 
     def blanked(self, ranges: Iterable[tuple[int, int]]) -> "Rewritten":
-        """The same text with a space for each character of these ranges."""
+        """Return the same text with a space for each character of these ranges."""
         pieces, done = [], 0
         for start, end in sorted(ranges):
             start, end = max(start, done), max(end, done)
@@ -67,7 +67,10 @@ class Rewritten:
         return replace(self, text="".join(pieces) + self.text[done:])
 
     def in_original(self, start: int, end: int) -> tuple[int, int]:
-        """The range that these characters came from. It takes in the whole of any replaced part that they touch."""
+        """Return the range that these characters came from.
+
+        It takes in the whole of any replaced part that they touch.
+        """
         if self.earlier is None:
             return start, end
         first = bisect_right(self.new_places, (start, sys.maxsize)) - 1
@@ -81,7 +84,7 @@ class Rewritten:
 
 
 def decoded(text: str) -> Rewritten:
-    """The text as it is meant to be read: with no escape, invisible character, or word broken at a line's end."""
+    """Return the text as a person reads it: with no escape, invisible character, or word broken at a line's end."""
     result = Rewritten(text)
     if text.isascii() and not _MAY_HAVE_AN_ESCAPE.search(text):
         return result
@@ -117,7 +120,7 @@ def _meaning(escape: regex.Match[str]) -> str:
 
 
 def _from_quoted_printable(escape: regex.Match[str]) -> str:
-    """Decodes the escapes, unless they are the start of an ordinary value, as in `id=41` or `name=ADA`."""
+    """Decode the escapes, unless they are the start of an ordinary value, as in `id=41` or `name=ADA`."""
     content = bytes.fromhex(re.sub(r"[^\dA-F]", "", escape[0]))
     following = escape.string[escape.end() : escape.end() + 1]
     if len(content) == 1 and (content.isalnum() or following.isdecimal()):
@@ -128,7 +131,7 @@ def _from_quoted_printable(escape: regex.Match[str]) -> str:
 
 
 def _as_text(content: bytes) -> str:
-    """Escaped bytes name no encoding. Nearly all that are not UTF-8 are Western."""
+    """Decode escaped bytes. They name no encoding, but nearly all that are not UTF-8 are Western."""
     try:
         return content.decode()
     except UnicodeDecodeError:
@@ -156,7 +159,7 @@ _SHORTEST_LINE, _USUAL_LINE = 16, 60  # characters of an encoded run that is wra
 
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each run of base64, hexadecimal or the like. They may overlap."""
+    """Yield the start and end of each run of base64, hexadecimal or the like. They may overlap."""
     for match in _ENCODED_BY_ITS_FRAME.finditer(text):
         yield match.span()
     for pairs in _SPACED_HEX.finditer(text):
@@ -171,7 +174,7 @@ def encoded_runs(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _end_of_block(text: str, first_line: re.Match[str]) -> int:
-    """Follows a run that is wrapped, down to its last line, which may be too short to be known by itself."""
+    """Return where a wrapped run ends. Its last line may be too short to be recognised by itself."""
     line, end = first_line[0], first_line.end()
     while len(line) >= _SHORTEST_LINE and not line.endswith("="):
         following = _NEXT_LINE.match(text, end)
@@ -185,7 +188,7 @@ def _end_of_block(text: str, first_line: re.Match[str]) -> int:
 
 
 def _is_encoded(run: str) -> bool:
-    """Whether it is too long or too random to be words, or decodes to text."""
+    """Return whether a run of characters is too long or too random to be words, or decodes to text."""
     if re.search(r"[A-Za-z0-9+]{60}|[\dA-Fa-f]{32}", run) and len(set(run)) > 1:
         return True
     is_padded = run.endswith("=") and len(run) % 4 == 0
@@ -211,7 +214,10 @@ def _decodings(run: str) -> Iterator[bytes]:
 
 
 def _spells_text(content: bytes) -> bool:
-    """Whether these bytes are words. The fewer they are, the more they must look so, since chance gives some too."""
+    """Return whether these bytes are words.
+
+    The fewer they are, the more they must look so, since chance gives some too.
+    """
     for encoding in ("utf-8", "utf-16-le", "utf-16-be", "cp1252"):
         text = content.decode(encoding, "replace").removeprefix("\ufeff")
         is_likely_chance = encoding != "utf-8" and len(regex.findall(r"[ -~]", text)) < 0.7 * len(text)

@@ -134,7 +134,7 @@ class _Job:
         self._of_other_sources: set[str] = set()
 
     def judge(self, files: Sequence[tuple[str, str]], passed_over: Sequence[str]) -> None:
-        """Shows the redactor every text and every path. A file that fails will do so again, and is named then."""
+        """Show the redactor every text and every path. A file that fails will do so again, and is named then."""
         failures = []
         for name, file in files:
             try:
@@ -155,7 +155,7 @@ class _Job:
                 logger.warning("No file has a column or field %r to keep.", name)
 
     def write(self, files: Sequence[tuple[str, str]], passed_over: Sequence[str]) -> dict[str, Any]:
-        """Writes the copies, and returns their part of the report."""
+        """Write the copies, and return their part of the report."""
         self._output.remove_earlier_copies()
         self._of_other_sources = set(self._output.names_of_other_sources())
         self._copy_names = set(self._of_other_sources)
@@ -179,7 +179,7 @@ class _Job:
         return report
 
     def _copy(self, name: str, file: str) -> tuple[str, dict[str, Any]]:
-        """Writes one copy. Returns the file's masked name, and what the report says of it."""
+        """Write one copy. Return the file's masked name, and what the report says of it."""
         counts = self._redactor.counts
         counts.clear()
         error, left_out = None, []
@@ -209,7 +209,7 @@ class _Job:
         return shown, entry | {key: value for key, value in details.items() if value}
 
     def _names_for(self, name: str, file: str) -> tuple[str, str]:
-        """The file's masked path, and that of its copy. No two files or folders get the same."""
+        """Return a file's masked path, and the path of its copy. No two files or folders get the same."""
         path = PurePosixPath(name)
         for folder in reversed(path.parents[:-1]):
             if folder not in self._shown_folders:
@@ -230,7 +230,7 @@ class _Job:
         return "/".join(map(self._masked_name, name.split("/")))
 
     def _masked_name(self, name: str) -> str:
-        """One part of a path, with its names masked."""
+        """Return one part of a path, with its names masked."""
         title = _title_of(name)
         (masked,) = self._redactor.redact([title])
         shortened = masked.replace("/", "_").encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
@@ -276,7 +276,7 @@ def _redactor(
 
 
 def _files_in(source: str, folder: Path, key_file: str | Path | None) -> tuple[list[tuple[str, str]], list[str]]:
-    """The name and path of each file to copy, and the names of whatever else a folder holds."""
+    """Return the name and path of each file to copy, and the names of whatever else a folder holds."""
     with silenced():  # a link to a folder is among the others
         found = [] if source == STDIN else documents(source)
     if not any(Path(file).exists() for _, file in found):
@@ -298,7 +298,7 @@ def _files_in(source: str, folder: Path, key_file: str | Path | None) -> tuple[l
 
 
 def _warn_if_unlike(model: Model, redactor: Redactor, entries: dict[str, Any]) -> None:
-    """Warns once: of the whole job, or else of the first file that has a stretch of unlike text."""
+    """Warn once: of the whole job, or else of the first file that has a stretch of unlike text."""
     oddities = model.drift.oddities(redactor.profile) if isinstance(model, BasePredictor) else []
     unlike = [name for name, entry in entries.items() if "unlike" in entry]
     if oddities:
@@ -310,7 +310,7 @@ def _warn_if_unlike(model: Model, redactor: Redactor, entries: dict[str, Any]) -
 
 @contextmanager
 def _held_log() -> Iterator[list[logging.LogRecord]]:
-    """Keeps back what the readers log, since they name a file by its own path."""
+    """Keep back what the readers log, since they name a file by its own path."""
     handler = BufferingHandler(capacity=sys.maxsize)
     with silenced():
         logging.getLogger("seqvat").addHandler(handler)
@@ -318,7 +318,7 @@ def _held_log() -> Iterator[list[logging.LogRecord]]:
 
 
 def _split_suffixes(name: str) -> tuple[str, str]:
-    """A name without the suffixes of its kind and its compression, and those."""
+    """Split a file's name into its stem and the suffixes of its kind and its compression."""
     stem, _ = split_suffix(unpacked_name(name))
     return stem, name.removeprefix(stem)
 

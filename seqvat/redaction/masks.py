@@ -31,7 +31,10 @@ class Mask(NamedTuple):
 
 
 def apart(masks: Iterable[Mask], text: str) -> list[Mask]:
-    """The masks in order, and without overlap. Each gets what those with a better reason, or longer ones, have left."""
+    """Return the masks in order, and without overlap.
+
+    Each gets what those with a better reason, or longer ones, have left.
+    """
     is_taken = bytearray(len(text))
     result = []
     for mask in sorted(masks, key=lambda mask: (mask.reason, mask.start - mask.end)):
@@ -48,7 +51,7 @@ def apart(masks: Iterable[Mask], text: str) -> list[Mask]:
 
 
 def joined(masks: Sequence[Mask], text: str, *, keeps_names_apart: bool) -> list[Mask]:
-    """Makes one mask of neighbours that are parts of one name."""
+    """Make one mask of neighbours that are parts of one name."""
     result: list[Mask] = []
     for mask in masks:
         last = result[-1] if result else None
@@ -64,7 +67,10 @@ def joined(masks: Sequence[Mask], text: str, *, keeps_names_apart: bool) -> list
 
 
 def _belong_together(first: Mask, second: Mask, *, keeps_names_apart: bool) -> bool:
-    """Whether two masks side by side may be one. A pseudonym must not change for a doubtful word beside its name."""
+    """Return whether two masks side by side may be one.
+
+    A pseudonym must not change for a doubtful word beside its name.
+    """
     if _is_punctuation(first) or _is_punctuation(second):
         return True
     has_a_doubt = Reason.DOUBT in (first.reason, second.reason)

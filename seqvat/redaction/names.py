@@ -72,7 +72,7 @@ class Names:
         """How each full name was first written."""
 
     def add(self, name: str, label: str, *, overrules: bool = False) -> None:
-        """Adds a name, its words and the logins that it gives. With `overrules`, they take this label."""
+        """Add a name, its words and the logins that it gives. With `overrules`, they take this label."""
         if (name, overrules) in self._added:
             return
         self._added.add((name, overrules))
@@ -86,7 +86,7 @@ class Names:
             self._add_variants(name, self.label_of(name) or label)
 
     def add_identifier(self, name: str, label: str, *, overrules: bool = False) -> None:
-        """Adds what is masked again only as a whole, as an e-mail address is."""
+        """Add what is masked again only as a whole, as an e-mail address is."""
         tokens = _TOKEN.findall(name)
         if len(tokens) == 1:
             self._add_word(tokens[0], label, overrules=overrules)
@@ -94,7 +94,7 @@ class Names:
             self._add_phrase(tuple(map(_folded, tokens)), label, overrules=overrules)
 
     def add_doubtful(self, word: str, label: str) -> None:
-        """Adds a word that was masked without being a span, if it can hardly be anything but a name."""
+        """Add a word that was masked without being a span, if it can hardly be anything but a name."""
         for token in _TOKEN.findall(word):
             if token[0].isupper() and len(token) > 2 and not self.is_common(token):
                 self._add_word(token, label)
@@ -109,13 +109,14 @@ class Names:
         return self._phrases.get(key)
 
     def is_several(self, name: str) -> bool:
-        """Whether it is known names in a row, which a model has taken for one."""
+        """Return whether a name is really several known names in a row, which a model has taken for one."""
         return self._is_several(tuple(map(_folded, _TOKEN.findall(name))))
 
     def full_names(self, mentions: Collection[tuple[str, Key]]) -> dict[tuple[str, Key], Key]:
-        """For each label and name of one document, the name that it is short for, or else itself.
+        """Return, for each label and name of one document, the name that it is short for, or else itself.
 
-        That is the only one in the document which it can be, or if the document has none, the only one in the job.
+        That is the only name in the document which it can stand for, or if the document has none, the only one in the
+        job.
         """
         nearby = defaultdict(list)
         for label, key in mentions:
@@ -132,7 +133,7 @@ class Names:
         return full_names
 
     def find(self, text: str) -> Iterator[Span]:
-        """Each occurrence of a name, over characters, from left to right. The longest at a place is taken."""
+        """Yield each occurrence of a name, over characters, from left to right. The longest at a place is taken."""
         if not (self._phrases or self._words):
             return
         tokens = list(_TOKEN.finditer(text))
@@ -173,7 +174,7 @@ class Names:
                 self._full_names[label, short_form] = (*earlier, key)[:_MAX_NAMESAKES]
 
     def _single_names(self, keys: Iterable[Key]) -> list[Key]:
-        """The first two that are not several names in a row. Two are enough to show that there is a choice."""
+        """Return the first two keys that are not several names in a row. Two are enough to show a choice."""
         return list(islice((key for key in keys if not self._is_several(tuple(map(_folded, key)))), 2))
 
     def _add_phrase(self, key: Key, label: str, *, overrules: bool = False) -> None:
@@ -211,7 +212,7 @@ class Names:
         return len(key) > 2 and len(key) in ends
 
     def _phrase_length(self, text: str, tokens: Sequence[regex.Match[str]], keys: Sequence[str], place: int) -> int:
-        """The number of tokens in the longest name of several that starts at this place, or 0."""
+        """Return the number of tokens in the longest name of several that starts at this place, or 0."""
         for length in sorted(self._phrase_lengths.get(keys[place], ()), reverse=True):
             key = tuple(keys[place : place + length])
             if len(key) == length and key in self._phrases and not self._is_several(key):
@@ -221,14 +222,14 @@ class Names:
         return 0
 
     def _broken_word(self, text: str, halves: Sequence[regex.Match[str]]) -> _Word | None:
-        """The name that these two tokens spell, if a hyphen broke it at a line's end and the lines were then joined."""
+        """Return the name that these two tokens spell, if a hyphen broke it at the end of a line."""
         if len(halves) < 2 or text[halves[0].end() : halves[1].start()] not in ("-", "- "):
             return None
         word = self._words.get(_folded(halves[0][0] + halves[1][0]))
         return word if word and word.needs == _Needs.NOTHING else None
 
     def _label_of_word(self, text: str, token: regex.Match[str], key: str) -> str | None:
-        """That of the name which this token is, is the plural of, or holds."""
+        """Return the label of the name which this token is, is the plural of, or holds."""
         written, start = token[0], token.start()
         word = self._words.get(key)
         if word and word.needs == _Needs.NOTHING:
@@ -251,7 +252,7 @@ class Names:
         return None if is_common else self._label_within(written, key, is_joined=is_joined)
 
     def _label_within(self, written: str, key: str, *, is_joined: bool) -> str | None:
-        """That of a name inside a word. A short name or a common word counts only where a login could hold it."""
+        """Return the label of a name inside a word. A short or common one counts only where a login could hold it."""
         if not (written.islower() or written.istitle() or written.isupper()):
             for part in _CAPITALISED_PART.findall(written):
                 word = self._words.get(_folded(part))
@@ -268,7 +269,7 @@ class Names:
 
 
 def key_of(name: str) -> Key:
-    """What the spellings of one name share. "Lee, Ann" is "Ann Lee", and accents tell names apart."""
+    """Return what the spellings of one name share. "Lee, Ann" is "Ann Lee", and accents tell names apart."""
     if "@" in name or "/" in name:  # in an address, each mark counts
         return (name.casefold(),)
     tokens = _TOKEN.findall(composed(name).casefold())
@@ -279,7 +280,7 @@ def key_of(name: str) -> Key:
 
 
 def _logins(key: Key) -> list[str]:
-    """The words that are commonly made of a person's name, such as annlee and alee."""
+    """Return the words that are commonly made of a person's name, such as annlee and alee."""
     words = [word for word in key if word[0].isalpha()]
     if not 2 <= len(words) <= len(key) <= 4 or len(words[0]) < 2 or len(words[-1]) < 2:
         return []
@@ -288,7 +289,7 @@ def _logins(key: Key) -> list[str]:
 
 
 def _short_forms(key: Key) -> set[Key]:
-    """What may stand for a name: one of its words, its first and last, a login, or all of it without accents."""
+    """Return what may stand for a name: one of its words, its first and last, a login, or all of it without accents."""
     words = [word for word in key if word[0].isalpha()]
     if len(words) < 2:
         return set()
@@ -298,7 +299,7 @@ def _short_forms(key: Key) -> set[Key]:
 
 
 def _folded(token: str) -> str:
-    """Without case or accents."""
+    """Return a token without case or accents."""
     return token.lower() if token.isascii() else _unaccented(token)
 
 

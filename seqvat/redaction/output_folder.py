@@ -39,9 +39,10 @@ class OutputFolder:
             raise SeqvatError(f"{self.path} holds files that are not redacted copies. Choose an empty or new folder.")
 
     def remove_earlier_copies(self) -> None:
-        """Removes those of this source that nobody has edited, before any new one is written. So none is ever stale."""
+        """Remove this source's copies that nobody has edited. That comes before any new one, so none is ever stale."""
         record = self.path / REDACTION_RECORD
-        for line in record.read_bytes().splitlines() if record.exists() else ():
+        lines = record.read_bytes().splitlines() if record.exists() else []
+        for line in lines:
             with suppress(ValueError, TypeError):  # a job was killed in the middle of the line
                 copy = _Copy(*json.loads(line))
                 self._copies[copy.name] = copy
@@ -59,7 +60,10 @@ class OutputFolder:
         return [copy.name for copy in self._copies.values() if copy.source != self._source]
 
     def write(self, name: str, content: BinaryIO, original: str) -> bool:
-        """Stores a copy, and says whether it could. A person's edits of that very copy stay, and count as it."""
+        """Store a copy, and return whether that was possible.
+
+        A person's edits of the same copy stay, and count as it.
+        """
         content.seek(0)
         copy = _Copy(name, hashlib.file_digest(content, "sha256").hexdigest(), self._source)  # type: ignore[call-overload]
         target = self.path / name
@@ -79,7 +83,7 @@ class OutputFolder:
         return True
 
     def edited_or_unknown_files(self) -> list[str]:
-        """The names of the files here that are not copies as a job wrote them."""
+        """Return the names of the files here that are not copies as a job wrote them."""
         files = (file for file in self.path.rglob("[!.]*") if not file.is_dir())
         names = (file.relative_to(self.path).as_posix() for file in files)
         return sorted(name for name in names if not self._is_unedited(name))
@@ -89,11 +93,11 @@ class OutputFolder:
         return name in self._copies and self._is_inside(target) and _digest(target) == self._copies[name].sha256
 
     def _is_inside(self, target: Path) -> bool:
-        """Whether no link leads it elsewhere, as to an original."""
+        """Return whether a path lies in this folder, with no link that leads elsewhere, as to an original."""
         return target.resolve().is_relative_to(self.path.resolve()) and not target.is_symlink()
 
     def _remove(self, file: Path) -> None:
-        """Removes a file, and the folders that it leaves empty, whose names may be less masked than new ones."""
+        """Remove a file, and the folders that it leaves empty, whose names may be less masked than new ones."""
         file.unlink()
         with suppress(OSError):
             for folder in file.relative_to(self.path).parents[:-1]:
@@ -112,14 +116,17 @@ def _digest(file: Path) -> str | None:
 
 
 def _narrow_mode(copy: Path, original: Path, source_folder: Path | None) -> None:
-    """Lets nobody read the copy who could not read the original, or enter its folders within the source."""
-    own, given = copy.stat(), original.stat()
+    """Take away the permission to read a copy from anyone who could not read its original."""
+    made, given = copy.stat(), original.stat()
     allowed = given.st_mode | stat.S_IRUSR | stat.S_IWUSR
-    if given.st_gid != own.st_gid and not given.st_mode & stat.S_IROTH:
+    if given.st_gid != made.st_gid and not given.st_mode & stat.S_IROTH:
         allowed &= ~stat.S_IRWXG
     for folder in original.parents:
         if source_folder and folder.is_relative_to(source_folder):
             mode = folder.stat().st_mode
-            allowed &= ~(0 if mode & stat.S_IXGRP else stat.S_IRWXG) & ~(0 if mode & stat.S_IXOTH else stat.S_IRWXO)
+            if not mode & stat.S_IXGRP:
+                allowed &= ~stat.S_IRWXG
+            if not mode & stat.S_IXOTH:
+                allowed &= ~stat.S_IRWXO
     with suppress(OSError):  # this file system has no modes
-        copy.chmod(stat.S_IMODE(own.st_mode) & allowed)
+        copy.chmod(stat.S_IMODE(made.st_mode) & allowed)

@@ -35,7 +35,7 @@ class Pseudonyms:
             self._counts[parts["label"]] = max(self._counts[parts["label"]], int(parts["number"]))
 
     def of_document(self, mentions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """The pseudonym of each label and name that one document holds."""
+        """Return the pseudonym of each label and name that one document holds."""
         keys = {mention: key_of(mention[1]) for mention in mentions}
         full_names = self._names.full_names({(label, key) for (label, _), key in keys.items()})
         pseudonyms = {}
@@ -50,7 +50,7 @@ class Pseudonyms:
 
 
 def read_key(path: Path) -> dict[str, str]:
-    """The table that an earlier job wrote, if there is one. Any other file is refused, since it would be replaced."""
+    """Return the table that an earlier job wrote, if any. Another kind of file is refused, not replaced."""
     text = read_text(path) if path.exists() else ""
     if not text.strip():
         return {}
@@ -69,7 +69,7 @@ def read_key(path: Path) -> dict[str, str]:
 
 
 def write_key(path: Path, key: Mapping[str, str]) -> None:
-    """Writes JSON, TSV or CSV, as the suffix says, for its owner alone to read."""
+    """Write JSON, TSV or CSV, as the suffix says, for its owner alone to read."""
     text = io.StringIO(newline="")
     if path.suffix.lower() == ".json":
         text.write(json.dumps(key, indent=2, ensure_ascii=False) + "\n")

@@ -108,13 +108,13 @@ class Redactor:
         self._oddities: list[str] = []
 
     def redact_texts(self, texts: Sequence[str], read: Sequence[ReadText] | None = None) -> list[str]:
-        """Does a whole job, in which each text is a document. `read` is as for `judge`."""
+        """Redact some texts as one job, in which each is a document. `read` is as for `judge`."""
         pieces = list(map(Piece, texts))
         self.judge(pieces, read)
         return [self.redact([piece])[0] for piece in pieces]
 
     def judge(self, pieces: Iterable[Piece], read: Sequence[ReadText] | None = None) -> None:
-        """Finds what is to be masked in each piece, and remembers that and the names.
+        """Find what is to be masked in each piece, and remember that and the names.
 
         A caller that runs the model itself gives as `read` what the model made of each piece's `text_for_model`.
         """
@@ -131,7 +131,7 @@ class Redactor:
                     self._judge(piece, None)
 
     def masks(self, piece: Piece) -> list[Mask]:
-        """What is masked in a piece, in order: what was found in it, and every name of the job."""
+        """Return what is masked in a piece, in order: what was found in it, and every name of the job."""
         digest = _digest(piece)
         if digest not in self._judged:  # its file has changed since
             self.judge([piece])
@@ -155,7 +155,7 @@ class Redactor:
         return joined(apart(masks, piece.text), piece.text, keeps_names_apart=self._style == "pseudonym")
 
     def redact(self, document: Sequence[Piece]) -> list[str]:
-        """The masked text of each piece of one document, such as the cells of a row."""
+        """Return the masked text of each piece of one document, such as the cells of a row."""
         masks = list(map(self.masks, document))
         mentions = [(mask.label, mask.name) for of_piece in masks for mask in of_piece]
         self.counts.update(label for label, _ in mentions)
@@ -175,13 +175,13 @@ class Redactor:
         return results
 
     def take_oddities(self) -> list[str]:
-        """Says how any stretch of the text that was judged since the last call is unlike the model's own."""
+        """Describe how any stretch of the text that was judged since the last call is unlike the model's dev text."""
         self._end_stretch()
         oddities, self._oddities = self._oddities, []
         return oddities
 
     def _checked(self, types: Collection[str] | None) -> list[str]:
-        """The types that were asked for. By default they are the model's, or without one the patterns'."""
+        """Return the types that were asked for. By default they are the model's, or without one the patterns'."""
         of_patterns = [pattern.label for pattern in self._patterns]
         usual = self._model.span_labels if self._model else of_patterns
         chosen = list(dict.fromkeys([types] if isinstance(types, str) else types or usual))
@@ -198,7 +198,8 @@ class Redactor:
         if piece.masked_as and piece.text.strip():
             whole.append(self._whole_mask(piece, view.text.strip()))
         masks: list[Mask] = []
-        for each in [view, Rewritten(piece.text)] if view.earlier else [view]:
+        views = [view, Rewritten(piece.text)] if view.earlier else [view]
+        for each in views:
             masks += self._rule_masks(each)
             masks += self._pattern_masks(each, piece.heading)
         if read:
@@ -212,7 +213,7 @@ class Redactor:
         return Mask(start, len(piece.text.rstrip()), piece.masked_as, Reason.RULE, value)
 
     def _rule_masks(self, view: Rewritten) -> Iterator[Mask]:
-        """Every match of a rule, even one that loses to an overlapping match."""
+        """Yield every match of a rule, even one that loses to an overlapping match."""
         if not self._rules.lists:
             return
         matches = [
@@ -225,7 +226,7 @@ class Redactor:
             yield _mask(view, Span(start, end, label), Reason.RULE)
 
     def _pattern_masks(self, view: Rewritten, heading: str) -> Iterator[Mask]:
-        """The matches of the patterns, and the encoded runs."""
+        """Yield the matches of the patterns, and the encoded runs."""
         before = f"{heading}: " if heading else ""
         for pattern in self._patterns:
             for start, end in pattern.matches(before + view.text):
@@ -256,7 +257,7 @@ class Redactor:
                 self._watch(sentence, reading)
 
     def _found(self, sentence: Sentence, reading: Reading) -> Iterator[tuple[Span, Reason]]:
-        """Over words: the spans of the model and of its rules, and then the other words that reach the threshold."""
+        """Yield spans of words: those of the model and its rules, and then other words that reach the threshold."""
         assert self._model
         labels = self._model.span_labels
         spans = [span for span in sentence.source.ruled or () if span.label != OUTSIDE]
@@ -270,7 +271,10 @@ class Redactor:
                 yield Span(word, word + 1, chosen[scores[word].argmax()]), Reason.DOUBT
 
     def _may_be_a_name(self, mask: Mask) -> bool:
-        """Whether a model's guess at a title counts. With no sentence around them, most words are doubtful to it."""
+        """Return whether a model's guess at a title counts.
+
+        With no sentence around them, most words are doubtful to it.
+        """
         words = [word for word in mask.name.split() if len(word) > 1 and word.lower() not in _TITLE_WORDS]
         has_a_rare_word = any(not self._names.is_common(word) and not word.isdecimal() for word in words)
         if mask.reason == Reason.NAME:
@@ -282,7 +286,10 @@ class Redactor:
             yield _mask(view, span, Reason.NAME)._replace(is_repeat=True)
 
     def _as_named(self, mask: Mask) -> Mask:
-        """A model's span with the label that its name has throughout. Names in a row give way to each of them."""
+        """Return a model's span with the label that its name has throughout.
+
+        Names in a row give way to each of them.
+        """
         if mask.reason != Reason.NAME:
             return mask
         if self._names.is_several(mask.name):
@@ -314,7 +321,7 @@ class RedactingPredictor(BasePredictor):
         style: Masking = "label",
         patterns: bool = True,
     ) -> str:
-        """The text with its spans masked, and any word that may lie in one, so that a share `recall` is covered.
+        """Return the text with its spans masked, and any word that may lie in one, so that a share `recall` is covered.
 
         With `patterns`, e-mail addresses, phone numbers and other identifiers of fixed form are masked too.
         """
@@ -325,23 +332,23 @@ class RedactingPredictor(BasePredictor):
 
 
 def text_for_model(piece: Piece) -> str:
-    """What the model is given to read of a piece."""
+    """Return what the model is given to read of a piece."""
     return _view_for_model(piece, decoded(piece.text)).text
 
 
 def _view_for_model(piece: Piece, view: Rewritten) -> Rewritten:
-    """The decoded text with spaces for its encoded runs, and for a title between its words."""
+    """Return the decoded text with spaces for its encoded runs, and for a title between its words."""
     view = view.blanked(encoded_runs(view.text))
     return view.replaced(_BETWEEN_WORDS, lambda _: " ") if piece.is_title else view
 
 
 def _mask(view: Rewritten, span: Span, reason: Reason) -> Mask:
-    """A span of a view, as a mask over the original text."""
+    """Turn a span of a decoded view into a mask over the original text."""
     return Mask(*view.in_original(span.start, span.end), span.label, reason, view.text[span.start : span.end])
 
 
 def _coverage(ranges: Iterable[tuple[int, int, *tuple[object, ...]]], text: str) -> bytearray:
-    """For each character, 1 if it lies in one of the ranges."""
+    """Return, for each character, 1 if it lies in one of the ranges and else 0."""
     is_covered = bytearray(len(text))
     for start, end, *_ in ranges:
         is_covered[start:end] = b"\1" * (end - start)
@@ -349,5 +356,5 @@ def _coverage(ranges: Iterable[tuple[int, int, *tuple[object, ...]]], text: str)
 
 
 def _digest(piece: Piece) -> bytes:
-    """Stands for a piece, so that a job's text need not stay in memory."""
+    """Return a hash that stands for a piece, so that a job's text need not stay in memory."""
     return hashlib.blake2b(repr(piece).encode(), digest_size=16).digest()

@@ -21,10 +21,10 @@ _FOR_A_CAPITAL, _BESIDE_A_SPAN, _BETWEEN_SPANS = 10, 100, 20
 
 
 def threshold_for(recall: float, held_out: HeldOut, types: Collection[str]) -> float:
-    """The score from which words must be masked, so that a share `recall` of new spans is covered.
+    """Return the score from which words must be masked, so that a share `recall` of new spans is covered.
 
-    A span is covered if its lowest word is masked. Of n held-out spans and a new one, each is as likely as any other
-    to be the hardest, so the k-th hardest of the n leaves the new one uncovered with probability k / (n + 1) at most
+    A span is covered if its lowest word is masked. Of n held-out spans and a new one, each is as likely as any other to
+    be the hardest, so the k-th hardest of the n leaves the new one uncovered with probability k / (n + 1) at most
     (split conformal prediction). But hard spans come together, so a new record is taken to bring as many as any
     held-out one has, and not just one.
     """

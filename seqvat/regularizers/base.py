@@ -52,13 +52,13 @@ class Regularizer(nn.Module, Registrable, ABC):
         """(B,) One loss a sentence."""
 
     def before_step(self, step: int) -> None:
-        """Called once before each training step."""
+        """Do something once before each training step."""
 
     def prepare(self, clean: Pass) -> None:
-        """Called for each batch before any regularizer's loss, to settle a pass that they share."""
+        """Settle a pass that regularizers share. It is called for each batch, before any of their losses."""
 
     def weight_at(self, step: int) -> float:
-        """The weight of the loss at a step, as it ramps up."""
+        """Return the weight of the loss at a step, as it ramps up."""
         if step < self.start_step or step % self.every:
             return 0.0
         return self.weight * min(1.0, (step - self.start_step + 1) / max(self.ramp_up_steps, 1))

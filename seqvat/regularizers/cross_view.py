@@ -82,7 +82,7 @@ def _kl(target: TagDistribution, scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def views(encoding: Encoding, mask: Tensor) -> dict[str, Tensor]:
-    """What each head reads to tag word t. Beyond the sentence it reads zeros."""
+    """Return what each head reads to tag word t. Beyond the sentence it reads zeros."""
     assert encoding.directions is not None
     from_left, from_right = (states * mask[..., None] for states in encoding.directions)
     return {

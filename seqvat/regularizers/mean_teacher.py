@@ -46,6 +46,6 @@ class MeanTeacher(Regularizer):
             loss = self.energy.kl(teacher, student.distribution, self.sharpen)
         else:
             loss = teacher.distribution.sharpen(self.sharpen).kl(student.distribution)
-        for target, own in zip(teacher.heads.values(), student.heads.values(), strict=True):
-            loss = loss + target.sharpen(self.sharpen).kl(own)
+        for target, of_student in zip(teacher.heads.values(), student.heads.values(), strict=True):
+            loss = loss + target.sharpen(self.sharpen).kl(of_student)
         return loss

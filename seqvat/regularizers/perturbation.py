@@ -46,7 +46,7 @@ class Perturbing(Regularizer):
             self.weight = 0.0
 
     def worst_deltas(self, clean: Pass, loss: Callable[[Pass], Tensor], *, probe_norm: float) -> Deltas:
-        """The gradient of `loss` at a random point `probe_norm` away, scaled to each radius."""
+        """Return the gradient of `loss` at a random point `probe_norm` away, scaled to each radius."""
         batch = clean.batch
         probes, sentences = {}, {}
         for name in self.radii:

@@ -53,16 +53,21 @@ class Teacher:
         self._tagsets = [(theirs, ours), *((model.heads[n].tagset, student.heads[n].tagset) for n in self._heads)]
         if theirs.has_spans != ours.has_spans or not any(set(a.labels) & set(b.labels) for a, b in self._tagsets):
             raise ConfigError("the teacher shares no tags with the training data")
-        if (unknown := set(theirs.labels) - set(ours.labels)) and not ours.has_spans:
+        unknown = set(theirs.labels) - set(ours.labels)
+        if unknown and not ours.has_spans:
             raise ConfigError(f"the training data lacks the teacher's tags {sorted(unknown)}")
-        if unshared := {label for a, b in self._tagsets for label in set(a.labels) ^ set(b.labels)}:
+        unshared = {label for a, b in self._tagsets for label in set(a.labels) ^ set(b.labels)}
+        if unshared:
             logger.warning("Only one of teacher and student knows %s.", ", ".join(sorted(unshared)))
-        if untaught := student.heads.keys() - {*self._heads, *(head.name for head in self._relation_heads)}:
+        untaught = student.heads.keys() - {*self._heads, *(head.name for head in self._relation_heads)}
+        if untaught:
             logger.warning("The teacher has no head %s, so it cannot teach that.", ", ".join(sorted(untaught)))
 
     def lessons(self, student: Pass) -> Iterator[tuple[TagDistribution, Tensor, Tensor]]:
-        """For the tags, and each head that both have: the student's distribution, and the teacher's paths (B, K, T)
-        with their log-probabilities (B, K), which are -inf where there are fewer.
+        """Yield, for the tags and for each head that both models have, what the student is to learn.
+
+        That is the student's distribution, the teacher's paths (B, K, T), and their log-probabilities (B, K), which are
+        -inf where there are fewer paths.
         """
         batch = student.batch.original
         if len(self._cache) > _MAX_CACHED_SENTENCES:
@@ -73,16 +78,20 @@ class Teacher:
         # Batch neighbours change the last bits of a score, and a recovered run has other ones. A GPU is not exact
         # anyway, and a transformer takes twice as long over single sentences.
         singly = batch.device.type == "cpu" and not any(each.sees_context for each in self.model.all_embedders())
-        for group in [[sentence] for sentence in unread] if singly else [unread]:
+        groups = [[sentence] for sentence in unread] if singly else [unread]
+        for group in groups:
             self._learn(group)
         known = [self._cache[_key(sentence)] for sentence in batch.sentences]
-        for number, own in enumerate([student.distribution, *(student.heads[name] for name in self._heads)]):
-            yield own, *self._as_tensors([each[number] for each in known], own)
+        for number, of_student in enumerate([student.distribution, *(student.heads[name] for name in self._heads)]):
+            yield of_student, *self._as_tensors([each[number] for each in known], of_student)
         for head in self._relation_heads:  # one path: the teacher's relations, over the pairs that the student has
             relations, chances = zip(*(self._relations[_key(sentence)] for sentence in batch.sentences), strict=True)
-            own, targets = student.heads[head.name], head.targets(batch.sentences, student.pairs(head), relations)
+            of_student, targets = (
+                student.heads[head.name],
+                head.targets(batch.sentences, student.pairs(head), relations),
+            )
             rows = [{tuple(head.tagset.encode(each)): chance} for each, chance in zip(targets, chances, strict=True)]
-            yield own, *self._as_tensors(rows, own)
+            yield of_student, *self._as_tensors(rows, of_student)
 
     def _as_tensors(self, rows: Sequence[ScoredPaths], like: TagDistribution) -> tuple[Tensor, Tensor]:
         paths = torch.zeros(len(rows), self.k, like.mask.shape[1], dtype=torch.long)
@@ -95,10 +104,9 @@ class Teacher:
         return paths.to(like.mask.device), probabilities.log().to(like.mask.device)
 
     def _learn(self, sentences: Sequence[Sentence]) -> None:
-        for sentence, reading in (
-            zip(sentences, read_in_torch(self.model, sentences), strict=True) if self._relation_heads else ()
-        ):
-            self._relations[_key(sentence)] = list(reading.relations), reading.heads_probability
+        if self._relation_heads:
+            for sentence, reading in zip(sentences, read_in_torch(self.model, sentences), strict=True):
+                self._relations[_key(sentence)] = list(reading.relations), reading.heads_probability
         for places, distribution, heads in self.model.predict_with_heads(sentences):
             outputs = zip([distribution, *(heads[name] for name in self._heads)], self._tagsets, strict=True)
             found = [self._best_paths(output, *tagsets) for output, tagsets in outputs]
@@ -113,8 +121,11 @@ class Teacher:
         ):
             rows.append({})
             for path, log_prob in zip(options, scores, strict=True):
-                if log_prob > -math.inf and (own := _translate(theirs.decode(path[:length]), ours)):
-                    rows[-1][own] = rows[-1].get(own, 0.0) + math.exp(log_prob)
+                if log_prob == -math.inf:
+                    continue
+                translated = _translate(theirs.decode(path[:length]), ours)
+                if translated:
+                    rows[-1][translated] = rows[-1].get(translated, 0.0) + math.exp(log_prob)
         return rows
 
 
@@ -165,8 +176,8 @@ class SelfTraining(Taught):
 
     def forward(self, clean: Pass) -> Tensor:
         losses = [
-            -own.log_prob(paths[:, 0]) * (log_probs[:, 0].isfinite() & (log_probs[:, 0].exp() >= self.threshold))
-            for own, paths, log_probs in self.teacher.lessons(self._student(clean))
+            -of_student.log_prob(paths[:, 0]) * (log_probs[:, 0].isfinite() & (log_probs[:, 0].exp() >= self.threshold))
+            for of_student, paths, log_probs in self.teacher.lessons(self._student(clean))
         ]
         return torch.stack(losses).sum(0)
 
@@ -187,7 +198,9 @@ class Distillation(Taught):
 
     def forward(self, clean: Pass) -> Tensor:
         lessons = self.teacher.lessons(self._student(clean))
-        return torch.stack([bucketed_kl(log_probs, own.log_prob(paths)) for own, paths, log_probs in lessons]).sum(0)
+        return torch.stack(
+            [bucketed_kl(log_probs, of_student.log_prob(paths)) for of_student, paths, log_probs in lessons]
+        ).sum(0)
 
 
 def _key(sentence: Sentence) -> object:

@@ -77,7 +77,10 @@ def to_csv(records: Sequence[dict[str, object]]) -> str:
 
 
 def csv_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Return a value as a cell of a CSV file.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
     if isinstance(value, float):
         return f"{value:.6g}"
     return as_no_formula(value) if isinstance(value, str) else value

@@ -56,7 +56,10 @@ class ParseResult(BaseModel):
 def parse_result(
     prediction: Prediction, glossary: Glossary, intents: Sequence[str], threshold: float = 0.0
 ) -> dict[str, Any]:
-    """`prediction` must have a ranking, and `intents` are all that the model knows. Below `threshold` it falls back."""
+    """Return a prediction in the form of Rasa's answer.
+
+    `prediction` must have a ranking, and `intents` are all that the model knows. Below `threshold` it falls back.
+    """
     predicted = prediction.get("labels", {}).get(INTENT)
     chances = {each["label"]: each["probability"] for each in predicted.get("ranking", ())} if predicted else {}
     ranking = _ranking(chances)
@@ -74,8 +77,9 @@ def parse_result(
 
 
 def payload_result(text: str, intents: Sequence[str] = ()) -> dict[str, Any] | None:
-    """The result for a button's payload, `/inform{"city": "Oslo"}`. Rasa leaves even those to its NLU server."""
-    if not (match := _PAYLOAD.fullmatch(text.strip())):
+    """Return the result for a button's payload, `/inform{"city": "Oslo"}`. Rasa leaves even those to its NLU server."""
+    match = _PAYLOAD.fullmatch(text.strip())
+    if not match:
         return None
     topic, slash, _ = match["intent"].partition("/")
     if slash and not any(intent.startswith(f"{topic}/") for intent in intents):  # a path, such as /etc/hosts
@@ -85,11 +89,10 @@ def payload_result(text: str, intents: Sequence[str] = ()) -> dict[str, Any] | N
     except (ValueError, RecursionError):
         written = {}  # as Rasa does, keep the intent
     place = {"start": text.find("{"), "end": len(text.rstrip()), "extractor": "seqvat"}
-    entities = [
-        {"entity": name, "value": value, **place}
-        for name, values in written.items()
-        for value in (values if isinstance(values, list) else [values])
-    ]
+    entities = []
+    for name, given in written.items():
+        values = given if isinstance(given, list) else [given]
+        entities += [{"entity": name, "value": value, **place} for value in values]
     chances = {match["intent"]: min(1.0, float(match["confidence"] or 1))}
     ranking = _ranking(chances)
     result = {"text": text, "intent": ranking[0], "intent_ranking": ranking, "entities": entities}
@@ -102,7 +105,10 @@ def _intent(name: str, confidence: float) -> dict[str, Any]:
 
 
 def _ranking(chances: Mapping[str, float]) -> list[dict[str, Any]]:
-    """To a bot's rules, `faq/hours` and `faq/prices` are one intent, `faq`: a retrieval intent."""
+    """Return the likeliest intents, best first.
+
+    To a bot's rules, `faq/hours` and `faq/prices` are one intent, `faq`: a retrieval intent.
+    """
     totals: dict[str, float] = defaultdict(float)
     for label, chance in chances.items():
         totals[label.partition("/")[0]] += chance
@@ -111,20 +117,26 @@ def _ranking(chances: Mapping[str, float]) -> list[dict[str, Any]]:
 
 
 def _response_selector(chances: Mapping[str, float], intents: Sequence[str]) -> dict[str, Any]:
-    """For each retrieval intent, the likeliest of its responses, which the bot's `utter_faq` looks up."""
+    """Return, for each retrieval intent, the likeliest of its responses, which the bot's `utter_faq` looks up."""
     topics = sorted({label.partition("/")[0] for label in intents if "/" in label})
     selector: dict[str, Any] = {"all_retrieval_intents": topics} if topics else {}
     for topic in topics:
-        if own := {label: chance for label, chance in chances.items() if label.startswith(f"{topic}/")}:
-            total = sum(own.values()) or 1.0
-            ranking = [{"intent_response_key": label, "confidence": chance / total} for label, chance in own.items()]
+        responses = {label: chance for label, chance in chances.items() if label.startswith(f"{topic}/")}
+        if responses:
+            total = sum(responses.values()) or 1.0
+            ranking = [
+                {"intent_response_key": label, "confidence": chance / total} for label, chance in responses.items()
+            ]
             response = ranking[0] | {"utter_action": f"utter_{ranking[0]['intent_response_key']}"}
             selector[topic] = {"response": response, "ranking": ranking[:RANKING_LENGTH]}
     return selector
 
 
 def _entity(span: Mapping[str, Any], glossary: Glossary) -> dict[str, Any]:
-    """Rasa's specification names the probability `confidence`, and its own extractors `confidence_entity`."""
+    """Return a span in the form of Rasa's entity.
+
+    Rasa's specification names the probability `confidence`, and its own extractors `confidence_entity`.
+    """
     entity: dict[str, Any] = glossary.describe(span["label"], span["text"])
     keys = ["confidence", *(f"confidence_{part}" for part in ("entity", "role", "group") if part in entity)]
     place = {"start": span["start"], "end": span["end"]}

@@ -104,7 +104,7 @@ def create_app(
 
     @app.post("/model/parse", response_model=ParseResult, **_documented(ParseRequest))
     async def parse_for_rasa(request: Request) -> Response:
-        """The intent and entities of one message, as Rasa gives them."""
+        """Return the intent and entities of one message, as Rasa gives them."""
         body = await read_body(request)
         asked, header = await parse(body, ParseRequest), await bearer(request)
         # A bot sends its token in the body, and Rasa's other clients in the address.
@@ -128,7 +128,7 @@ def create_app(
 
     @app.get("/model", dependencies=guarded)
     async def model() -> dict[str, Any]:
-        """What the model tags, and the limits of this server."""
+        """Return what the model tags, and the limits of this server."""
         return {
             "labels": predictor.span_labels,
             "has_spans": predictor.tagset.has_spans,

@@ -31,7 +31,7 @@ def schema_of(predictor: BasePredictor) -> pa.Schema:
 
 
 def as_row(prediction: Prediction | DataError) -> Mapping[str, Any]:
-    """With plain tags, each word is a span."""
+    """Return the added cells of one row. With plain tags, each word is a span."""
     if isinstance(prediction, DataError):
         return {"error": str(prediction)}
     kept = {key: value for key, value in prediction.items() if key in ("text", "labels", "relations")}

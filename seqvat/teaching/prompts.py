@@ -56,7 +56,8 @@ class Prompts:
 
     def messages(self, texts: Sequence[str]) -> list[Message]:
         messages = [{"role": "system", "content": self.instructions}]
-        if shown := self._nearest_examples(texts):
+        shown = self._nearest_examples(texts)
+        if shown:
             answers = [{"id": id, **self.examples[text]} for id, text in _by_id(shown).items()]
             messages += [_question(shown), {"role": "assistant", "content": _compact({"answers": answers})}]
         return [*messages, _question(texts)]

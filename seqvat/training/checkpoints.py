@@ -57,11 +57,12 @@ class Checkpoints:
             old.unlink()
 
     def load_newest(self) -> Checkpoint | None:
-        """The newest that is whole. A damaged one is set aside, so that it cannot outlive a good one."""
+        """Load the newest whole checkpoint. A damaged one is set aside, so that it cannot outlive a good one."""
         for path in reversed(self._oldest_first()):
             try:
                 with zipfile.ZipFile(path) as archive:
-                    if damaged := archive.testzip():  # torch.load does not verify checksums
+                    damaged = archive.testzip()
+                    if damaged:  # torch.load does not verify checksums
                         raise zipfile.BadZipFile(f"bad checksum in {damaged}")
                 checkpoint: Checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             except _READ_ERRORS as error:
@@ -80,7 +81,7 @@ class Checkpoints:
 
 
 def _is_the_machines_fault(error: Exception) -> bool:
-    """No permission, a failing mount or too little memory says nothing about the file."""
+    """Return whether an error says nothing about the file, as with a failing mount or too little memory."""
     if isinstance(error, OSError):
         return error.errno not in (None, errno.EINVAL)  # a damaged offset makes zipfile seek before the start
     return "allocate memory" in str(error)

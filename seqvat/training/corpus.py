@@ -31,7 +31,7 @@ from seqvat.training.dev_split import (
 )
 from seqvat.training.experiment import Experiment, Sampling
 from seqvat.training.language import detect_language
-from seqvat.training.rehearsal import lacking_types, rehearsed, unjudged, with_lacking_relations
+from seqvat.training.rehearsal import lacking_types, rehearsed, with_lacking_relations, with_unknown_tags_for
 from seqvat.training.weak_data import apart_from, read_weak, with_listed_types, with_weak_text
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,10 @@ class Corpus:
 
     @classmethod
     def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
-        """A model that training goes on from settles the tokenizer and language, and says which records it has seen."""
+        """Read all the data of an experiment.
+
+        A model that training goes on from settles the tokenizer and language, and says which records it has seen.
+        """
         _warn_if_mixed_with_the_sample(experiment)
         records = _read_records(experiment, initial.tokenizer if initial else None)
         if experiment.tokenizer.revision == 1 and records.tokenizer.unspaced and not initial:
@@ -80,7 +83,7 @@ class Corpus:
         )
 
     def fingerprints(self) -> dict[str, dict[str, Any]]:
-        """Counts and a hash of what was read, by the config key that names it."""
+        """Return counts and a hash of each data set that was read, by the config key that names it."""
         splits = {"train_data_path": self.train, "validation_data_path": self.dev, "test_data_path": self.test}
         if self.weak:
             splits["weak_data_path"] = self.weak
@@ -116,8 +119,8 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
     def in_words(records: list[Sentence]) -> list[Sentence]:
         return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
 
-    def read_scored(path: str | None, own_reader: Any) -> list[Sentence]:
-        reader = (own_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
+    def read_scored(path: str | None, given_reader: Any) -> list[Sentence]:
+        reader = (given_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
         found = read_labelled(reader, path, has_spans=data.has_spans).sentences if path else []
         return in_words(experiment.with_its_targets(found, nested=True))  # scores count every span
 
@@ -132,7 +135,7 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
 
 
 def _divide(records: _Records, experiment: Experiment, initial: Archive | None) -> Corpus:
-    """So that no text that is scored also trains."""
+    """Divide the records into training data, dev and test, so that no text that is scored also trains."""
     gold, weak, dev, test, fold, tokenizer, has_spans = records
     held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
     dev = list(held_out.dropped_from(dev))
@@ -147,16 +150,19 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
     given = len(train)
     if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
         train, dev = with_listed_types(train, dev, weak, experiment)
-        train = with_lacking_relations(train, initial) if initial else train
-        if initial and (lacking := lacking_types(train, initial)):
-            train, dev = rehearsed(train, initial, lacking, experiment.random_seed), unjudged(dev, initial, lacking)
+        if initial:
+            train = with_lacking_relations(train, initial)
+            lacking = lacking_types(train, initial)
+            if lacking:
+                train = rehearsed(train, initial, lacking, experiment.random_seed)
+                dev = with_unknown_tags_for(dev, initial, lacking)
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
     assert experiment.language
     return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given, experiment.language)
 
 
 def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = None) -> LabelledData:
-    """Its records that have words, with all their spans and the sentence labels that the model has heads for."""
+    """Read the training records that have words, with all their spans and the labels that the model has heads for."""
     reader = experiment.dataset_reader.build(tokenizer=tokenizer or experiment.tokenizer.before_data())
     if experiment.lexicon_path or experiment.rules_path:  # then Rasa's lists need no advice
         reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
@@ -184,13 +190,14 @@ def _teaches_something(record: Sentence, *, has_spans: bool) -> bool:
 
 
 def _warn_if_mixed_with_the_sample(experiment: Experiment) -> None:
-    """A config that is built on the sample corpus keeps the paths that it does not replace."""
-    paths = {key: Path(path) for key in DATA_PATH_KEYS if (path := getattr(experiment, key))}
+    """Warn if some data paths are the user's and others are still those of the sample corpus."""
+    paths = {key: Path(getattr(experiment, key)) for key in DATA_PATH_KEYS if getattr(experiment, key)}
     sample = [key for key, path in paths.items() if path.is_relative_to(LIBRARY)]
     if 0 < len(sample) < len(paths):
         logger.warning(
             "Your data is mixed with seqvat's cooking sample, which is still named by %s. %s drops it.",
-            *(", ".join(sample), flag_or_argument("--train", "Overriding that with None")),
+            ", ".join(sample),
+            flag_or_argument("--train", "Overriding that with None"),
         )
 
 
@@ -203,7 +210,10 @@ def _choose_tokenizer(experiment: Experiment, train: Sequence[Sentence], *, has_
 
 
 def _split_of(initial: Archive, records: Sequence[Sentence]) -> Split:
-    """A model of format 1 does not say what trained it. That may have been any record whose words it all knows."""
+    """Return the record of which texts trained an earlier model.
+
+    A model of format 1 does not say what trained it. That may have been any record whose words it all knows.
+    """
     if initial.split.train:
         return initial.split
     known = set(initial.vocabulary.words)
@@ -212,10 +222,8 @@ def _split_of(initial: Archive, records: Sequence[Sentence]) -> Split:
 
 def _hold_out(records: list[Sentence], experiment: Experiment, earlier: Split) -> Halves:
     share, seed = experiment.sampling.validation_share, experiment.sampling.seed
-    if len(set(map(text_key, records))) == 1:
-        records = list(
-            experiment.segmenter.build().cut(records)
-        )  # a single document can only give some of its sentences
+    if len(set(map(text_key, records))) == 1:  # a single document can only give some of its sentences
+        records = list(experiment.segmenter.build().cut(records))
     if len(records) < 2:
         raise DataError(experiment.train_data_path, "one sentence is too few to train on and hold some out for dev")
     halves = None
@@ -227,9 +235,13 @@ def _hold_out(records: list[Sentence], experiment: Experiment, earlier: Split) -
 
 
 def _sample_and_cut(records: list[Sentence], experiment: Experiment) -> tuple[list[Sentence], list[Sentence]]:
-    """The records that train, and their sentences. Cutting comes first, so that a sample keeps its neighbours."""
+    """Return the records that train, and their sentences.
+
+    Cutting comes first, so that a sample keeps its neighbours.
+    """
     cut = list(zip(records, experiment.segmenter.build().cut_each(records), strict=True))
-    if records and (size := experiment.sampling.labeled):
+    size = experiment.sampling.labeled
+    if records and size:
         if size > len(records):
             raise DataError(experiment.train_data_path, f"sampling.labeled is {size}, but there are {len(records)}")
         cut = shuffled(cut, f"labelled:{experiment.sampling.seed}")[:size]
@@ -250,11 +262,11 @@ def _warn_if_misleading(corpus: Corpus, experiment: Experiment) -> None:
     if not (corpus.train or corpus.dev):
         logger.warning("Weak labels never serve as dev, so the last weights are kept, unscored. Add gold dev data.")
     for name, records in {"dev": corpus.dev, "test": corpus.test}.items():
-        for caution in (
-            cautions(records, experiment.segmenter.build(), corpus.split, has_spans=corpus.has_spans) if records else ()
-        ):
-            logger.warning("The %s set: %s", name, caution)
-    if experiment.initial_model_path and corpus.dev and (unscored := types_in(corpus.train) - types_in(corpus.dev)):
+        if records:
+            for caution in cautions(records, experiment.segmenter.build(), corpus.split, has_spans=corpus.has_spans):
+                logger.warning("The %s set: %s", name, caution)
+    unscored = types_in(corpus.train) - types_in(corpus.dev)
+    if experiment.initial_model_path and corpus.dev and unscored:
         logger.warning("The dev set has no %s, so its score says nothing of them.", ", ".join(sorted(unscored)))
 
 

@@ -43,14 +43,14 @@ def hold_out(records: Sequence[Sentence], share: float, seed: int, earlier: Spli
 
 
 def hold_out_shuffled(records: Sequence[Sentence], share: float, seed: int) -> Halves:
-    """The head of a shuffle, with no regard to copies or documents."""
+    """Return the training records and the dev records, drawn at random with no regard to copies or documents."""
     size = min(len(records) - 1, max(1, round(share * len(records))))
     order = shuffled(records, f"dev:{seed}")
     return order[size:], order[:size]
 
 
 def with_every_label_in_train(train: list[Sentence], dev: list[Sentence]) -> Halves:
-    """A model could never give an intent whose few examples were all held out, so they go back."""
+    """Move back from dev the records of any intent that train lacks, which a model could otherwise never give."""
     known = {pair for record in train for pair in record.labels.items()}
     needed = {text_key(record) for record in dev if not known.issuperset(record.labels.items())}
     returned = [record for record in dev if text_key(record) in needed]
@@ -62,7 +62,10 @@ def shuffled(items: Sequence[T], seed: str) -> list[T]:
 
 
 def _groups(records: Sequence[Sentence], keys: list[str]) -> list[str]:
-    """The group of each record. A document goes by its longest text, which outlasts a renamed or reordered file."""
+    """Return the group of each record.
+
+    A document goes by its longest text, which outlasts a renamed or reordered file.
+    """
     documents = [record.source.document or key for record, key in zip(records, keys, strict=True)]
     sizes = Counter(documents)
     if len(sizes) < MIN_DOCUMENTS or max(sizes.values()) > len(records) / 2:
@@ -73,9 +76,10 @@ def _groups(records: Sequence[Sentence], keys: list[str]) -> list[str]:
 
 
 def _choose(groups: Sequence[str], share: float, seed: int) -> set[str]:
-    """Go through the groups, and whenever dev falls short of its share, take the lowest hash so far.
+    """Choose the groups for dev.
 
-    So the share is exact, appending never undoes a choice, and another order makes mostly the same ones.
+    Going through the groups, whenever dev falls short of its share, the one with the lowest hash so far is taken. So
+    the share is exact, appending never undoes a choice, and another order makes mostly the same choices.
     """
     chosen: set[str] = set()
     waiting: list[tuple[bytes, str]] = []
@@ -91,9 +95,10 @@ def rank(group: str, seed: int) -> bytes:
 
 
 def inseparable_groups(records: Sequence[Sentence], folds: int) -> list[str]:
-    """A key for each record. Copies of a text share one, and so do the records of a document if there are enough.
+    """Return a key for each record.
 
-    A text that several documents repeat, such as a dateline, goes with the first of them.
+    Copies of a text share one, and so do the records of a document if there are enough. A text that several documents
+    repeat, such as a dateline, goes with the first of them.
     """
     keys = [text_key(record) for record in records]
     documents = [record.source.document or key for record, key in zip(records, keys, strict=True)]
@@ -108,7 +113,10 @@ def inseparable_groups(records: Sequence[Sentence], folds: int) -> list[str]:
 
 
 def assign_folds(records: Sequence[Sentence], folds: int, seed: int) -> list[int]:
-    """Each record's fold, from 1. Groups come largest first, else at random, and each joins the smallest fold."""
+    """Return each record's fold, from 1.
+
+    Groups come largest first, else at random, and each joins the smallest fold.
+    """
     groups = inseparable_groups(records, folds)
     sizes = Counter(groups)
     if len(sizes) < folds:
@@ -123,12 +131,15 @@ def assign_folds(records: Sequence[Sentence], folds: int, seed: int) -> list[int
 
 
 def take_fold(records: list[Sentence], sampling: Sampling) -> Halves:
-    """The records outside `sampling.fold`, and those in it."""
+    """Return the records outside `sampling.fold`, and those in it."""
     if sampling.fold is None:
         return records, []
     rest, taken = list[Sentence](), list[Sentence]()
     for record, fold in zip(records, assign_folds(records, sampling.folds, sampling.seed), strict=True):
-        (taken if fold == sampling.fold else rest).append(record)
+        if fold == sampling.fold:
+            taken.append(record)
+        else:
+            rest.append(record)
     return rest, taken
 
 

@@ -44,7 +44,7 @@ class World:
                 distributed.destroy_process_group()
 
     def gather(self, mine: T) -> list[T]:
-        """Every process's value, in every process."""
+        """Return the list of every process's value, in every process."""
         if self.size == 1:
             return [mine]
         everyone: list[Any] = [None] * self.size
@@ -68,6 +68,6 @@ class World:
         return result
 
     def map(self, work: Callable[[list[Any]], list[T]], items: Sequence[Any]) -> list[T]:
-        """`work(items)`, with each item done by exactly one process."""
+        """Return `work(items)`, with each item done by exactly one process."""
         shares = self.gather(work(list(items[self.rank :: self.size])))
         return [shares[place % self.size][place // self.size] for place in range(len(items))]

@@ -126,7 +126,8 @@ class Experiment:
             raise ConfigError(f"is required. Name your labelled data with {advice}.", key="train_data_path")
         experiment: Experiment = checked.build()
         check_language(experiment.language)
-        if language := experiment.language or experiment.segmenter.arguments.get("language"):
+        language = experiment.language or experiment.segmenter.arguments.get("language")
+        if language:
             experiment = experiment.in_language(language)
         experiment._rehearse()
         return experiment
@@ -141,7 +142,7 @@ class Experiment:
         return experiment
 
     def read_lists(self, types: Collection[str]) -> Lexicon:
-        """In the encoding of the labelled data, if its reader names one."""
+        """Read the lists and rules, in the encoding of the labelled data if its reader names one."""
         encoding = self.dataset_reader.arguments.get("encoding")
         return read_lexicon(self.lexicon_path or (), self.rules_path or (), types, encoding)
 
@@ -177,7 +178,7 @@ class Experiment:
         return teacher if teacher.uses_raw_text else replace(teacher, unlabeled_data_path=None)
 
     def with_its_targets(self, records: Sequence[Sentence], *, nested: bool = False) -> list[Sentence]:
-        """Without what the model has no head for. With `nested`, inner spans stay all the same."""
+        """Return the records without the targets that the model has no head for. With `nested`, inner spans stay."""
         relations = any(head.cls.links_spans for head in self.model.arguments["heads"].values())
         return keep_targets(
             records, labels=self.label_names, nested=nested or self.inner_depth > 0, relations=relations

@@ -35,7 +35,10 @@ def load_initial_model(experiment: Experiment) -> Archive | None:
 
 
 def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:
-    """Everything old keeps its number, so old weights are the leading corner of the new ones."""
+    """Return an earlier model's vocabulary with the entries of a new one added.
+
+    Everything old keeps its number, so old weights are the leading corner of the new ones.
+    """
     if old.tags.has_spans != new.tags.has_spans:
         raise ConfigError("one of the model and the data has span tags, and the other plain tags", key=_KEY)
     return replace(
@@ -51,10 +54,14 @@ def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:
 
 @torch.no_grad()
 def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
-    """A new word starts as the unknown word, which is what the old model took it for."""
+    """Copy an earlier model's weights into `tagger`.
+
+    A new word starts as the unknown word, which is what the old model took it for.
+    """
     _adopt_heads(tagger, initial)
     old, new = _weights_but_the_heads(initial), _weights_but_the_heads(tagger)
-    if difference := sorted(old.keys() ^ new.keys()):
+    difference = sorted(old.keys() ^ new.keys())
+    if difference:
         raise ConfigError(
             f"its model differs from this config's, which only one of them has: {difference[0]}", key=_KEY
         )
@@ -84,7 +91,7 @@ def adopt_weights(tagger: Tagger, initial: Tagger) -> None:
 
 
 def _adopt_heads(tagger: Tagger, initial: Tagger) -> None:
-    """Heads may come and go. What a head fits to the data as it is built, rather than trains, stays new."""
+    """Copy the trained weights of the heads that both models have. What a head fits as it is built stays new."""
     for name in tagger.heads.keys() & initial.heads.keys():
         head, earlier = tagger.heads[name], initial.heads[name]
         old, more_tags = dict(earlier.named_parameters()), len(head.tagset) - len(earlier.tagset)

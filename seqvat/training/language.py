@@ -46,7 +46,8 @@ def with_language(config: Config, language: str) -> Config:
 def describe_language(config: Config) -> str:
     """Return a sentence for the log on what a run's language is, and which rules and models it uses."""
     parts = []
-    if rules := config["segmenter"].get("language"):
+    rules = config["segmenter"].get("language")
+    if rules:
         parts.append(f"Sentences are cut by the rules for {rules!r}.")
     for embedder in config["model"]["embedders"].values():
         if "model_name" in embedder:

@@ -21,7 +21,10 @@ LIST_KEYS = ("lexicon_path", "rules_path")
 
 
 def with_lexicon_embedder(config: Config) -> Config:
-    """Naming a list is enough for any model to read it. One path stands for a list of one."""
+    """Return the config with an embedder that reads lists, if it names lists and has none.
+
+    A single path is also turned into a list of one.
+    """
     config = config | {key: [config[key]] for key in LIST_KEYS if isinstance(config.get(key), str)}
     model = config.get("model")
     embedders = model.get("embedders") if isinstance(model, Mapping) else None
@@ -31,7 +34,7 @@ def with_lexicon_embedder(config: Config) -> Config:
 
 
 def with_lists_of(initial: Config, config: Config) -> Config:
-    """Training that goes on from a model, whose config is `initial`, reads lists if and only if that model did."""
+    """Return a config that reads lists if and only if the model that it goes on from, with config `initial`, did."""
     earlier, now = _list_embedders(initial), _list_embedders(config)
     if now and not earlier:
         problem = "that model was trained without lists, and cannot learn to read them now"
@@ -48,14 +51,20 @@ def _list_embedders(config: Config) -> dict[str, Any]:
 
 
 def digest_of(key: str, path: str) -> str | None:
-    """Of lists, only the files that are read count: a Rasa project may hold the run's own folder."""
+    """Return the hash of the data that a config key names.
+
+    Of lists, only the files that are read count: a Rasa project may hold the run's own folder.
+    """
     if not key.startswith(LIST_KEYS) or path.startswith(BUILT_IN):
         return digest(path)
     return hashlib.sha256(repr(list(map(digest, rasa_files(path)))).encode()).hexdigest()
 
 
 def with_lexicon(vocabulary: Vocabulary, lexicon: Lexicon, labelled: Sequence[Sentence]) -> Vocabulary:
-    """A rule may bring a type that the labelled data lacks. What an earlier model had keeps its number."""
+    """Return the vocabulary with these lists and rules.
+
+    A rule may bring a type that the labelled data lacks. What an earlier model had keeps its number.
+    """
     if not lexicon:
         return vocabulary
     if vocabulary.lexicon.rules and not lexicon.rules:

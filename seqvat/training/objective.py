@@ -50,7 +50,7 @@ class Objective(nn.Module):
     def forward(
         self, player: str, step: int, gold: Share | None, raw: Share | None, weak: Share | None = None
     ) -> tuple[Tensor, dict[str, float]]:
-        """The loss that `player` minimises, and its unweighted parts for the log."""
+        """Return the loss that `player` minimises, and its unweighted parts for the log."""
         labelled = gold or weak
         assert labelled
         opponent = None if player == MAIN else player
@@ -82,7 +82,8 @@ class Objective(nn.Module):
                     regularizer.prepare(clean)
         for name, regularizer in regularizers.items():
             parts[name] = torch.zeros((), device=labelled.batch.device)
-            if weight := regularizer.weight_at(step):
+            weight = regularizer.weight_at(step)
+            if weight:
                 loss = torch.stack(
                     [regularizer(clean).sum() * share for clean, share in targets[regularizer.apply_to]]
                 ).sum()
@@ -91,27 +92,32 @@ class Objective(nn.Module):
         values = torch.stack(list(parts.values())).tolist()  # one wait for a GPU, not one for each part
         return total, dict(zip(parts, values, strict=True))
 
-    def _loss_of(self, opponent: Opponent, own: Pass, step: int, gold: Share | None, weak: Share | None) -> Tensor:
-        """Its loss against the model's outputs, which are constants, and the likelihood of its own tagging."""
+    def _loss_of(self, opponent: Opponent, its_pass: Pass, step: int, gold: Share | None, weak: Share | None) -> Tensor:
+        """Return an opponent's loss against the model's outputs, which are constants, and that of its own tagging."""
         losses = []
-        if opponent.loss and (labelled := gold or weak):
-            model = replace(own, opponent=None, with_gradients=False)
+        labelled = gold or weak
+        if opponent.loss and labelled:
+            model = replace(its_pass, opponent=None, with_gradients=False)
             losses.append(opponent.loss(model.distribution, model.encoding.states, model.batch).sum() * labelled.weight)
-        if opponent.tagging and (weight := opponent.tagging.likelihood_weight):
+        weight = opponent.tagging.likelihood_weight if opponent.tagging else 0.0
+        if weight:
             if gold:
-                losses.append(-weight * gold_log_prob(own.distribution, own.batch).sum() * gold.weight)
+                losses.append(-weight * gold_log_prob(its_pass.distribution, its_pass.batch).sum() * gold.weight)
             if weak:
-                losses.append(weight * self.weak_labels.weight * self._weak_loss(own, step, weak))
+                losses.append(weight * self.weak_labels.weight * self._weak_loss(its_pass, step, weak))
         return torch.stack(losses).sum()
 
     def _weak_loss(self, labelled: Pass, step: int, weak: Share) -> Tensor:
-        """Of the player that `labelled` runs. Without gold labels, that pass is over the weak batch already."""
+        """Return the loss on weak labels of the player that `labelled` runs.
+
+        Without gold labels, that pass is over the weak batch already.
+        """
         if labelled.batch is not weak.batch:
             labelled = replace(self.tagger(weak.batch), opponent=labelled.opponent)
         return self.weak_labels.loss(labelled, self.credit, step).sum() * weak.weight
 
     def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
-        """Each player's trainable parameters, grouped by learning rate."""
+        """Return each player's trainable parameters, grouped by learning rate."""
         player_of = {p: name for name, opponent in self.opponents.items() for p in opponent.module.parameters()}
         player_of |= {
             p: each.opponent for each in self.regularizers.values() if each.opponent for p in each.parameters()

@@ -21,7 +21,7 @@ class Optimizer(Registrable, ABC):
 
     @abstractmethod
     def create(self, groups: ParameterGroups) -> torch.optim.Optimizer:
-        """The torch optimizer for these parameter groups."""
+        """Return the torch optimizer for these parameter groups."""
 
 
 @Optimizer.register("adam")
@@ -58,7 +58,7 @@ class LearningRateScheduler(Registrable, ABC):
 
     @abstractmethod
     def factor(self, *, step: int, epoch: int, total_steps: int) -> float:
-        """`step` and `epoch` count from 0."""
+        """Return the factor on every learning rate. `step` and `epoch` count from 0."""
 
 
 @LearningRateScheduler.register("exponential")

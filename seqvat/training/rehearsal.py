@@ -24,13 +24,13 @@ _MADE_UP = 3_000
 
 
 def lacking_types(train: Sequence[Sentence], initial: Archive) -> list[str]:
-    """None are lacking from data that has no spans at all, such as that of intents alone."""
+    """Return the initial model's types that the new data lacks. Data with no spans at all lacks none."""
     given = types_in(train)
     return [label for label in initial.vocabulary.tags.labels if given and label not in given]
 
 
 def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], seed: int) -> list[Sentence]:
-    """The sentences with the spans of the `lacking` types that the initial model finds."""
+    """Return the sentences with the spans of the `lacking` types that the initial model finds."""
     logger.warning(
         "The new data has no %s, so the model would forget them. The initial model labels them in the new text. "
         "If they were left out on purpose, train afresh.",
@@ -47,10 +47,11 @@ def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], s
 
 
 def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sentence]:
-    """The initial model supplies those of its relations that the data never has, unless the data has none at all."""
+    """Add the initial model's predictions of the relations that the new data never has, unless it has none at all."""
     given = {relation.label for sentence in train for relation in sentence.source.relations or ()}
     known = BasePredictor(initial.description, initial.read).relation_labels
-    if not (lacking := [label for label in known if given and label not in given]):
+    lacking = [label for label in known if given and label not in given]
+    if not lacking:
         return train
     logger.warning(
         "The new data has no relation %s. The initial model labels them in the new text, and forgets any that it does "
@@ -59,7 +60,8 @@ def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sent
     )
 
     def supplied(sentence: Sentence, reading: Reading) -> Sentence:
-        if (source := sentence.source).relations is None:
+        source = sentence.source
+        if source.relations is None:
             return sentence
         found = []
         for relation in (each for each in reading.relations if each.label in lacking):
@@ -70,9 +72,10 @@ def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sent
     return list(map(supplied, train, initial.read([sentence.without_targets() for sentence in train])))
 
 
-def unjudged(dev: list[Sentence], initial: Archive, types: Collection[str]) -> list[Sentence]:
-    """Dev with unknown tags where the initial model finds those of the `types` that dev lacks, which are no errors."""
-    if not (lacking := set(types) - types_in(dev)):
+def with_unknown_tags_for(dev: list[Sentence], initial: Archive, types: Collection[str]) -> list[Sentence]:
+    """Return dev with unknown tags where the initial model finds `types` that dev lacks, so those are no errors."""
+    lacking = set(types) - types_in(dev)
+    if not lacking:
         return dev
     records, readings = read_gold_records(BasePredictor(initial.description, initial.read), dev)
     found = ([span for span in reading.spans if span.label in lacking] for reading in readings)
@@ -80,7 +83,7 @@ def unjudged(dev: list[Sentence], initial: Archive, types: Collection[str]) -> l
 
 
 def with_more_spans(sentence: Sentence, spans: Iterable[Span], *, unknown: bool = False) -> Sentence:
-    """Those that lie on words which are tagged O."""
+    """Add to a sentence those of the spans that lie on words tagged O. With `unknown`, their tags become unknown."""
     tags = list(tags_of(sentence))
     for start, end, label in spans:
         if set(tags[start:end]) == {OUTSIDE}:
@@ -93,7 +96,10 @@ def with_more_spans(sentence: Sentence, spans: Iterable[Span], *, unknown: bool 
 def _made_up(
     train: Sequence[Sentence], initial: Archive, types: Sequence[str], chance: random.Random
 ) -> list[Sentence]:
-    """A model keeps no sentence, so its own words are put into the new ones. It labels the result itself."""
+    """Make up sentences in which the initial model finds the types that it might forget.
+
+    A model keeps no sentence, so its own words are put into the new ones. It labels the result itself.
+    """
     marked = {
         word
         for each in train

@@ -25,7 +25,7 @@ class Stream:
         self.seek(0, 0)
 
     def __len__(self) -> int:
-        """The number of batches in this round."""
+        """Return the number of batches in this round."""
         return len(self._batches)
 
     def __next__(self) -> list[Sentence]:
@@ -64,7 +64,7 @@ class DataLoader:
     shuffle_buffer: PositiveInt = 20_000
 
     def labelled(self, sentences: Sequence[Sentence], seed: int) -> Stream:
-        """A round is an epoch."""
+        """Return the stream of labelled batches, in which a round is an epoch."""
         return Stream(lambda _: sentences, self.batch_size, self, f"labelled:{seed}")
 
     def weak(self, sentences: Sequence[Sentence], seed: int) -> Stream:

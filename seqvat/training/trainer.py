@@ -110,7 +110,7 @@ class Trainer:
         self.tagger.load_state_dict(self._best_weights)
 
     def evaluate(self, records: Sequence[Sentence]) -> Evaluation:
-        """As `seqvat evaluate` does."""
+        """Score the model on labelled records, as `seqvat evaluate` does."""
         return Evaluation.of(self.predictor, records)
 
     def restore(self, checkpoint: Checkpoint) -> None:
@@ -148,7 +148,8 @@ class Trainer:
             for _ in range(settings.num_gradient_accumulation_steps)
         ]
         factor = self.pace
-        if scheduler := settings.learning_rate_scheduler:
+        scheduler = settings.learning_rate_scheduler
+        if scheduler:
             factor *= scheduler.factor(step=state.step, epoch=state.epoch, total_steps=state.total_steps)
         augment = partial(
             augmented, augmentations=self.augmentations, chance=random.Random(f"{self.seed}:{state.step}")
@@ -172,7 +173,10 @@ class Trainer:
             callback.on_validation(self.state)
 
     def _prefer_the_last_average(self) -> None:
-        """The best of many dev scores is mostly luck, and an average improves with time. Dev must prove otherwise."""
+        """Take the last averaged weights, unless the best ones are surely better on dev.
+
+        The best of many dev scores is mostly luck, and an average improves with time. Dev must prove otherwise.
+        """
         state, last_weights, last = self.state, self._weights(), self.evaluate(self.dev)
         self.tagger.load_state_dict(self._best_weights)
         if not is_surely_better(self.evaluate(self.dev), last):
@@ -183,11 +187,14 @@ class Trainer:
         return {name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()}
 
     def _read_in_all_processes(self, sentences: Sequence[Sentence], top_k: int) -> list[Reading]:
-        """Label consistency links the sentences of a passage, so one process gets all of them."""
+        """Share the tagging of some sentences among the processes.
 
-        def read_passages(own: list[list[Sentence]]) -> list[list[Reading]]:
-            readings = iter(read_in_torch(self.tagger, list(chain.from_iterable(own)), top_k))
-            return [list(islice(readings, len(passage))) for passage in own]
+        Label consistency links the sentences of a passage, so one process gets all of them.
+        """
+
+        def read_passages(share: list[list[Sentence]]) -> list[list[Reading]]:
+            readings = iter(read_in_torch(self.tagger, list(chain.from_iterable(share)), top_k))
+            return [list(islice(readings, len(passage))) for passage in share]
 
         return list(chain.from_iterable(self.world.map(read_passages, list(passages(sentences)))))
 

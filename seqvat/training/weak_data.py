@@ -46,7 +46,7 @@ def apart_from(
     fold: HeldOutText,
     experiment: Experiment,
 ) -> list[Sentence]:
-    """The sentences of the `weak` records, less any text that has gold labels: it would contradict or leak them."""
+    """Return the sentences of the `weak` records, less any whose gold labels they would contradict or leak."""
     segmenter = experiment.segmenter.build()
     taken = {*map(text_key, chain(gold, segmenter.cut(gold))), *earlier_dev}
     cut = list(zip(weak, segmenter.cut_each(weak), strict=True))
@@ -59,18 +59,19 @@ def apart_from(
     ]
     if not kept:
         raise DataError(experiment.weak_data_path or "", "all of its text is in the training, dev or test data too")
-    if dropped := sum(len(sentences) for _, sentences in cut) - len(kept):
+    dropped = sum(len(sentences) for _, sentences in cut) - len(kept)
+    if dropped:
         logger.info("Left out: %s weakly labelled sentences that are in train, dev or test too.", f"{dropped:,}")
     return kept
 
 
 def with_weak_text(pool: Pool, weak: Sequence[Sentence], experiment: Experiment) -> Pool:
-    """Weakly labelled sentences are raw text too, unless `sampling` sets the amount of that."""
+    """Add the weakly labelled sentences to the raw text, unless `sampling` sets the amount of that."""
     if not weak or not experiment.uses_raw_text or experiment.sampling.unlabeled is not None:
         return pool
     keys = set(map(text_key, weak))
-    own = weak if experiment.reads_context else (replace(sentence, source=Source()) for sentence in weak)
-    return Pool(chain(own, (sentence for sentence in pool if text_key(sentence) not in keys)))
+    as_raw = weak if experiment.reads_context else (replace(sentence, source=Source()) for sentence in weak)
+    return Pool(chain(as_raw, (sentence for sentence in pool if text_key(sentence) not in keys)))
 
 
 def _is_raw(records: Iterable[Sentence]) -> bool:
@@ -83,7 +84,7 @@ def _types(data: LabelledData) -> Sequence[str]:
 
 
 def _compare_types(weak: Sequence[str], gold: Sequence[str], path: str) -> None:
-    """Another tagger often has other names for the same types."""
+    """Warn or raise if the weak labels' types differ from the gold ones, as another tagger's names often do."""
     new = [label for label in weak if label not in gold]
     if gold and new and new == weak:
         ours, theirs = (", ".join(labels[:10]) for labels in (gold, weak))
@@ -95,7 +96,10 @@ def _compare_types(weak: Sequence[str], gold: Sequence[str], path: str) -> None:
 def _tagged_by_lexicon(
     experiment: Experiment, path: str, tokenizer: Tokenizer | None, gold: LabelledData | None
 ) -> LabelledData:
-    """Beside gold labels, a list of another name is a new type, unless it mostly matches spans that they have."""
+    """Read raw text, and tag it with the matches of the lists.
+
+    Beside gold labels, a list of another name is a new type, unless it mostly matches spans that they have.
+    """
     if gold and not gold.has_spans:
         raise DataError(path, "it is raw text, in which a lexicon marks spans; but the gold tags are not spans")
     gold_types = _types(gold) if gold else ()
@@ -103,7 +107,8 @@ def _tagged_by_lexicon(
     types = [label for label in lexicon.labels if not gold or label in gold_types or _is_new_type(label, lexicon, gold)]
     records = read_raw(experiment.unlabeled_dataset_reader.build(tokenizer=tokenizer), path)
     tagged = [_with_matches(recut(each, tokenizer) if tokenizer else each, lexicon, types) for each in records]
-    if not (count := sum(str(tag).startswith("B-") for record in tagged for tag in tags_of(record))):
+    count = sum(str(tag).startswith("B-") for record in tagged for tag in tags_of(record))
+    if not count:
         raise DataError(path, "it is raw text, and the lexicon finds no span in it")
     logger.info("%s: raw text, in which the lexicon finds %s spans.", path, f"{count:,}")
     return LabelledData(tagged, "IOB2")
@@ -120,8 +125,11 @@ def _is_new_type(label: str, lexicon: Lexicon, gold: LabelledData) -> bool:
 def with_listed_types(
     train: list[Sentence], dev: list[Sentence], weak: Sequence[Sentence], experiment: Experiment
 ) -> Halves:
-    """To gold labels, the matches of a type that only a list has are O. They become spans in train, unknown in dev."""
-    if not (train and weak and weak[0].source.tagged_by_lexicon and (listed := types_in(weak) - types_in(train))):
+    """Mark the matches of a type that only a list has, which gold labels tag O: as spans in train, unknown in dev."""
+    if not (train and weak and weak[0].source.tagged_by_lexicon):
+        return train, dev
+    listed = types_in(weak) - types_in(train)
+    if not listed:
         return train, dev
     lexicon, unscored = experiment.read_lists(sorted(types_in(train))), listed - types_in(dev)
     return (

@@ -65,8 +65,12 @@ class WeakLabels:
         if weak and self.missed is None:
             types, of_tag = np.unique([_type_of(tag, tagset) for tag in tagset.names], return_inverse=True)
             gold = [*train, *dev]
-            shares = habits(weak, gold, types.tolist(), tagset) if gold else lapses(weak, types.tolist(), tagset)
-            _tell(shares, types.tolist())
+            shares = (
+                confusion_against_gold(weak, gold, types.tolist(), tagset)
+                if gold
+                else confusion_within_source(weak, types.tolist(), tagset)
+            )
+            _log_confusions(shares, types.tolist())
             doubt = np.minimum(_doubt(shares), 1 if train else _MOST_WITHOUT_GOLD)
             credit = np.maximum(credit, doubt[of_tag][:, of_tag])
         return torch.from_numpy(credit).float()
@@ -84,7 +88,9 @@ class WeakLabels:
         return with_losses_of_heads(-run.distribution.log_expected_product(torch.where(given, 1.0, doubt)), run)
 
 
-def habits(weak: Sequence[Sentence], gold: Sequence[Sentence], types: list[str], tagset: TagSet) -> Matrix:
+def confusion_against_gold(
+    weak: Sequence[Sentence], gold: Sequence[Sentence], types: list[str], tagset: TagSet
+) -> Matrix:
     """[a, b] How often the source says type a for what is b, as a share of the rarer of the two.
 
     The two sets have no sentence in common, so each gold word is paired with the same word in the weak text:
@@ -98,8 +104,10 @@ def habits(weak: Sequence[Sentence], gold: Sequence[Sentence], types: list[str],
         found: dict[Hashable, Matrix] = defaultdict(lambda: np.zeros(len(types)))
         for sentence in sentences:
             for word, tag in zip(sentence.words, tags_of(sentence), strict=True):
-                if tag and (column := columns.get(_type_of(tag, tagset))) is not None:
-                    found[word if in_weak[word] and in_all[word] >= _FREQUENT else _shape(word)][column] += 1
+                column = columns.get(_type_of(tag, tagset)) if tag else None
+                if column is not None:
+                    is_frequent = in_weak[word] and in_all[word] >= _FREQUENT
+                    found[word if is_frequent else _shape(word)][column] += 1
         return found
 
     columns = {name: column for column, name in enumerate(types)}
@@ -113,10 +121,11 @@ def habits(weak: Sequence[Sentence], gold: Sequence[Sentence], types: list[str],
     return np.where(is_hidden, np.maximum(0, pairs - np.sqrt(pairs)), excess) / rarer
 
 
-def lapses(weak: Sequence[Sentence], types: list[str], tagset: TagSet) -> Matrix:
-    """`habits`, as far as a source shows them by itself: by marking a phrase here, and leaving it unmarked there.
+def confusion_within_source(weak: Sequence[Sentence], types: list[str], tagset: TagSet) -> Matrix:
+    """Estimate `confusion_against_gold` without gold labels, from phrases that are marked here and unmarked there.
 
-    That is taken for a miss there. But if one type mostly lapses while the others do not, the source invents spans.
+    An unmarked one is taken for a miss. But if one type's phrases are mostly unmarked while the others' are not, the
+    source is taken to invent spans of that type.
     """
     shares = np.zeros((len(types), len(types)))
     if not tagset.has_spans:
@@ -126,16 +135,21 @@ def lapses(weak: Sequence[Sentence], types: list[str], tagset: TagSet) -> Matrix
         for start, end, label in to_spans(tags_of(sentence)):
             marked[tuple(sentence.words[start:end])][label] += 1
     unmarked = Counter(phrase for sentence in weak for phrase in _unmarked_phrases(sentence) if phrase in marked)
-    repeated, lapsed = np.zeros((2, len(types)))
+    repeated, left_unmarked = np.zeros((2, len(types)))
     for phrase, labels in marked.items():
-        if len(phrase) <= _LONGEST_PHRASE and (others := labels.total() - 1 + unmarked[phrase]):
+        others = labels.total() - 1 + unmarked[phrase]
+        if len(phrase) <= _LONGEST_PHRASE and others:
             for label, count in labels.items():
                 repeated[types.index(label)] += count
-                lapsed[types.index(label)] += count * unmarked[phrase] / others
-    rates = np.maximum(0, lapsed - np.sqrt(lapsed)) / np.maximum(1, repeated)
-    is_invented = (rates > 0.5) & (2 * (lapsed.sum() - lapsed) < repeated.sum() - repeated)
+                left_unmarked[types.index(label)] += count * unmarked[phrase] / others
+    rates = np.maximum(0, left_unmarked - np.sqrt(left_unmarked)) / np.maximum(1, repeated)
+    is_invented = (rates > 0.5) & (2 * (left_unmarked.sum() - left_unmarked) < repeated.sum() - repeated)
     outside = types.index("")
-    shares[outside], shares[:, outside] = rates * (not is_invented.any()), rates * is_invented
+    if is_invented.any():
+        shares[:, outside] = np.where(is_invented, rates, 0)
+    else:
+        shares[outside] = rates
+        shares[outside, outside] = 0
     return shares
 
 
@@ -147,12 +161,12 @@ def _unmarked_phrases(sentence: Sentence) -> Iterator[tuple[str, ...]]:
 
 
 def _doubt(share: Any) -> Any:
-    """A habit is tied to its contexts, and there it is far commoner than its overall share."""
+    """Return how far to doubt a label, from a confusion's overall share. In its own contexts it is far commoner."""
     return 1 - (1 - share) ** 4
 
 
 def _type_of(tag: str, tagset: TagSet) -> str:
-    """Empty for O."""
+    """Return a tag's type, which is empty for O."""
     return tag[2:] if tagset.has_spans else tag
 
 
@@ -161,6 +175,7 @@ def _shape(word: str) -> tuple[str, ...]:
     return tuple(category for category, _ in groupby(map(unicodedata.category, word)))[:3]
 
 
-def _tell(shares: Matrix, types: Sequence[str]) -> None:
-    if found := [f"{types[a] or OUTSIDE} for {types[b] or OUTSIDE}" for a, b in np.argwhere(shares >= _STRONG)]:
+def _log_confusions(shares: Matrix, types: Sequence[str]) -> None:
+    found = [f"{types[a] or OUTSIDE} for {types[b] or OUTSIDE}" for a, b in np.argwhere(shares >= _STRONG)]
+    if found:
         logger.info("The weak labels often have %s, so they count for little there.", ", ".join(found))

@@ -16,7 +16,7 @@ from seqvat.training.corpus import Corpus
 from seqvat.training.distributed import World
 from seqvat.training.experiment import Experiment
 from seqvat.training.run import build_trainer
-from seqvat.training.weak_labels import WeakLabels, habits
+from seqvat.training.weak_labels import WeakLabels, confusion_against_gold
 from tests import enumeration
 from tests.paths import DEV, RAW, TRAIN
 from tests.test_docs import follow
@@ -132,7 +132,11 @@ def test_only_what_a_source_gets_wrong_is_doubted(source, with_gold, alone):
 
 def test_a_habit_is_the_share_of_errors_less_its_noise():
     weak, gold = ([Sentence(["Leeds"], [tag])] * 100 for tag in ("B-city", "B-team"))
-    assert habits(weak, gold + weak, ["", "city", "team"], TAGS).tolist() == [[0, 0, 0], [0, 0, 0.9], [0, 0, 0]]
+    assert confusion_against_gold(weak, gold + weak, ["", "city", "team"], TAGS).tolist() == [
+        [0, 0, 0],
+        [0, 0, 0.9],
+        [0, 0, 0],
+    ]
 
 
 def test_text_with_gold_labels_is_left_out_and_dev_comes_from_gold_alone(write):

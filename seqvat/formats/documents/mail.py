@@ -138,7 +138,7 @@ class _MessageReader:
         def decoded_words(words: re.Match[str]) -> str:
             pieces = email.header.decode_header(words[0])
             # A charset may be followed by a star and a language.
-            return "".join(as_string(content, (own or "").partition("*")[0]) for content, own in pieces)
+            return "".join(as_string(content, (declared or "").partition("*")[0]) for content, declared in pieces)
 
         try:
             content = value.encode(errors="surrogateescape")

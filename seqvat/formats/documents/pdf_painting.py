@@ -181,7 +181,7 @@ def _font() -> ImageFont.FreeTypeFont:
 
 
 def _are_neighbours(first: Box, second: Box) -> bool:
-    """Whether two characters lie close together on one line, which may run across the page or up it."""
+    """Return whether two characters lie close together on one line, which may run across the page or up it."""
     left, bottom, right, top = around(first, second)
     width, height = first[2] - first[0], first[3] - first[1]
     is_across = top - bottom < 1.4 * height and right - left < 3 * height
@@ -222,7 +222,7 @@ def _is_rule(box: Box) -> bool:
 
 
 def _is_level(start: _Point, end: _Point) -> bool:
-    """Whether a line is horizontal or vertical."""
+    """Return whether a line is horizontal or vertical."""
     return min(abs(start[0] - end[0]), abs(start[1] - end[1])) < 0.1
 
 

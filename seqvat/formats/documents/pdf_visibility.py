@@ -52,10 +52,12 @@ def sights(page: Page, characters: Sequence[Character]) -> list[Sight]:
     # A label on top of a box changes the same pixels as the text under the box would. So text is drawn without
     # whatever lies under fewer covers than it does.
     for count in set(covers):
-        texts = {characters[index].owner for index, own in zip(drawn, covers, strict=True) if own >= count}
+        texts = {
+            characters[index].owner for index, its_covers in zip(drawn, covers, strict=True) if its_covers >= count
+        }
         ink = changed(viewer.background, page.render(viewer.scale, texts=texts))
-        for index, own in zip(drawn, covers, strict=True):
-            if own == count:
+        for index, its_covers in zip(drawn, covers, strict=True):
+            if its_covers == count:
                 result[index] = viewer.sight(characters[index], ink, is_covered=count > 0)
     for words in _lines(characters):
         unseen = [word for word in words if all(result[index] is not Sight.SEEN for index in word)]
@@ -73,7 +75,7 @@ def changed(before: Pixels, after: Pixels) -> NDArray[np.bool_]:
 
 
 def has_glyph(character: Character) -> bool:
-    """Whether there is a shape to draw. A font that is neither embedded nor installed has none."""
+    """Return whether there is a shape to draw. A font that is neither embedded nor installed has none."""
     return character.ink[3] - character.ink[1] > 0.1 and character.ink[2] - character.ink[0] > 0.1
 
 
@@ -143,7 +145,7 @@ class _Viewer:
         ]
 
     def _may_be_ocr(self, word: Sequence[Character]) -> bool:
-        """Whether a word lies on a picture, and no part of it is blacked out."""
+        """Return whether a word lies on a picture, and no part of it is blacked out."""
         if not self._is_scan and self._colours[word[0].owner] is not None:
             return False
         if not any(contains(picture, centre(word[0].cell)) for picture in self._pictures):
@@ -154,7 +156,7 @@ class _Viewer:
         return 2 * sum(bool(np.ptp(behind[..., 1]) > 4 * _FAINTEST) for behind in self._behind(word)) >= len(word)
 
     def _is_patched(self, word: Sequence[Character]) -> bool:
-        """Whether something has been put on top of the scan where a word lies."""
+        """Return whether something has been put on top of the scan where a word lies."""
         middle = centre(word[len(word) // 2].cell)
         there = [each for each in self._covers.values() if contains(each.box, middle)]
         return len(there) > 1 and area(there[-1].box) < area(self.page.box) / 2
@@ -184,14 +186,14 @@ def _middle(box: Box) -> Box:
 
 
 def _is_black(pixels: Pixels) -> bool:
-    """Whether most of the pixels are."""
+    """Return whether most of the pixels are black."""
     if pixels.min() >= _DARK:
         return False
     return bool((pixels.max(axis=2) < _DARK).mean() > 0.5)
 
 
 def _spans_most(ink: NDArray[np.bool_]) -> bool:
-    """Whether more shows of a character than a tip that its cover misses."""
+    """Return whether more shows of a character than a tip that its cover misses."""
     if not ink.any():
         return False
     rows = np.flatnonzero(ink.any(axis=1))

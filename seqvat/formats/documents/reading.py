@@ -42,7 +42,7 @@ _ENCODED = re.compile(
 
 
 def has_pdf(path: str) -> bool:
-    """Whether a file, a glob or a folder has a file that is named as a PDF."""
+    """Return whether a file, a glob or a folder has a file that is named as a PDF."""
     with suppress(DataError):
         return any(suffix_of(file) == ".pdf" for _, file in documents(path))
     return False
@@ -175,7 +175,10 @@ def kind_of_document(content: bytes, suffix: str) -> str | None:
 
 
 def _is_mail(head: str, *, is_txt: bool) -> bool:
-    """Whether text starts with a mail's headers. Offsets index a `.txt` file, so it is mail only if it is encoded."""
+    """Return whether text starts with a mail's headers.
+
+    Offsets index a `.txt` file, so it is mail only if it is encoded.
+    """
     headers = _MAIL_HEADERS.match(head)
     if headers is None:
         return False

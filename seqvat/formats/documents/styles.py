@@ -121,7 +121,7 @@ class Styles:
 
 
 def is_hidden(style: Style) -> bool:
-    """Whether a style hides an element with all that is inside it."""
+    """Return whether a style hides an element with all that is inside it."""
     if style.get("display") == "none" or style.get("content-visibility") == "hidden":
         return True
     if _pixels(style.get("opacity")) == 0 or style.get("transform") == "scale(0)":
@@ -195,7 +195,7 @@ def _specificity(selector: Sequence[Any]) -> tuple[int, int, int]:
 
 
 def _is_for_screen(queries: str) -> bool:
-    """Whether one of some media queries holds. Any that asks for more than a width is taken not to."""
+    """Return whether one of some media queries holds. Any that asks for more than a width is taken not to."""
     for query in queries.lower().split(","):
         limits = [(side, _pixels(length) or 0) for side, length in _WIDTH_QUERY.findall(query)]
         fits = all(limit <= _SCREEN_WIDTH if side == "min" else limit >= _SCREEN_WIDTH for side, limit in limits)

@@ -44,7 +44,7 @@ class _Context(NamedTuple):
 
 
 def has_word_document(content: bytes) -> bool:
-    """Whether a zip archive's main part is a Word document, and not a workbook or slides."""
+    """Return whether a zip archive's main part is a Word document, and not a workbook or slides."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         with archive.open(_main_part(archive)) as stream:
@@ -252,12 +252,12 @@ class _WordFile:
         return (element.tag, element.get("id")) in self._hidden_notes
 
     def _is_hidden_run(self, run: Element, context: _Context) -> bool:
-        """Whether a run is marked as hidden, or has the colour of what is behind it."""
+        """Return whether a run is marked as hidden, or has the colour of what is behind it."""
         styles = self._style_chain(_value(run, "rPr/rStyle") or "")
-        own = [each for holder in [run, *styles] for each in holder.findall("rPr")]
+        of_run = [each for holder in [run, *styles] for each in holder.findall("rPr")]
         settings = {
             each.tag: each
-            for properties in reversed([*own, *context.properties, *self._defaults])
+            for properties in reversed([*of_run, *context.properties, *self._defaults])
             for each in properties
         }
         if _is_on(settings.get("vanish")):

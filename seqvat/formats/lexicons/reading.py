@@ -116,9 +116,11 @@ def _collect(entries: Iterable[Entry], types: Collection[str], findings: Finding
     groups: dict[tuple[str, bool], tuple[list[tuple[str, str]], dict[str, None], dict[str, None]]]
     groups = defaultdict(lambda: ([], {}, {}))
     for entry in entries:
-        if not (text := composed(entry.text.strip())):
+        text = composed(entry.text.strip())
+        if not text:
             continue
-        if not (label := composed(entry.label.strip())):
+        label = composed(entry.label.strip())
+        if not label:
             findings.add("passed over, as it has no label", entry.where, repr(shorten(text)))
             continue
         label = label if label in types else spelling.setdefault(label.casefold(), label)

@@ -73,9 +73,15 @@ def _attributes(match: re.Match[str], location: Location) -> list[tuple[str, str
         return [((match["name"] or match["slot"]).strip(), None, None, _optional(match["synonym"]))]
     try:
         parsed = json.loads(match["json"])
+        entities = parsed if isinstance(parsed, list) else [parsed]
         return [
-            (e["entity"].strip(), _optional(e.get("role")), _optional(e.get("group")), _optional(e.get("value")))
-            for e in (parsed if isinstance(parsed, list) else [parsed])
+            (
+                each["entity"].strip(),
+                _optional(each.get("role")),
+                _optional(each.get("group")),
+                _optional(each.get("value")),
+            )
+            for each in entities
         ]
     except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(location, f'expected {{"entity": "name"}} after [{match["words"][:40]}]') from None

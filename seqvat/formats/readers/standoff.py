@@ -219,7 +219,8 @@ class PubTator(MarkedTextReader):
         for location, line in lines:
             if not line.startswith((f"{id}|", f"{id}\t")):
                 raise DataError(location, f"expected a line of the article {shorten(id)}, got {shorten(line)!r}")
-            if passage := _PASSAGE.match(line):
+            passage = _PASSAGE.match(line)
+            if passage:
                 passages.append(passage[3])
             elif mention := _PUBTATOR_MENTION.match(line):
                 mentions.append(

@@ -45,18 +45,18 @@ class Decoder(nn.Module, Registrable, ABC):
 
     @abstractmethod
     def forward(self, states: Tensor, batch: Batch) -> TagDistribution:
-        """`states` is (B, T, input_dim)."""
+        """Return the distribution over tag sequences, from `states` (B, T, input_dim)."""
 
     def loss(self, distribution: TagDistribution, states: Tensor, batch: Batch) -> Tensor:
         """(B,) The supervised loss."""
         return -gold_log_prob(distribution, batch)
 
     def decode(self, distribution: TagDistribution, batch: Batch) -> TagDistribution:
-        """The distribution that predictions come from. It must obey the tag scheme."""
+        """Return the distribution that predictions come from. It must obey the tag scheme."""
         return distribution
 
     def opponents(self) -> dict[str, Opponent]:
-        """The parts that are trained against the rest, by name. Most decoders have none."""
+        """Return the parts that are trained against the rest, by name. Most decoders have none."""
         return {}
 
     def heat_maps(self, tags: list[str], after: str | None) -> dict[str, Tensor]:

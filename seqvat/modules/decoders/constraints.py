@@ -27,5 +27,5 @@ class SchemeConstraints(nn.Module):
         start: Tensor | float = 0,
         end: Tensor | float = 0,
     ) -> LinearChain:
-        """The chain with these scores, over legal sequences only."""
+        """Return the chain with these scores, over legal sequences only."""
         return LinearChain(scores, self.transitions + transitions, mask, start=self.start + start, end=self.end + end)

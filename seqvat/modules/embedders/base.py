@@ -56,7 +56,7 @@ class TokenEmbedder(nn.Module, Registrable, ABC):
         """Fill in weights that come from files or raw text. Not called when an archive is loaded."""
 
     def start_epoch(self) -> None:
-        """Called before each pass over the labelled data."""
+        """Do something before each pass over the labelled data."""
 
     def inputs(self, batch: Batch) -> Inputs:
         return batch.inputs(self._serial_number, self.features)

@@ -43,7 +43,7 @@ class CharacterEmbedder(TokenEmbedder):
 
     @abstractmethod
     def encode(self, vectors: Tensor, lengths: Tensor) -> Tensor:
-        """The characters of some words end to end (C, dim), and their lengths (W,) -> (W, output_dim)."""
+        """Return a vector for each word (W, output_dim), from their characters end to end (C, dim) and lengths (W,)."""
 
     def forward(self, inputs: Inputs, hidden: Tensor | None = None, delta: Tensor | None = None) -> Tensor:
         if delta is not None:

@@ -73,7 +73,9 @@ class FrozenTransformer(Transformer):
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
         super().initialize(labelled, pool)
-        for weight in self.model.parameters() if self.int8 else ():
+        if not self.int8:
+            return
+        for weight in self.model.parameters():
             if weight.dim() == 2:
                 weight.data = on_byte_grid(weight.data)
 
@@ -101,12 +103,13 @@ class FrozenTransformer(Transformer):
         return unpad_rows(torch.stack(layers[-self.top_layers :]).mean(0), mask).to(self.unknown.dtype)
 
     def _recall(self, pieces: Tensor, mask: Tensor, is_word: Tensor, cache: _Cache) -> Tensor:
-        """`_encode`, for only the windows that are not in the cache. Only the states of words are kept and returned."""
+        """Return the states of the words, and encode only the windows that are not in the cache."""
         sizes = mask.sum(1).tolist()
         marked = (2 * pieces + is_word).int().cpu().numpy()
         windows = [row[:size].tobytes() for row, size in zip(marked, sizes, strict=True)]
         fresh = {}
-        if unread := {window: row for row, window in enumerate(windows) if window not in cache}:
+        unread = {window: row for row, window in enumerate(windows) if window not in cache}
+        if unread:
             part = list(unread.values()), slice(max(sizes[row] for row in unread.values()))
             states = self._encode(pieces[part], mask[part])[is_word[part][mask[part]]]
             fresh = dict(zip(unread, states.split(is_word[part].sum(1).tolist()), strict=True))

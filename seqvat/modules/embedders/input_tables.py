@@ -16,8 +16,9 @@ _TABLE_ENDINGS = tuple(f"{name}.weight" for name in "word_embeddings tok_embeddi
 
 
 def read_tokenizer(model_name: str) -> str:
-    """The tokenizer, as the JSON of the `tokenizers` library."""
-    if not (path := _find(model_name, "tokenizer.json")):
+    """Return the tokenizer, as the JSON of the `tokenizers` library."""
+    path = _find(model_name, "tokenizer.json")
+    if not path:
         return fast_tokenizer(model_name).backend_tokenizer.to_str()
     try:
         return parse_tokenizer(path.read_text(encoding="utf-8")).to_str()
@@ -37,14 +38,16 @@ def read_table(model_name: str) -> Tensor:
 
 def _stored_table(model_name: str) -> Tensor | None:
     path = _find(model_name, "model.safetensors")
-    if not path and (index := _find(model_name, "model.safetensors.index.json")):
+    index = None if path else _find(model_name, "model.safetensors.index.json")
+    if index:
         shards = json.loads(index.read_bytes())["weight_map"]
         path = next((_find(model_name, shard) for name, shard in shards.items() if _is_table(name)), None)
     if not path:
         return None
     with safe_open(path, "pt") as tensors:
         names = tensors.keys()
-        if not (name := next(filter(_is_table, names), None)):
+        name = next(filter(_is_table, names), None)
+        if not name:
             return None
         table: Tensor = tensors.get_tensor(name)
         # Model2Vec may let several pieces share a row.
@@ -52,7 +55,7 @@ def _stored_table(model_name: str) -> Tensor | None:
 
 
 def _table_of_the_network(model_name: str) -> Tensor:
-    """The slow way, for weights in another format or under another name."""
+    """Return the input table by loading the whole network. That is slow, but reads any format and any name."""
     from transformers import AutoConfig
 
     config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
@@ -65,12 +68,13 @@ def _is_table(name: str) -> bool:
 
 
 def _find(model_name: str, file: str) -> Path | None:
-    """A file of a folder or of the hub. Why a whole model is missing is for the slow way to say."""
+    """Return the path of a file of a model's folder or of the hub, or None if there is none."""
     from transformers.utils import cached_file
 
     for folder in _FOLDERS:
         try:
-            if path := cached_file(model_name, folder + file):
+            path = cached_file(model_name, folder + file)
+            if path:
                 return Path(path)
         except (OSError, ValueError):
             continue

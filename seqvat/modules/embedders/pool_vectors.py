@@ -70,7 +70,7 @@ class PoolVectors(WordTable):
         self.weight.data.zero_()[:, :rank] = table
 
     def _describe_words(self, sentences: Iterator[Sentence]) -> Any:
-        """A sparse matrix with a row for each word."""
+        """Return a sparse matrix with a row for each word."""
         from scipy import sparse
         from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -87,7 +87,7 @@ class PoolVectors(WordTable):
         return matrix[:, np.unique(matrix.indices)]
 
     def _count(self, sentences: Sequence[Sentence]) -> Any:
-        """One block of columns for shapes, and one for the neighbours at each offset."""
+        """Count each word's contexts: a block of columns for shapes, and one for the neighbours at each offset."""
         from scipy import sparse
 
         size = len(self.weight)

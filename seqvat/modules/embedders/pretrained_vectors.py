@@ -56,7 +56,8 @@ class PretrainedVectors(WordTable):
         table = self.weight.data
         unfilled = dict(self.features.index)
         for line, word, numbers in _rows(self.path):
-            if row := unfilled.pop(word, 0):
+            row = unfilled.pop(word, 0)
+            if row:
                 try:
                     table[row] = torch.from_numpy(np.array(numbers, np.float32))
                 except ValueError:

@@ -110,18 +110,19 @@ class _NoPooler(torch.nn.Module):
 
 
 def pretrained_network(model_name: str, config: Any, **options: Any) -> Any:
-    """transformers fills in missing weights at random."""
+    """Load a pretrained network. One that lacks weights is refused, since transformers would make them up."""
     with loading(model_name):
         network, report = auto_class(config).from_pretrained(
             model_name, trust_remote_code=False, output_loading_info=True, **options
         )
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+    missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
+    if missing:
         raise ConfigError(f"{model_name} lacks {len(missing)} of its weights, such as {missing[0]}", key="model_name")
     return network
 
 
 def _describe(model_name: str) -> dict[str, Any]:
-    """All that an archive needs, beside the weights, to rebuild this model offline."""
+    """Return all that an archive needs, beside the weights, to rebuild this model offline."""
     from transformers import AutoConfig
 
     with loading(model_name):
@@ -161,7 +162,7 @@ def fast_tokenizer(model_name: str) -> Any:
 
 
 def auto_class(config: Any) -> Any:
-    """For T5 and its kin, `AutoModel` adds a decoder."""
+    """Return the class that loads only a model's encoder. For T5 and its kin, `AutoModel` would add a decoder."""
     from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, AutoModel, AutoModelForTextEncoding
 
     return AutoModelForTextEncoding if type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING else AutoModel

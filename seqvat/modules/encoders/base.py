@@ -30,5 +30,5 @@ class Seq2SeqEncoder(nn.Module, Registrable, ABC):
         """(B, T, input_dim), (B, T) -> (B, T, output_dim)"""
 
     def encode(self, inputs: Tensor, mask: Tensor) -> Encoding:
-        """The states of `forward`, with one-way states where the encoder has them."""
+        """Return the states of `forward`, with one-way states where the encoder has them."""
         return Encoding(self(inputs, mask))

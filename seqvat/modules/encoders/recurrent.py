@@ -48,7 +48,7 @@ class Bidirectional(Seq2SeqEncoder):
         return Encoding(self._drop(states).transpose(0, 1), (from_left.transpose(0, 1), from_right.transpose(0, 1)))
 
     def _drop(self, states: Tensor) -> Tensor:
-        """Variational dropout: one mask a sentence, the same at every word."""
+        """Apply variational dropout: one mask for each sentence, the same at every word."""
         if not self.training or not self.dropout:
             return states
         return states * ((torch.rand_like(states[0]) >= self.dropout) / (1 - self.dropout)).to(states.dtype)

@@ -57,14 +57,14 @@ class Head(nn.Module, Registrable, ABC):
 
     @abstractmethod
     def forward(self, states: Tensor, mask: Tensor, inputs: Inputs) -> TagDistribution:
-        """From `states` (B, T, input_dim), a distribution over `tagset`: of length 1 for a label, and T for spans."""
+        """Return a distribution over `tagset`, from `states` (B, T, input_dim): 1 long for a label, T for spans."""
 
     def gold(self, sentence: Sentence) -> Tags:
-        """The target's tags, with None for any that is unknown."""
+        """Return the target's tags, with None for any that is unknown."""
         return [sentence.labels.get(self.name)]
 
     def inputs(self, batch: Batch) -> Inputs:
-        """What `features` makes of a batch."""
+        """Return what `features` makes of a batch."""
         return batch.inputs(self, self.features) if self.features else {}
 
     def gold_log_prob(self, distribution: TagDistribution, batch: Batch) -> Tensor:
@@ -73,5 +73,5 @@ class Head(nn.Module, Registrable, ABC):
 
 
 def target_batch(targets: Iterable[Tags], tagset: TagSet, device: torch.device) -> Batch:
-    """A head's gold tags, in the form in which a decoder's come."""
+    """Return a head's gold tags, in the form in which a decoder's come."""
     return Batch([Sentence([""] * len(tags), tags) for tags in targets], tagset, device)

@@ -63,7 +63,10 @@ class Relations(Head):
         return self.pairing.pairs(spans, np.array([len(sentence) for sentence in sentences]))
 
     def inputs_for(self, pairs: Pairs, batch: Batch) -> Inputs:
-        """Each sentence gets one position more than it has pairs, so that none is empty. That one has no relation."""
+        """Return the arrays that describe these pairs.
+
+        Each sentence gets one position more than it has pairs, so that none is empty. That one has no relation.
+        """
         starts, sizes = pairs.stretches.reshape(-1, 2)[:, 0], np.ptp(pairs.stretches, axis=2).ravel()
         bags = sizes.cumsum() - sizes
         counts = np.bincount(pairs.sentence, minlength=len(batch))[:, None]
@@ -91,16 +94,16 @@ class Relations(Head):
 
     def gold_log_prob(self, distribution: TagDistribution, batch: Batch) -> Tensor:
         targets = self.targets(batch.sentences, batch.original.pairs[self.name])
-        known = [own[0] is not None for own in targets]
+        known = [labels[0] is not None for labels in targets]
         numbers = torch.tensor(self.tagset.encode(list(chain.from_iterable(targets))), device=batch.device)
         return distribution.log_prob(pad_rows(numbers, distribution.mask)) * torch.tensor(known, device=batch.device)
 
     def targets(
         self, sentences: Sequence[Sentence], pairs: Pairs, relations: Sequence[Sequence[Relation] | None] = ()
     ) -> list[list[str | None]]:
-        """The labels of each sentence's positions: by its own relations, unless others are given."""
+        """Return the labels of each sentence's positions: by its own relations, unless others are given."""
         relations = relations or list(map(relations_of, sentences))
-        tables = [{each[:2]: each.label for each in reversed(own or ())} for own in relations]
+        tables = [{each[:2]: each.label for each in reversed(given or ())} for given in relations]
         targets: list[list[str | None]] = [[] for _ in sentences]
         for row, head, tail, allowed in zip(
             *(each.tolist() for each in (pairs.sentence, pairs.head, pairs.tail, pairs.allowed)), strict=True
@@ -110,6 +113,6 @@ class Relations(Head):
                 label if label in self.tagset.index and allowed[self.tagset.index[label]] else NO_RELATION
             )
         return [
-            [None] * (len(own) + 1) if given is None else [*own, NO_RELATION]
-            for own, given in zip(targets, relations, strict=True)
+            [None] * (len(labels) + 1) if given is None else [*labels, NO_RELATION]
+            for labels, given in zip(targets, relations, strict=True)
         ]

@@ -69,7 +69,7 @@ def forward_backward(scores: Tensor, transitions: Tensor, start: Tensor, end: Te
 def k_best(
     scores: Tensor, transitions: Tensor, start: Tensor, end: Tensor, lengths: Tensor, k: int
 ) -> tuple[Tensor, Tensor]:
-    """The k best paths (B, K, T), and which of them exist (B, K)."""
+    """Return the k best paths (B, K, T), and which of them exist (B, K)."""
     size, steps, num_tags = scores.shape
     mask = _mask(scores, lengths)
     # best[b, j, r] is the score of the r-th best prefix that ends in tag j; its state is j * k + r.

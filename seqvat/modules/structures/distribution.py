@@ -33,14 +33,14 @@ class TagDistribution(ABC):
 
     @abstractmethod
     def log_prob(self, tags: Tensor) -> Tensor:
-        """log p(tags): (B, T) -> (B,), or (B, K, T) -> (B, K)."""
+        """Return log p(tags): (B, T) -> (B,), or (B, K, T) -> (B, K)."""
 
     @abstractmethod
     def log_prob_within(self, allowed: Tensor) -> Tensor:
-        """log of the total probability of sequences that use only `allowed` tags: (B, T, L) -> (B,)."""
+        """Return the log of the total probability of the sequences that use only `allowed` tags: (B, T, L) -> (B,)."""
 
     def log_expected_product(self, factors: Tensor) -> Tensor:
-        """log Σ_y p(y) Π_t factors[t, y_t]: (B, T, L) -> (B,). Only training on weak labels needs it."""
+        """Return log Σ_y p(y) Π_t factors[t, y_t]: (B, T, L) -> (B,). Only training on weak labels needs it."""
         raise SeqvatError(f"weak labels need {type(self).__name__}.log_expected_product, which is not implemented")
 
     @abstractmethod
@@ -49,7 +49,7 @@ class TagDistribution(ABC):
 
     @abstractmethod
     def topk(self, k: int) -> tuple[Tensor, Tensor]:
-        """The k most probable sequences (B, K, T), best first, and their log-probabilities (B, K).
+        """Return the k most probable sequences (B, K, T), best first, and their log-probabilities (B, K).
 
         Where fewer than k are legal, the surplus has log-probability -inf.
         """
@@ -72,15 +72,15 @@ class TagDistribution(ABC):
 
     @abstractmethod
     def detach(self) -> Self:
-        """The same distribution as a constant."""
+        """Return the same distribution as a constant."""
 
     @abstractmethod
     def sharpen(self, factor: float) -> Self:
-        """p(y) ** factor, renormalised: a temperature of 1 / factor."""
+        """Return p(y) ** factor, renormalised, which is a temperature of 1 / factor."""
 
 
 def bucketed_kl(log_p: Tensor, log_q: Tensor) -> Tensor:
-    """KL over K named sequences and one bucket for all the rest: (B, K), (B, K) -> (B,).
+    """Return the KL over K named sequences and one bucket for all the rest: (B, K), (B, K) -> (B,).
 
     A sequence with `log_p` = -inf does not exist, and its `log_q` is ignored.
     """

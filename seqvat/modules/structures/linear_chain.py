@@ -65,7 +65,7 @@ class LinearChain(TagDistribution):
         return log_z
 
     def score(self, tags: Tensor) -> Tensor:
-        """The unnormalised log-probability: (B, T) -> (B,), or (B, K, T) -> (B, K)."""
+        """Return the unnormalised log-probability: (B, T) -> (B,), or (B, K, T) -> (B, K)."""
         if tags.dim() == 2:
             return self.score(tags[:, None])[:, 0]
         mask = self.mask[:, None]
@@ -192,17 +192,17 @@ class _LogPartition(torch.autograd.Function):
 
 
 def _finite(potential: Tensor) -> Tensor:
-    """What is forbidden has probability 0; a score of 0 there avoids 0 * inf."""
+    """Return a potential with 0 for what is forbidden. That has probability 0, and 0 * inf must be avoided."""
     return potential.masked_fill(potential == -math.inf, 0)
 
 
 def _take(values: Tensor, indices: Tensor) -> Tensor:
-    """`values[indices]`, with a gradient that is faster and does not depend on thread timing."""
+    """Return `values[indices]`, with a gradient that is faster and does not depend on thread timing."""
     return values.index_select(0, indices.flatten()).view(indices.shape)
 
 
 def fastest_backend(scores: Tensor) -> Backend:
-    """Numba on the CPU, and plain torch elsewhere."""
+    """Return the Numba backend on the CPU, and the plain torch one elsewhere."""
     if not scores.is_cpu:
         return batched
     from seqvat.modules.structures import compiled  # here, so that a GPU never pays for Numba

@@ -70,13 +70,13 @@ class Callback(Registrable):
     supplied = ("folder",)
 
     def on_start(self, state: TrainerState, config: Config) -> None:
-        """It is called before the first step."""
+        """Do something before the first step."""
 
     def on_step(self, state: TrainerState) -> None:
-        """It is called after each update of the weights."""
+        """Do something after each update of the weights."""
 
     def on_validation(self, state: TrainerState) -> None:
-        """It is called after each validation, whose record is `state.history[-1]`."""
+        """Do something after each validation, whose record is `state.history[-1]`."""
 
     def on_end(self, state: TrainerState, metrics: Metrics | None) -> None:
-        """It is called when the run ends. `metrics` is None if the run was cut short."""
+        """Do something when the run ends. `metrics` is None if the run was cut short."""

@@ -59,7 +59,8 @@ class EnergyDecoder(Softmax):
         self.energy = Energy(make_backbone(), terms, tagset, labelled, mean_field_steps)
         if not game_weight and not likelihood_weight:
             raise ConfigError("with a game_weight of 0, the energy needs this to learn from", key="likelihood_weight")
-        if inference == "exact" and (names := list(self.energy.high_order_terms())):
+        names = list(self.energy.high_order_terms())
+        if inference == "exact" and names:
             raise ConfigError(
                 f"the term {names[0]!r} links more than neighbouring tags, so use mean_field, not exact",
                 key="inference",
@@ -85,7 +86,7 @@ class EnergyDecoder(Softmax):
         return self.inference in ("descent", "warm_start")
 
     def loss(self, distribution: TagDistribution, states: Tensor, batch: Batch) -> Tensor:
-        """The networks' loss: c CE(A) - g (h_F + λ h_A)"""
+        """Return the networks' loss: c CE(A) - g (h_F + λ h_A)"""
         loss = self.cross_entropy_weight * super().loss(distribution, states, batch)
         if not self.game_weight:
             return loss
@@ -97,7 +98,7 @@ class EnergyDecoder(Softmax):
         return loss - self.game_weight * (margin + self.perceptron_weight * perceptron)
 
     def energy_loss(self, distribution: TagDistribution, states: Tensor, batch: Batch) -> Tensor:
-        """g ([h_F]₊ + λ [h_A]₊)"""
+        """Return the energy's loss: g ([h_F]₊ + λ [h_A]₊)"""
         margin, perceptron = self.violations(self.energy(batch), distribution, states, batch)
         return self.game_weight * (margin.relu() + self.perceptron_weight * perceptron.relu())
 
@@ -107,7 +108,7 @@ class EnergyDecoder(Softmax):
     def violations(
         self, energy: Landscape, distribution: TagDistribution, states: Tensor, batch: Batch
     ) -> tuple[Tensor, Tensor]:
-        """h_F = ‖F - y‖₁ - E(F) + E(y) and h_A = -E(A) + E(y), for gold labels y."""
+        """Return h_F = ‖F - y‖₁ - E(F) + E(y) and h_A = -E(A) + E(y), for gold labels y."""
         if batch.allowed_tags is not None:
             partial = next(sentence for sentence in batch.sentences if None in tags_of(sentence))
             raise DataError(partial.where(), "an energy decoder needs every tag, unless its game_weight is 0")

@@ -45,7 +45,7 @@ class Energy(nn.Module):
         self.term_modules = nn.ModuleList(self.terms.values())
 
     def forward(self, batch: Batch) -> Landscape:
-        """Encodes the words once, however many labellings are then scored."""
+        """Return the batch's energy as a function of its labels. The words are encoded only once."""
         states = self.backbone(batch).states
         unary = self.unary(states)
 
@@ -56,16 +56,17 @@ class Energy(nn.Module):
         return energy
 
     def distribution(self, states: Tensor, mask: Tensor, constrain: SchemeConstraints) -> LinearChain:
-        """p(y) ∝ exp(-E(x, y)) over legal sequences, from the states of its own backbone.
+        """Return p(y) ∝ exp(-E(x, y)) over legal sequences, from the states of its own backbone.
 
         Terms that link only neighbours make a chain, which is exact. Any others enter by mean field: each round adds
         ∂S/∂y, taken at the last round's marginals, to the words' scores, and solves the chain again.
         """
         unary = self.unary(states)
-        chains = [scores for term in self.terms.values() if (scores := term.as_chain())]
+        chains = list(filter(None, (term.as_chain() for term in self.terms.values())))
         links = [sum(parts) for parts in zip(*chains, strict=True)]
         chain: LinearChain = constrain(unary, mask, *links)
-        if others := list(self.high_order_terms().values()):
+        others = list(self.high_order_terms().values())
+        if others:
             for _ in range(self.mean_field_steps):
                 marginals = chain.marginals().to(self.unary.weight.dtype)
                 chain = constrain(unary + _slope(others, marginals, mask, states), mask, *links)

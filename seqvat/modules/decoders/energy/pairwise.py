@@ -57,7 +57,7 @@ class SkipChain(EnergyTerm):
         return self.later if self.earlier is None else self.earlier @ self.later
 
     def _history(self, earlier: Tensor) -> list[Tensor]:
-        """What each distance's weights apply to, as far as the batch is long."""
+        """Return what each distance's weights apply to, as far as the batch is long."""
         return [delayed(earlier, distance) for distance in range(1, min(len(self.later), earlier.shape[1]) + 1)]
 
 

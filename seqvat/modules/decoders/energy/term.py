@@ -33,7 +33,7 @@ class EnergyTerm(nn.Module, Registrable, ABC):
         """(B,) from `labels` (B, T, L), which are zero at padding, and the energy encoder's `states`."""
 
     def as_chain(self) -> ChainScores | None:
-        """The same score as a linear chain's, if it links only neighbouring tags. Inference is then exact."""
+        """Return the same score as a linear chain's, if it links only neighbouring tags. Inference is then exact."""
         return None
 
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
