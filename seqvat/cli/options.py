@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from seqvat.common.model_paths import archive_path
+from seqvat.common.model_paths import archive_path, is_export
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -66,4 +66,4 @@ def data_patch(paths: dict[str, Any]) -> dict[str, Any]:
 
 def model_files(model: str, include_package: Sequence[str]) -> list[str | Path]:
     """Return the files that loading a model reads. The rest of a run's folder is free for reports and predictions."""
-    return [archive_path(model), *include_package]
+    return [model if is_export(model) else archive_path(model), *include_package]

@@ -91,7 +91,8 @@ def writing_to(path: str | Path) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno and (error.filename is None or _is_temporary(str(error.filename))):
-            error.filename, error.filename2 = str(path), None
+            error.filename = str(path)
+            del error.filename2
         raise
 
 

@@ -21,7 +21,7 @@ class Glossary:
 
     @classmethod
     def collect(cls, sentences: Sequence[Sentence]) -> "Glossary":
-        tables = {id(each.source.synonyms): each.source.synonyms for each in sentences}  # one for each file
+        tables = {id(each.source.synonyms): each.source.synonyms or {} for each in sentences}  # one for each file
         parts = {}
         for entity in (entity for each in sentences for entity in each.source.entities if entity.role or entity.group):
             named = {"entity": entity.type, "role": entity.role, "group": entity.group}

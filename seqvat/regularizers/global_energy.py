@@ -100,9 +100,13 @@ class GlobalEnergy(nn.Module):
         for places in tagging_groups(self.held_out):
             teacher = self._teach(self._make_batch([self.held_out[place] for place in places]))
             paths, log_p = teacher.distribution.sharpen(sharpen).topk(self.k)
-            groups.append((log_p, self.scores(teacher, paths), self.scores(teacher, teacher.batch.tags[:, None])[:, 0]))
-        log_ps, scores, of_gold = (torch.cat(parts).cpu().double().numpy() for parts in zip(*groups, strict=True))
-        self.weights.copy_(torch.from_numpy(fit_weights(log_ps, scores, of_gold, self.shrinkage)))
+            gold, is_padding = teacher.batch.tags[:, None], ~teacher.batch.mask[:, None]
+            # The energy can only choose among the candidates, so a sentence whose gold tags are not there says nothing.
+            has_gold = ((paths == gold) | is_padding).all(2).any(1)
+            scores, of_gold = self.scores(teacher, paths), self.scores(teacher, gold)[:, 0]
+            groups.append((log_p[has_gold], scores[has_gold], of_gold[has_gold]))
+        arrays = [torch.cat(parts).cpu().double().numpy() for parts in zip(*groups, strict=True)]
+        self.weights.copy_(torch.from_numpy(fit_weights(arrays[0], arrays[1], arrays[2], self.shrinkage)))
         logger.debug("The energy's weights are %s.", dict(zip(self.names, self.weights.tolist(), strict=True)))
 
 
@@ -114,7 +118,7 @@ def fit_weights(log_p: Array, scores: Array, of_gold: Array, shrinkage: float) -
     """(J,) The weights under which the gold tags are most probable, with a Gaussian prior.
 
     Each of N sentences has K candidates, with `log_p` (N, K) and `scores` (N, K, J). `of_gold` (N, J) is the scores
-    of the gold tags, which need not be among them. At the optimum, Σ (E_q[S] - S(gold)) = -shrinkage * w.
+    of the gold tags. At the optimum, Σ (E_q[S] - S(gold)) = -shrinkage * w.
     """
     from scipy.optimize import minimize
     from scipy.special import logsumexp, softmax

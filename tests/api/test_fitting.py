@@ -92,7 +92,7 @@ def from_files(labelled_file, tmp_path_factory):
 @pytest.fixture(scope="module")
 def half_trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("half")
-    seqvat.train(tiny_config({"trainer.max_steps": 60, "tokenizer.type": "auto"}), folder)
+    seqvat.train(tiny_config({"trainer.max_steps": 60, "tokenizer.type": "auto", "model.span_threshold": None}), folder)
     return folder
 
 

@@ -6,10 +6,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings, strategies as st
 
-from seqvat import DataError
 from seqvat.cli import main
 from seqvat.data.spans import to_iob2
-from tests.formats.readers.records import lines, read
 
 WORD = st.sampled_from(
     ["a", "The", "#", '"', ",", ";", "1", "2", "é", "😀", "1\u00a01/2", "O", "B-x", "[", "{", "a b", "word"]
@@ -101,20 +99,10 @@ def test_a_strict_check_fails_on_labels_that_were_not_read(cli, write):
     assert "--reader" not in report
 
 
-def test_a_reader_is_suggested_only_if_it_finds_labels(cli, write):
-    prose = "nothing at all here\nnor in this line of ours\nnone\n" * 20
-    assert "--reader" not in cli("data", "convert", write(prose), fails=True).stderr
-    path = write(prose + "then <PER>Anna</PER> left\n")
-    assert "(--reader paired_tags) finds labels" in cli("data", "convert", path, fails=True).stderr
+def test_prose_with_a_rare_label_is_read_once_its_reader_is_named(cli, write):
+    path = write("nothing at all here\nnor in this line of ours\nnone\n" * 20 + "then <PER>Anna</PER> left\n")
+    assert "name their reader" in cli("data", "convert", path, fails=True).stderr
     assert "B-PER" in cli("data", "convert", path, "--reader", "paired_tags").stdout
-
-
-def test_advice_names_no_flag_in_python_and_no_reader_of_lines_for_json(cli, write):
-    prose = "nothing at all here\nnor in this line of ours\nnone\n" * 20 + "then <PER>Anna</PER> left\n"
-    with pytest.raises(DataError, match=r"\(dataset_reader: 'paired_tags'\) finds labels"):
-        read(write(prose))
-    records = lines(*({"text": text} for text in prose.splitlines()))
-    assert "paired_tags" not in cli("data", "convert", write(records), fails=True).stderr
 
 
 def test_auto_hands_an_option_to_the_reader_that_it_chooses(cli, write):

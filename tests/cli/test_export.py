@@ -100,3 +100,14 @@ def test_int8_leaves_no_float_weights_of_a_network_in_several_files(model, tmp_p
     export.export_onnx(seqvat.load(model).archive, tmp_path / "onnx", int8=True)
     assert not (tmp_path / "onnx/floats").exists()
     assert seqvat.load(tmp_path / "onnx").predict("how do I boil eggs")["tags"][-1] == "B-food"
+
+
+def test_the_script_has_help_and_refuses_a_table_or_a_pdf(exported, write):
+    def run(argument):
+        return subprocess.run([sys.executable, "-B", f"{exported}/tag.py", argument], capture_output=True, text=True)
+
+    assert "usage: tag.py" in run("--help").stdout
+    for path in (write("id,text\n1,boil eggs\n", "rows.csv"), write("%PDF-1.4\n", "scan")):
+        result = run(path)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert "seqvat predict" in result.stderr

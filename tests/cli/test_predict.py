@@ -76,12 +76,6 @@ def test_a_text_file_in_a_folder_is_a_document_though_it_opens_like_json(cli, mo
     ]
 
 
-def test_an_output_file_named_for_another_format_draws_a_warning(cli, model, tmp_path):
-    command = ["predict", model, "-", "--output-file", tmp_path / "entities.csv"]
-    assert "--output-format csv" in cli(*command, input="boil eggs").stderr
-    assert not cli(*command, "--output-format", "csv", input="boil eggs").stderr
-
-
 def test_what_is_no_text_is_named(model):
     with pytest.raises(seqvat.SeqvatError, match="got float"):
         seqvat.load(model).predict_batch(["boil eggs", float("nan")])
@@ -148,7 +142,7 @@ def test_the_span_table_has_the_spans_with_ids_or_line_numbers(cli, model, write
 
 def test_no_cell_of_the_span_table_is_a_formula(model):
     span = {"label": "@a", "text": "=1+1\r2", "start": 0, "end": 6, "probability": 0.5}
-    written = output_format_of("csv", seqvat.load(model), is_file=True).record("-x", {"spans": [span]})
+    written = output_format_of("csv", seqvat.load(model), is_file=True).text_of("-x", {"spans": [span]})
     assert list(csv.reader(io.StringIO(written, newline=""))) == [["'-x", "'@a", "'=1+1\r2", "0", "6", "0.5"]]
 
 

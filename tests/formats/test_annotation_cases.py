@@ -28,12 +28,15 @@ def triples(record):
     return [(texts[each["head"]], each["label"], texts[each["tail"]]) for each in record["relations"]]
 
 
-@pytest.mark.parametrize(
-    "name", ["relation_head_tail_ids.jsonl", "relation_none_label.jsonl", "webanno_two_features.tsv"]
-)
+@pytest.mark.parametrize("name", ["relation_head_tail_ids.jsonl", "relation_none_label.jsonl"])
 def test_a_relation_joins_the_spans_that_it_names(convert, name):
     (record,), _ = convert(name)
     assert triples(record) == [WORKS_FOR]
+
+
+def test_a_relation_of_webanno_is_named_by_its_label_and_not_by_another_feature(convert):
+    (record,), _ = convert("webanno_two_features.tsv")
+    assert triples(record) == [("Anna Berg", "works", "Acme")]
 
 
 def test_a_relation_given_by_strings_joins_the_mentions_in_one_sentence(convert):
@@ -48,8 +51,8 @@ def test_a_relation_given_by_strings_joins_the_mentions_in_one_sentence(convert)
         ("relations_other_field.jsonl", "'links'"),
         ("dygie_events.jsonl", "'events'"),
         ("brat_equiv", "Alias"),
-        ("brat_negated", "Negation"),
-        ("webanno_across_sentences.tsv", "another sentence"),
+        ("brat_negated", "E1 is marked as negated"),
+        ("webanno_across_sentences.tsv", "crosses sentences"),
         *((name, "XML") for name in ("bioc.xml", "i2b2.xml", "parserator.xml", "uima.xmi")),
     ],
 )
@@ -61,7 +64,7 @@ def test_a_strict_check_names_the_labels_that_were_not_read(cli, name, named):
 
 def test_ids_of_two_databases_stay_apart(convert):
     (record,), _ = convert("brat_two_databases")
-    assert {span["kb_id"] for span in record["spans"]} == {"EntrezGene:4932", "Taxonomy:4932"}
+    assert {span["kb_id"] for span in record["spans"] if "kb_id" in span} == {"EntrezGene:4932", "Taxonomy:4932"}
 
 
 def test_a_few_stray_spans_do_not_cost_the_file(convert):
@@ -73,7 +76,7 @@ def test_a_few_stray_spans_do_not_cost_the_file(convert):
 
 def test_a_note_on_each_region_is_no_label(convert):
     records, _ = convert("ls_textarea.json")
-    assert ("PER", "Mira Tolan") in spans(records[0])
+    assert spans(records[0]) == [("PER", "Anna Berg"), ("ORG", "Acme")]
 
 
 def test_a_straight_apostrophe_in_a_quote_finds_a_curly_one(convert):

@@ -36,7 +36,7 @@ def edit(name, old, new):
         (lambda members: members.update({"weights.safetensors": bytes(2**27)}), "weights.safetensors claims"),
         (lambda members: members.update({"weights.safetensors": b"junk"}), "damaged"),
         (lambda members: members.update({"config.json": b"[]"}), "damaged"),
-        (edit("meta.json", b'"format_version": 3', b'"format_version": 4'), "has format 4.*Upgrade seqvat"),
+        (edit("meta.json", b'"format_version": 4', b'"format_version": 99'), "has format 99.*Upgrade seqvat"),
         (edit("config.json", b'"hidden_size": 24', b'"hidden_size": 25'), "do not fit together"),
     ],
 )

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 
 import pytest
 from fastapi.testclient import TestClient
@@ -68,6 +69,7 @@ def test_dev_sets_the_threshold_but_not_by_text_that_trained(relation_model):
     unknown = [{"text": f"Dear Zed, {n} thanks.", "spans": [[5, 8, "PER"]]} for n in range(60)]
     assert "Zed" in model.redact("Dear Zed, 7 thanks.")
     assert "Zed" not in model.calibrated_on(unknown).redact("Dear Zed, 7 thanks.")
+    assert pickle.loads(pickle.dumps(model.calibrated_on(unknown))).description.held_out != model.description.held_out
     with pytest.raises(DataError, match=r"^0 held-out spans"):
         model.calibrated_on(workplaces.records(200, seed=0)).redact(TEXT)
 

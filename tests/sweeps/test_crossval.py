@@ -21,6 +21,7 @@ from seqvat.sweeps import runner
 from seqvat.sweeps.crossval.curve import Curve
 from seqvat.sweeps.crossval.plan import Plan
 from seqvat.testing import tiny_config
+from seqvat.training.tuning import calibrate
 from tests.paths import RAW, TEST, TRAIN
 from tests.test_docs import follow
 
@@ -75,9 +76,12 @@ def test_the_score_is_that_of_each_fold_by_a_model_that_never_saw_it(done):
     for fold in plan.folds:
         model, records = seqvat.load(fold_run(folder, fold)), plan.held_out(fold)
         assert model.archive.split.train == set(map(text_key, plan.records)) - set(map(text_key, records))
+        others = [other for other in plan.folds if other != fold]
+        calibrate(model.tagger, [(seqvat.load(fold_run(folder, each)).tagger, plan.held_out(each)) for each in others])
+        model = seqvat.Predictor(model.archive)
         gold += [record.tags for record in records]
         predicted += [model.predict({"words": record.words})["tags"] for record in records]
-        by_fold.append(json.loads((fold_run(folder, fold) / "metrics.json").read_text())[f"test_{F1}"])
+        by_fold.append(score(gold[-len(records) :], predicted[-len(records) :], has_spans=True)[F1])
     assert score(gold, predicted, has_spans=True).items() <= result.items()
     assert result["f1-by-fold"] == approx(by_fold)
     low, high = result["f1-interval"]
@@ -98,6 +102,7 @@ def test_the_refitted_model_has_every_label_and_the_temperature_that_suits_the_f
         for fold in plan.folds:
             model, records = seqvat.load(fold_run(folder, fold)), plan.held_out(fold)
             model.tagger.temperature.fill_(temperature)
+            model.tagger.span_threshold = None
             for record, reading in zip(records, model.archive.read(records), strict=True):
                 outcomes += [(chance, span in to_spans(record.tags)) for span, chance in reading.spans.items()]
         return expected_calibration_error(*zip(*outcomes, strict=True))

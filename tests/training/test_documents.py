@@ -105,7 +105,7 @@ def test_a_cut_through_a_gold_span_is_a_miss(write, tmp_path, monkeypatch):
 def test_the_archive_keeps_the_segmenter_and_an_example_if_told_to(config, tmp_path):
     seqvat.train(config, tmp_path / "run", overrides={"keep_example": True})
     archive = Archive.load(tmp_path / "run")
-    assert archive.segmenter == Sentences()
+    assert archive.segmenter == Sentences(language="en")
     assert archive.example in {f"Boil eggs {number} times" for number in range(20)}
     seqvat.train(config, tmp_path / "run", recover=True)
     assert Archive.load(tmp_path / "run").example == ""

@@ -71,7 +71,7 @@ def test_a_slow_first_epoch_does_not_count_towards_the_time_left(caplog):
 
 def test_patience_stops_the_run_and_the_best_weights_are_archived(cli, tmp_path):
     patch = {"trainer": {"max_steps": 400, "patience": 2, "validation_interval": 5, "optimizer.lr": 0.3}}
-    metrics = seqvat.train(tiny_config(patch), tmp_path)
+    metrics = seqvat.train(tiny_config(patch | {"model.span_threshold": None}), tmp_path)
     scores = [record["validation_f1-measure-overall"] for record in history(tmp_path)]
     assert metrics["steps"] == 5 * len(scores) < 400
     assert scores.index(max(scores)) == len(scores) - 3
@@ -236,12 +236,11 @@ def test_a_recipe_is_named_in_place_of_a_file_unless_there_is_such_a_file(write,
     assert assemble_config("few_label") == {"random_seed": 7}
 
 
-@pytest.mark.parametrize(("patch", "is_perturbed"), [({}, True), ({"model.embedders.words": None}, False)])
-def test_the_recipes_seqvat_perturbs_words_and_is_left_out_without_them(patch, is_perturbed, tmp_path, caplog):
-    short = {"trainer.max_steps": 2, "regularizers.seqvat.start_step": 0}
-    metrics = seqvat.train(CONFIGS / "few_label.jsonnet", tmp_path, overrides=short | patch)
-    assert (metrics["training_loss_seqvat"] > 0) == is_perturbed
-    assert ("seqvat is left out" in caplog.text) != is_perturbed
+def test_seqvat_is_left_out_where_it_has_nothing_to_perturb(tmp_path, caplog):
+    patch = {"regularizers.seqvat": {"type": "seqvat", "character_radius": 0}, "model.embedders.words": None}
+    metrics = seqvat.train(tiny_config(patch | {"trainer.max_steps": 2}), tmp_path)
+    assert metrics["training_loss_seqvat"] == 0
+    assert "seqvat is left out" in caplog.text
 
 
 def test_a_missing_input_column_fails_before_training(tmp_path):

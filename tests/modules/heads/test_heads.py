@@ -9,6 +9,7 @@ from pytest import approx
 
 import seqvat
 from seqvat import Sentence
+from seqvat.common.upgrade import FORMAT
 from seqvat.data.features import ngrams_of
 from seqvat.evaluation.selection import select
 from seqvat.models.export import export_onnx
@@ -95,7 +96,7 @@ def test_an_export_predicts_as_its_model(run, tmp_path, int8):
     threshold = 0 if int8 else 0.8  # rounding may carry an answer across it
     predictor = seqvat.load(run, overrides={"model.heads.intent.threshold": threshold, "model.consistency": 2})
     export_onnx(predictor.archive, tmp_path / "export", int8=int8)
-    assert json.loads((tmp_path / "export/tagger.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "export/tagger.json").read_text())["format_version"] == FORMAT
     texts = [PRESS, "", "hello", f"will it rain in Lima\n\n{PRESS}", "zork"]
     tolerance = 0.1 if int8 else 1e-4
     exported = seqvat.load(tmp_path / "export").predict_batch(texts)

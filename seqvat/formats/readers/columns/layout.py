@@ -170,7 +170,7 @@ def in_usual_columns(line: str, layout: Layout, word: Column, tag: Column) -> li
         readings.insert(0, [*cells[: word.number], unquoted, *cells[word.number + surplus + 1 :]])
     if not any(map(is_tag, cells[width:])):
         readings.append(cells[:width])  # a note at the end
-    if width == 2 and delimiter == "\t" and not any(map(is_tag, cells[1:-1])):
+    if width == 2 and surplus > 0 and delimiter == "\t" and not any(map(is_tag, cells[1:-1])):
         readings.append([cells[0], cells[-1]])  # a further column between the two
     fitting = (row for row in readings if len(row) == width and row[word.number] and is_tag(row[tag.number]))
     return next(fitting, None)
