@@ -41,14 +41,15 @@ _CHARACTERS_A_CELL = 32_767
 
 
 def chosen_format(name: str | None, path: Path | None, rows_by: str | None) -> str:
-    """Return the format to write. The suffix of `path` decides it, and else `name`. The two must not disagree."""
+    """Return the format to write: the one called `name`, or else the one that the suffix of `path` stands for."""
     if name and name not in get_args(FormatName):
         raise SeqvatError(f"there is no output format {name!r}. {did_you_mean(name, get_args(FormatName))}")
     by_suffix = _BY_SUFFIX.get(format_suffix(path))
     if name == "csv" and by_suffix in ("tsv", "xlsx"):  # they hold the same rows
         name = by_suffix
-    name = name or by_suffix or ("csv" if rows_by else "jsonl")
-    if name != by_suffix:
+    name = name or by_suffix
+    if name is None:
+        name = "csv" if rows_by else "jsonl"
         refuse_misleading_name(path, name)
     if rows_by and name not in _TABLES:
         flag = flag_or_argument("--rows-by", "rows_by")

@@ -95,9 +95,9 @@ def convert(
     from seqvat.formats.reading import build_reader, read_labelled
     from seqvat.formats.targets import warn_of_lost_targets
 
-    by_suffix = _FORMATS_BY_SUFFIX.get(format_suffix(output_file))
-    to = to or by_suffix or "jsonl"
-    if to != by_suffix:
+    to = to or _FORMATS_BY_SUFFIX.get(format_suffix(output_file))
+    if to is None:
+        to = "jsonl"
         refuse_misleading_name(output_file, to)
     import_plugins(include_package)
     with output(output_file, inputs=[file, *include_package]) as write:

@@ -80,10 +80,10 @@ def format_suffix(path: Path | None) -> str:
     return suffix if suffix in _SUFFIXES_OF_FORMATS else ""
 
 
-def refuse_misleading_name(path: Path | None, content: str, *fitting_suffixes: str) -> None:
+def refuse_misleading_name(path: Path | None, content: str) -> None:
     """Raise an error if the name of `path` promises another format than `content`, such as "JSON Lines"."""
     suffix = format_suffix(path)
-    if suffix and suffix not in fitting_suffixes:
+    if suffix:
         raise SeqvatError(f"{path} would hold {content}, which a {suffix} file does not. Give it another name.")
 
 

@@ -21,9 +21,8 @@ RUNTIME_PACKAGE = "seqvat_runtime"
 PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 
 _SOURCE = Path(__file__).parent.parent
-_REQUIREMENTS = (
-    "chardet marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex typing-extensions xopen".split()
-)
+_REQUIREMENTS = """annotated-types chardet marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex
+    typing-extensions xopen""".split()
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
 

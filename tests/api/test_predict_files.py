@@ -58,11 +58,12 @@ def test_a_compressed_name_gets_compressed_content(predictor, source, tmp_path):
     assert [json.loads(line)["id"] for line in lines] == [record["id"] for record in RECORDS]
 
 
-@pytest.mark.parametrize(("name", "flags"), [("e.xls", []), ("e.parquet", ["--output-format", "jsonl"])])
-def test_a_name_that_promises_another_format_is_refused(cli, model, source, tmp_path, name, flags):
-    result = cli("predict", model, source, "--output-file", tmp_path / name, *flags, fails=True)
-    assert "would hold jsonl" in result.stderr
-    assert not (tmp_path / name).exists()
+def test_a_name_that_promises_another_format_is_refused_unless_the_format_is_given(cli, model, source, tmp_path):
+    command = ["predict", model, source, "--output-file", tmp_path / "e.xls"]
+    assert "would hold jsonl" in cli(*command, fails=True).stderr
+    assert not (tmp_path / "e.xls").exists()
+    cli(*command, "--output-format", "jsonl")
+    assert len((tmp_path / "e.xls").read_text().splitlines()) == len(RECORDS)
 
 
 def test_convert_follows_the_suffix_too(cli, write, tmp_path):

@@ -203,7 +203,8 @@ def test_an_archive_knows_what_trained_it_and_has_the_members_of_its_format(mode
         f"{len(SENTENCES)} of its {len(SENTENCES)} texts"
     )
     assert cautions(check_reader("auto", TEST), Sentences(), split, has_spans=True) == []
-    with tarfile.open(model / "model.tar.gz") as new, tarfile.open(FIXTURES / "format_3/model.tar.gz") as frozen:
+    frozen_path = FIXTURES / "format_4/folders/relations.tar.gz"
+    with tarfile.open(model / "model.tar.gz") as new, tarfile.open(frozen_path) as frozen:
         assert new.getnames() == frozen.getnames()
         assert set(json.load(new.extractfile("tokenizer.json"))) == set(json.load(frozen.extractfile("tokenizer.json")))
 
