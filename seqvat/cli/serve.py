@@ -2,14 +2,13 @@ import gc
 import ipaddress
 import logging
 import os
-import socket
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from seqvat.cli import options
-from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.common.errors import needs_extra
 
 if TYPE_CHECKING:
     from seqvat.inference.predictor import BasePredictor
@@ -44,10 +43,10 @@ def command(
     from seqvat.common.digests import version_of
 
     with needs_extra("serve"):
-        from seqvat.serving.running import run_server
+        from seqvat.serving.running import bind, run_server
         from seqvat.serving.server import create_app
 
-    with _bind(host, port) as listener:
+    with bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
         if not token and not ipaddress.ip_address(address).is_loopback:
             logger.warning("Anyone who can reach %s can use this model. Set SEQVAT_TOKEN to require a token.", host)
@@ -59,22 +58,6 @@ def command(
         listener.listen()
         logger.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
         run_server(app, listener)
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    """Return a socket that is bound to the address.
-
-    That comes before the model loads, so a taken port fails at once.
-    """
-    try:
-        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.socket(family, kind, protocol)
-        # On Windows, SO_REUSEADDR would let a second server take a port that is in use.
-        listener.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1)
-        listener.bind(address)
-    except OSError as error:
-        raise SeqvatError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    return listener
 
 
 def _load(model: str, overrides: str, device: str, threads: int, include_package: tuple[str, ...]) -> "BasePredictor":

@@ -10,10 +10,28 @@ from typing import Any
 from hypercorn.asyncio import serve
 from hypercorn.config import Config
 
+from seqvat.common.errors import SeqvatError
+
 IDLE_SECONDS = 5.0
 """How long a connection may wait for the headers of its next request."""
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Return a socket that is bound to the address.
+
+    That comes before the model loads, so a taken port fails at once.
+    """
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        # On Windows, SO_REUSEADDR would let a second server take a port that is in use.
+        listener.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_EXCLUSIVEADDRUSE", socket.SO_REUSEADDR), 1)
+        listener.bind(address)
+    except OSError as error:
+        raise SeqvatError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    return listener
 
 
 async def first_signal() -> None:

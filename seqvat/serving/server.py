@@ -1,7 +1,6 @@
 """`seqvat serve`: a predictor behind HTTP."""
 
 import asyncio
-import hmac
 import json
 import secrets
 from pathlib import Path
@@ -25,7 +24,7 @@ from seqvat.serving.batcher import Batcher, Job
 from seqvat.serving.label_studio import add_label_studio_routes
 from seqvat.serving.metrics import ModelFigures, Timing
 from seqvat.serving.rasa import ParseRequest, ParseResult, parse_result, payload_result
-from seqvat.serving.steps import parse, predict_or_refuse, read_body, unless_abandoned
+from seqvat.serving.steps import check_token, parse, predict_or_refuse, read_body, unless_abandoned
 
 MAX_TEXTS = 1_000
 MAX_SERVED_TOP_K = 20
@@ -86,7 +85,7 @@ def create_app(
     bearer = HTTPBearer(auto_error=False)  # its own refusal is a 403 in older releases of FastAPI
 
     async def authorise(given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> None:
-        _check_token(given.credentials if given else None, token)
+        check_token(given.credentials if given else None, token)
 
     guarded = [Depends(authorise)] if token else []
 
@@ -108,9 +107,7 @@ def create_app(
         body = await read_body(request)
         asked, header = await parse(body, ParseRequest), await bearer(request)
         # A bot sends its token in the body, and Rasa's other clients in the address.
-        _check_token(
-            asked.token or request.query_params.get("token") or (header.credentials if header else None), token
-        )
+        check_token(asked.token or request.query_params.get("token") or (header.credentials if header else None), token)
         answer = await unless_abandoned(request, _answer_as_rasa(asked.text, len(body), batcher))
         return Response(answer, media_type="application/json")
 
@@ -166,13 +163,6 @@ def _documented(body: type[BaseModel]) -> dict[str, Any]:
         "responses": {status: {"description": reason} for status, reason in refusals.items()},
         "openapi_extra": {"requestBody": {"required": True, "content": content}},
     }
-
-
-def _check_token(given: str | None, token: str | None) -> None:
-    if token and given is None:
-        raise HTTPException(401, "this server needs a bearer token", {"WWW-Authenticate": "Bearer"})
-    if token and not hmac.compare_digest((given or "").encode(), token.encode()):
-        raise HTTPException(401, "wrong bearer token", {"WWW-Authenticate": "Bearer"})
 
 
 async def _answer_as_rasa(text: str, size: int, batcher: Batcher) -> bytes:

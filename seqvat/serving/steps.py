@@ -1,6 +1,7 @@
 """The steps of every route that runs the model. Each turns its own failure into an HTTP status."""
 
 import asyncio
+import hmac
 from collections.abc import Coroutine
 from typing import TypeVar
 
@@ -18,6 +19,14 @@ PATIENCE = 10.0
 """The seconds that a client has for its request. Each `_LEAST_BYTES_A_SECOND` of its body earn it one more."""
 
 _LEAST_BYTES_A_SECOND = 1_000
+
+
+def check_token(given: str | None, token: str | None) -> None:
+    """Refuse a request that lacks the server's token, if the server has one."""
+    if token and given is None:
+        raise HTTPException(401, "this server needs a bearer token", {"WWW-Authenticate": "Bearer"})
+    if token and not hmac.compare_digest((given or "").encode(), token.encode()):
+        raise HTTPException(401, "wrong bearer token", {"WWW-Authenticate": "Bearer"})
 
 
 async def read_body(request: Request) -> bytes:
