@@ -1,7 +1,7 @@
 """The unit of data."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -94,6 +94,8 @@ class Sentence:
     """Labels of the whole, such as `{"intent": "play_music"}`. If only these are known, `tags` is None."""
     inner_tags: Sequence[Sequence[str]] = ()
     """Further layers of span tags, outermost first, for the spans that overlap those of `tags`."""
+    types: Collection[str] | None = None
+    """The span types that were looked for, or None for all. A word tagged O may lie in a span of any other type."""
 
     def __len__(self) -> int:
         return len(self.words)
@@ -120,6 +122,7 @@ class Sentence:
             replace(self.source, offsets=offsets, ruled=ruled, relations=relations),
             self.labels,
             [tags for tags in inner_tags if set(tags) != {OUTSIDE} and tags] or (),
+            self.types,
         )
 
     def only(self, places: Sequence[int]) -> "Sentence":
@@ -140,7 +143,7 @@ class Sentence:
     def without_targets(self) -> "Sentence":
         """Return the sentence as raw text: with no tags of any layer, no labels and no relations."""
         source = self.source if self.source.relations is None else replace(self.source, relations=None)
-        return replace(self, tags=None, labels={}, inner_tags=(), source=source)
+        return replace(self, tags=None, labels={}, inner_tags=(), types=None, source=source)
 
     def where(self, word: int = 0) -> str:
         """Return the file and line of a word, for messages."""
@@ -153,6 +156,21 @@ class Sentence:
 def tags_of(sentence: Sentence) -> Sequence[str | None]:
     """Return a tag for each word, which is None where it is unknown."""
     return [None] * len(sentence) if sentence.tags is None else sentence.tags
+
+
+def labels_type(sentence: Sentence, label: str) -> bool:
+    """Return whether a sentence's tags mark all its spans of this type, so that an unmarked one is not there."""
+    return sentence.types is None or label in sentence.types
+
+
+def labels_types(sentence: Sentence, labels: Iterable[str]) -> bool:
+    """Return whether `labels_type` holds for each of these types."""
+    return sentence.types is None or all(label in sentence.types for label in labels)
+
+
+def is_fully_tagged(sentence: Sentence, labels: Iterable[str]) -> bool:
+    """Return whether a sentence's tags are the only ones that it can have, for a model of these types."""
+    return None not in tags_of(sentence) and labels_types(sentence, labels)
 
 
 def relations_of(sentence: Sentence) -> list[Relation] | None:
@@ -194,6 +212,8 @@ def checked(sentence: Sentence) -> Sentence:
     """Return the sentence with its accents composed, or raise `DataError` if it is not well formed."""
     if sentence.labels or sentence.inner_tags:
         sentence = _with_checked_targets(sentence)
+    if sentence.types is not None:
+        sentence = replace(sentence, types=_checked_types(sentence.types, sentence.where()))
     for name, values in {"tags": sentence.tags, **sentence.columns}.items():
         if values is not None and len(values) != len(sentence):
             raise DataError(sentence.where(), f"{len(sentence)} words but {len(values)} {name}")
@@ -220,6 +240,12 @@ def _with_checked_targets(sentence: Sentence) -> Sentence:
         labels={name: composed(label) for name, label in sentence.labels.items()},
         inner_tags=[[composed(tag) for tag in tags] for tags in sentence.inner_tags] or (),
     )
+
+
+def _checked_types(types: object, where: str) -> tuple[str, ...]:
+    if isinstance(types, str | Mapping) or not isinstance(types, Collection) or not all(map(_is_name, types)):
+        raise DataError(where, '`types` must list the span types that the record labels, as in ["PER", "ORG"]')
+    return tuple(sorted(set(map(composed, types))))
 
 
 def _is_name(value: object) -> bool:

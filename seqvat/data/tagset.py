@@ -1,6 +1,6 @@
 """The tags that a model can predict, and their numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -54,10 +54,16 @@ class TagSet:
     def decode(self, numbers: Iterable[int]) -> list[str]:
         return list(map(self._outward_names.__getitem__, numbers))
 
-    def compatible(self, tags: Tags) -> NDArray[np.bool_]:
-        """(T, L) Which of the model's tags each word may have, when some tags are unknown."""
+    def compatible(self, tags: Tags, types: Collection[str] | None = None) -> NDArray[np.bool_]:
+        """(T, L) Which of the model's tags each word may have, when some tags are unknown.
+
+        If the tags mark only some `types`, a word tagged O may also have any tag of another type.
+        """
         outward = np.array(self._outward_names)
         allowed = np.array([np.full(len(self), True) if tag is None else outward == tag for tag in tags])
+        if types is not None and self.has_spans:
+            is_outside = np.array([tag == OUTSIDE for tag in tags])
+            allowed[is_outside] = [name == OUTSIDE or name[2:] not in types for name in self.names]
         if self.scheme == "BIOES":  # the next tag, if it is known, says whether a span ends here
             stays_open = np.array([name[0] in "BI" for name in self.names])
             for row, tag, following in zip(allowed, tags, [*tags[1:], OUTSIDE], strict=True):

@@ -69,7 +69,7 @@ def _with_edges_of(live: Sentence, record: Sentence) -> Sentence:
     for start, end, _ in _moved(unknown, gold_words, offsets):
         tags[start:end] = [None] * (end - start)
     inner = [from_spans(_moved(to_spans(layer), gold_words, offsets), len(offsets)) for layer in record.inner_tags]
-    return replace(_over(offsets, record, tags), labels=record.labels, inner_tags=inner or ())
+    return replace(_over(offsets, record, tags), labels=record.labels, inner_tags=inner or (), types=record.types)
 
 
 def _over(offsets: Offsets, record: Sentence, tags: Tags | None) -> Sentence:

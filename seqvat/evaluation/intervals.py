@@ -17,6 +17,7 @@ from seqvat.evaluation.metrics import (
     MatchCounts,
     is_exact_match,
     label_metric,
+    scored_tags,
     tag_metric,
     word_counts,
 )
@@ -120,7 +121,7 @@ def group_scores(
 def word_accuracy(evaluation: Evaluation) -> IntervalEstimate:
     """Estimate the share of words that have the right tag."""
     pairs = zip(evaluation.sentences, evaluation.readings, strict=True)
-    by_record = [word_counts(tags_of(record), reading.tags) for record, reading in pairs]
+    by_record = [word_counts(tags_of(record), scored_tags(record, reading)) for record, reading in pairs]
     return _estimate(by_record, resampled_units(evaluation.sentences))
 
 

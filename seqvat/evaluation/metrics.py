@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from seqvat.data.sentence import Sentence, relations_of, tags_of
-from seqvat.data.spans import Relation, Span, Tags, from_layers, to_spans
+from seqvat.data.sentence import Sentence, labels_type, relations_of, tags_of
+from seqvat.data.spans import OUTSIDE, Relation, Span, Tags, from_layers, to_spans
 from seqvat.inference.readings import Reading
 
 Metrics = dict[str, float]
@@ -154,7 +154,7 @@ def score(gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -
 def score_readings(gold: Sequence[Sentence], readings: Sequence[Reading], *, has_spans: bool) -> Scores:
     """Score the tags, the spans of every layer, the relations and the sentence labels of a model's readings."""
     pairs = list(zip(gold, readings, strict=True))
-    word_accuracy = _word_accuracy([tags_of(record) for record in gold], [reading.tags for reading in readings])
+    word_accuracy = _word_accuracy(list(map(tags_of, gold)), list(map(scored_tags, gold, readings)))
 
     spans = None
     if has_spans:
@@ -198,26 +198,31 @@ def scored_spans(gold: Tags, predicted: Tags) -> tuple[set[Span], set[Span]]:
 
 
 def all_scored_spans(gold: Sentence, reading: Reading) -> tuple[set[Span], set[Span]]:
-    """Return `scored_spans` for every layer of one record."""
-    tags = tags_of(gold)
-    gold_spans, predicted_spans = scored_spans(tags, reading.tags)
-    gold_spans |= _known_spans(from_layers(gold.inner_tags), tags)
-    predicted_spans |= _known_spans(reading.inner_spans, tags)
-    return gold_spans, predicted_spans
+    """Return `scored_spans` for every layer of one record, of the types that it labels."""
+    wanted = from_layers([tags_of(gold), *gold.inner_tags])
+    found = [*to_spans(reading.tags), *reading.inner_spans]
+    return {span for span in wanted if _is_scored(span, gold)}, {span for span in found if _is_scored(span, gold)}
+
+
+def scored_tags(gold: Sentence, reading: Reading) -> Tags:
+    """Return the predicted tags, with O for those of a type that the record does not label, where it has O."""
+    if gold.types is None:
+        return reading.tags
+    pairs = zip(tags_of(gold), reading.tags, strict=True)
+    return [OUTSIDE if gold_tag == OUTSIDE and not labels_type(gold, tag[2:]) else tag for gold_tag, tag in pairs]
 
 
 def scored_relations(gold: Sentence, reading: Reading) -> tuple[set[Relation], set[Relation]]:
-    """Return one record's gold and predicted relations, without those of a span that has a word of unknown tag.
+    """Return one record's gold and predicted relations, without those of a span that is not scored.
 
     Both sets are empty if nobody has labelled the record's relations.
     """
     gold_relations = relations_of(gold)
     if gold_relations is None:
         return set(), set()
-    tags = tags_of(gold)
 
     def known(relations: Iterable[Relation]) -> set[Relation]:
-        return {each for each in relations if _is_known(each.head, tags) and _is_known(each.tail, tags)}
+        return {each for each in relations if _is_scored(each.head, gold) and _is_scored(each.tail, gold)}
 
     return known(gold_relations), known(reading.relations)
 
@@ -280,6 +285,11 @@ def _label_in_keys(label: str) -> str:
 
 def _known_spans(spans: Iterable[Span], gold: Tags) -> set[Span]:
     return {span for span in spans if _is_known(span, gold)}
+
+
+def _is_scored(span: Span, gold: Sentence) -> bool:
+    """Tell whether a record's labels say if this span is there."""
+    return labels_type(gold, span.label) and gold.tags is not None and _is_known(span, gold.tags)
 
 
 def _is_known(span: Span, gold: Tags) -> bool:

@@ -13,8 +13,8 @@ from typing import Any
 from seqvat.common.config import apply_overrides, evaluate_jsonnet
 from seqvat.common.errors import ConfigError, DataError, SeqvatError, flag_or_argument
 from seqvat.common.schema import Lazy, check, configurable_arguments, dump
-from seqvat.data.sentence import Location, Sentence, checked
-from seqvat.data.spans import OUTSIDE, UNTYPED, from_spans, name_scheme, split_tag, to_iob2, to_spans
+from seqvat.data.sentence import Location, Sentence, checked, labels_type
+from seqvat.data.spans import OUTSIDE, UNTYPED, from_layers, from_spans, name_scheme, split_tag, to_iob2, to_spans
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.file_sample import SAMPLED_LINES, FileSample
@@ -83,7 +83,23 @@ def read_as_written(reader: DatasetReader, path: str) -> list[Sentence]:
     if classes:
         advice = "set the reader's tags: 'classes' to make a span of each run, or tags: 'plain' to tag single words"
         reader.report_findings(Findings([Finding("no B- or I- prefixes", path, f"{classes} beside O; {advice}")]))
+    unlisted = _spans_of_unlisted_types(sentences)
+    if unlisted:
+        reader.report_findings(unlisted)
     return sentences
+
+
+def _spans_of_unlisted_types(sentences: Sequence[Sentence]) -> Findings:
+    """Return a finding for each record with a span of a type that its `types` lacks, which is often a slip."""
+    findings = Findings()
+    for sentence in sentences:
+        if sentence.types is not None:
+            labels = {span.label for span in from_layers([sentence.tags or (), *sentence.inner_tags])}
+            unlisted = ", ".join(sorted(label for label in labels if not labels_type(sentence, label)))
+            if unlisted:
+                detail = f"`types` lacks {unlisted}, so the record's spans of it train, and are not scored"
+                findings.add("span of an unlisted type", sentence.where(), detail)
+    return findings
 
 
 def _advice_on_no_tags(reader: DatasetReader, path: str) -> str:
@@ -133,7 +149,7 @@ def normalise_tags(
             sentences[0].where(), f"the model's tags are {'spans' if expected else 'plain'}, and these are not"
         )
     if not marks_spans:
-        return LabelledData(sentences, "plain")
+        return LabelledData([replace(sentence, types=None) for sentence in sentences], "plain")
     strays = {tag for tag in counts if split_tag(tag) is None}
     if strays:
         sentence, position = _first_use(sentences, strays)

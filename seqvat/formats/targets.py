@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from seqvat.data.sentence import INTENT, Entity, Sentence, checked
+from seqvat.data.sentence import INTENT, Entity, Sentence, checked, labels_types, types_in
 from seqvat.data.spans import OUTSIDE, Span, from_layers, from_spans, to_spans
 from seqvat.data.text import over_words
 from seqvat.formats.findings import Findings
@@ -46,7 +46,11 @@ def warn_of_lost_targets(records: Sequence[Sentence], file_format: str) -> None:
     if with_synonyms:
         findings.add("synonyms left out", with_synonyms.where(), "train on the original, so that the model keeps them")
     if file_format != "jsonl":
+        types = types_in(records)
         for record in records:
+            if not labels_types(record, types):
+                detail = f"only jsonl keeps them; in {file_format}, a type that the record does not label is absent"
+                findings.add("`types` left out", record.where(), detail)
             links = {"relation": record.source.relations, "catalogue id": record.source.kb_ids}
             labels = record.labels.keys() - {INTENT} if file_format == "spacy" else record.labels
             for name in (*labels, *filter(links.get, links)):

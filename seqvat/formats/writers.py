@@ -45,7 +45,7 @@ def json_records(sentences: Sequence[Sentence]) -> Iterator[dict[str, Any]]:
 
 
 def json_record(sentence: Sentence) -> dict[str, Any]:
-    """Return a sentence's words and tags, with its record's id, text, spans and labels where it has them."""
+    """Return a sentence's words and tags, with its record's id, text, spans, types and labels where it has them."""
     has_links = sentence.source.relations is not None or sentence.source.kb_ids
     source = _with_spans(sentence) if sentence.inner_tags or has_links else sentence.source
     text = None if source.came_split and source.spans is None else source.text
@@ -63,6 +63,8 @@ def json_record(sentence: Sentence) -> dict[str, Any]:
                 for head, tail, label in source.relations
                 if head in numbers and tail in numbers
             ]
+    if sentence.types is not None:
+        record["types"] = list(sentence.types)
     if sentence.labels:
         record["labels"] = dict(sentence.labels)
     return record

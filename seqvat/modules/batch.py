@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.sentence import Sentence, is_fully_tagged, tags_of
 from seqvat.data.tagset import TagSet
 from seqvat.inference.pairs import Pairs
 
@@ -63,9 +63,9 @@ class Batch:
     @cached_property
     def allowed_tags(self) -> Tensor | None:
         """(B, T, L) The tags that agree with partial labels; None if no tag is unknown."""
-        if not any(None in tags_of(sentence) for sentence in self.sentences):
+        if all(is_fully_tagged(sentence, self.tagset.labels) for sentence in self.sentences):
             return None
-        rows = [torch.from_numpy(self.tagset.compatible(tags_of(sentence))) for sentence in self.sentences]
+        rows = [torch.from_numpy(self.tagset.compatible(tags_of(each), each.types)) for each in self.sentences]
         return pad_sequence(rows, batch_first=True).to(self.device)
 
     def pad(self, rows: Tensor) -> Tensor:

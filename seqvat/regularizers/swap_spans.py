@@ -79,7 +79,7 @@ class SwapSpans(Regularizer):
         for place in chance.sample(range(len(sentences)), math.ceil(self.share * len(sentences))):
             tags, probability = readings[place].alternatives[0]
             if probability >= self.threshold and chance.random() < self.from_raw_text:
-                frame = replace(sentences[place], tags=tags)
+                frame = replace(sentences[place], tags=tags, types=None)
             else:
                 frame = self._labelled_of_length(len(tags), chance)
             spans = to_spans(tags_of(frame))
@@ -110,4 +110,4 @@ def swapped(frame: Sentence, fillers: dict[Span, tuple[Sentence, Span]]) -> Sent
 
     words = [word for source, part in pieces for word in source.words[part]]
     columns = {name: [each for source, part in pieces for each in source.columns[name][part]] for name in frame.columns}
-    return Sentence(words, from_spans(spans, len(words)), columns)
+    return Sentence(words, from_spans(spans, len(words)), columns, types=frame.types)

@@ -5,7 +5,7 @@ import random
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from seqvat.data.sentence import INTENT, Sentence, placed_words, tags_of
+from seqvat.data.sentence import INTENT, Sentence, labels_type, placed_words, tags_of
 from seqvat.data.spans import Span, from_layers
 from seqvat.data.text import over_characters
 from seqvat.evaluation.intervals import accuracy_interval, f1_interval
@@ -83,14 +83,18 @@ def _scores(gold: Sequence[Sentence], answers: Sequence[Annotation], types: Coll
 
 
 def _wanted_and_found(gold: Sentence, answer: Annotation) -> tuple[set[Span], set[Span]]:
-    """Return the gold and the answered spans over characters, without what touches a word of unknown gold tag."""
+    """Return the gold and the answered spans over characters, without those that the gold labels cannot judge."""
     _, offsets = placed_words(gold)
     offsets = [(start - offsets[0][0], end - offsets[0][0]) for start, end in offsets]
     unknown = [place for place, tag in zip(offsets, tags_of(gold), strict=True) if tag is None]
     found = {
         Span(*span) for span in answer.spans if not any(span[0] < end and start < span[1] for start, end in unknown)
     }
-    return set(over_characters(from_layers([tags_of(gold), *gold.inner_tags]), offsets)), found
+    wanted = over_characters(from_layers([tags_of(gold), *gold.inner_tags]), offsets)
+    return (
+        {span for span in wanted if labels_type(gold, span.label)},
+        {span for span in found if labels_type(gold, span.label)},
+    )
 
 
 def _text_of(sentence: Sentence) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from seqvat.common.digests import digest_of_json
-from seqvat.data.sentence import INTENT, Sentence, placed_words, tags_of
+from seqvat.data.sentence import INTENT, Sentence, is_fully_tagged, placed_words, tags_of
 from seqvat.data.spans import to_spans
 from seqvat.data.text import over_characters
 from seqvat.teaching.annotator import Annotation
@@ -85,7 +85,7 @@ class Prompts:
 
     def _is_fully_labelled(self, sentence: Sentence) -> bool:
         has_intent = sentence.labels.get(INTENT) in self.schema.intents or not self.schema.intents
-        return has_intent and (None not in tags_of(sentence) or not self.schema.types)
+        return has_intent and (is_fully_tagged(sentence, self.schema.types) or not self.schema.types)
 
     def _example(self, sentence: Sentence) -> tuple[str, dict[str, Any]]:
         text, offsets = placed_words(sentence)

@@ -305,6 +305,8 @@ def _fingerprint(sentences: Sequence[Sentence]) -> dict[str, Any]:
         )
     if any(sentence.source.relations for sentence in sentences):
         fingerprint["relations_sha256"] = digest_of_json(list(map(relations_of, sentences)))
+    if any(sentence.types is not None for sentence in sentences):
+        fingerprint["types_sha256"] = digest_of_json([sentence.types for sentence in sentences])
     documents = [sentence.source.document for sentence in sentences]
     if any(documents):  # where documents start settles every sentence's neighbours
         fingerprint["context_sha256"] = digest_of_json([this != following for this, following in pairwise(documents)])

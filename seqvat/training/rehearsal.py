@@ -38,12 +38,18 @@ def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], s
     )
     readings = initial.read([sentence.without_targets() for sentence in train])
     found = ([span for span in reading.spans if span.label in lacking] for reading in readings)
-    train = list(map(with_more_spans, train, found))
+    train = [_labelling_too(lacking, sentence) for sentence in map(with_more_spans, train, found)]
     counts = [sum(tags_of(each).count(f"B-{label}") for each in train) for label in lacking]
     if min(counts) < _ENOUGH_SPANS and not train[0].columns:
         made_up = _made_up(train, initial, lacking, random.Random(seed))
         return train * max(1, _MADE_UP // (3 * len(train))) + made_up  # the new data stays a quarter
     return train
+
+
+def _labelling_too(types: Sequence[str], sentence: Sentence) -> Sentence:
+    if sentence.types is None:
+        return sentence
+    return replace(sentence, types=tuple(sorted({*sentence.types, *types})))
 
 
 def with_lacking_relations(train: list[Sentence], initial: Archive) -> list[Sentence]:
@@ -83,10 +89,13 @@ def with_unknown_tags_for(dev: list[Sentence], initial: Archive, types: Collecti
 
 
 def with_more_spans(sentence: Sentence, spans: Iterable[Span], *, unknown: bool = False) -> Sentence:
-    """Add to a sentence those of the spans that lie on words tagged O. With `unknown`, their tags become unknown."""
+    """Add to a sentence those of the spans that lie on words tagged O. With `unknown`, their tags become unknown.
+
+    A sentence that lists a type among its `types` has no further span of it.
+    """
     tags = list(tags_of(sentence))
     for start, end, label in spans:
-        if set(tags[start:end]) == {OUTSIDE}:
+        if set(tags[start:end]) == {OUTSIDE} and label not in (sentence.types or ()):
             tags[start:end] = (
                 [None] * (end - start) if unknown else from_spans([Span(0, end - start, label)], end - start)
             )

@@ -14,6 +14,7 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
+from seqvat.data.sentence import labels_types
 from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
@@ -270,7 +271,8 @@ def build_trainer(
     with seeded(seed, world.device):
         tagger = _build_tagger(experiment, corpus, initial).to(world.device)
         average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
-        held_out = list(experiment.segmenter.build().cut(corpus.dev))
+        dev = experiment.segmenter.build().cut(corpus.dev)
+        held_out = [sentence for sentence in dev if labels_types(sentence, tagger.vocabulary.tags.labels)]
         regularizers = experiment.build_regularizers(
             tagger, average.tagger if average else None, corpus.train, held_out
         )

@@ -3,19 +3,21 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.sentence import Sentence, labels_type, tags_of
 from seqvat.data.spans import Span, Tags, to_spans, to_units
 from seqvat.data.tagset import TagSet
 from seqvat.evaluation.metrics import main_metric
 from seqvat.inference.consistency import passages
-from seqvat.inference.readings import expected_calibration_error
+from seqvat.inference.readings import Reading, expected_calibration_error
 from seqvat.models.tagger import Tagger
+from seqvat.modules.batch import Batch
 from seqvat.modules.decoders.base import gold_log_prob
-from seqvat.modules.heads.base import target_batch
+from seqvat.modules.heads.base import as_target
 from seqvat.modules.heads.relations import Relations
 from seqvat.modules.structures import LinearChain, TagDistribution
 from seqvat.modules.structures.reading import read_distribution
@@ -40,7 +42,7 @@ class _Group(NamedTuple):
 
     distribution: TagDistribution
     tagset: TagSet
-    gold: Sequence[Tags]
+    gold: Sequence[Sentence]
 
 
 def calibrate(tagger: Tagger, judges: Iterable[Judge]) -> None:
@@ -76,12 +78,20 @@ def _f1(groups: Sequence[_Group], temperature: float, span_threshold: float | No
     right = total = 0
     for distribution, tagset, gold in groups:
         readings = read_distribution(distribution.sharpen(1 / temperature), tagset, span_threshold=span_threshold)
-        for reading, tags in zip(readings, gold, strict=True):
-            if None not in tags:
-                gold_spans = set(to_spans(tags))
-                right += len(gold_spans.intersection(reading.spans))
-                total += len(gold_spans) + len(reading.spans)
+        for reading, sentence in zip(readings, gold, strict=True):
+            gold_spans, predicted = _judged(sentence, reading, tagset)
+            right += len(gold_spans.intersection(predicted))
+            total += len(gold_spans) + len(predicted)
     return 2 * right / max(total, 1)
+
+
+def _judged(gold: Sentence, reading: Reading, tagset: TagSet) -> tuple[set[Span], dict[Span, float]]:
+    """Return the gold answers and the predicted ones, of the types that are labelled. An unknown tag leaves none."""
+    tags = tags_of(gold)
+    if None in tags:
+        return set(), {}
+    right = {span for span in to_units(tags, has_spans=tagset.has_spans) if labels_type(gold, span.label)}
+    return right, {span: probability for span, probability in reading.spans.items() if labels_type(gold, span.label)}
 
 
 def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Group]]]:
@@ -92,13 +102,14 @@ def _predict(judges: Iterable[Judge]) -> tuple[list[_Group], dict[str, list[_Gro
         dev = [each for each in dev if None not in tags_of(each) or (tagger.heads and each.labels)][:_MAX_SENTENCES]
         for places, distribution, distributions in tagger.predict_with_heads(dev):
             sentences = [dev[place] for place in places]
-            tags.append(_Group(distribution, tagger.vocabulary.tags, list(map(tags_of, sentences))))
+            tags.append(_Group(distribution, tagger.vocabulary.tags, sentences))
             for name, head in tagger.heads.items():
                 if isinstance(head, Relations):
                     gold = _gold_of_pairs(head, sentences, [reading.tags for reading in tagger.read(distribution)])
                 else:
                     gold = list(map(head.gold, sentences))
-                heads.setdefault(name, []).append(_Group(distributions[name], head.tagset, gold))
+                targets = [as_target(*pair, head.tagset) for pair in zip(gold, sentences, strict=True)]
+                heads.setdefault(name, []).append(_Group(distributions[name], head.tagset, targets))
     return tags, heads
 
 
@@ -120,11 +131,10 @@ def _fit(groups: Sequence[_Group], error: Callable[[list[float], list[bool]], fl
         probabilities, correct = list[float](), list[bool]()
         for distribution, tagset, gold in groups:
             readings = read_distribution(distribution.sharpen(1 / temperature), tagset)
-            for reading, tags in zip(readings, gold, strict=True):
-                if None not in tags:
-                    right: set[Span] = set(to_units(tags, has_spans=tagset.has_spans))
-                    probabilities += reading.spans.values()
-                    correct += [span in right for span in reading.spans]
+            for reading, sentence in zip(readings, gold, strict=True):
+                right, predicted = _judged(sentence, reading, tagset)
+                probabilities += predicted.values()
+                correct += [span in right for span in predicted]
         return probabilities, correct
 
     answers, _ = outcomes(1)
@@ -139,12 +149,14 @@ def _fit_layer(groups: Sequence[_Group]) -> float:
     def loss(temperature: float) -> float:
         total = 0.0
         for distribution, tagset, gold in groups:
-            known = [[tag if tag in tagset.index else None for tag in tags] for tags in gold]
-            batch = target_batch(known, tagset, distribution.mask.device)
+            known = [
+                replace(each, tags=[tag if tag in tagset.index else None for tag in tags_of(each)]) for each in gold
+            ]
+            batch = Batch(known, tagset, distribution.mask.device)
             total -= float(gold_log_prob(distribution.sharpen(1 / temperature), batch).sum())
         return total
 
-    answers = (to_units(tags, has_spans=each.tagset.has_spans) for each in groups for tags in each.gold)
+    answers = (to_units(tags_of(each), has_spans=group.tagset.has_spans) for group in groups for each in group.gold)
     return _search(loss) if sum(map(len, answers)) >= _MIN_OF_A_HEAD else 1.0
 
 

@@ -20,7 +20,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from seqvat.common.schema import Count, NonNegative, Rate
-from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.sentence import Sentence, labels_types, tags_of
 from seqvat.data.spans import OUTSIDE, to_spans
 from seqvat.data.tagset import TagSet
 from seqvat.models.tagger import Pass, with_losses_of_heads
@@ -64,7 +64,7 @@ class WeakLabels:
             credit[0] = _MISSED_BY_LISTS if self.missed is None else self.missed
         if weak and self.missed is None:
             types, of_tag = np.unique([_type_of(tag, tagset) for tag in tagset.names], return_inverse=True)
-            gold = [*train, *dev]
+            gold = [each for each in (*train, *dev) if labels_types(each, tagset.labels)]
             shares = (
                 confusion_against_gold(weak, gold, types.tolist(), tagset)
                 if gold

@@ -1,5 +1,5 @@
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import torch
@@ -69,9 +69,10 @@ class Head(nn.Module, Registrable, ABC):
 
     def gold_log_prob(self, distribution: TagDistribution, batch: Batch) -> Tensor:
         """(B,) log p(the target), summing over what is unknown: so zero for a sentence without this target."""
-        return gold_log_prob(distribution, target_batch(map(self.gold, batch.sentences), self.tagset, batch.device))
+        targets = [as_target(self.gold(sentence), sentence, self.tagset) for sentence in batch.sentences]
+        return gold_log_prob(distribution, Batch(targets, self.tagset, batch.device))
 
 
-def target_batch(targets: Iterable[Tags], tagset: TagSet, device: torch.device) -> Batch:
-    """Return a head's gold tags, in the form in which a decoder's come."""
-    return Batch([Sentence([""] * len(tags), tags) for tags in targets], tagset, device)
+def as_target(tags: Tags, sentence: Sentence, tagset: TagSet) -> Sentence:
+    """Return a head's gold tags for a sentence, in the form in which a decoder's come."""
+    return Sentence([""] * len(tags), tags, types=sentence.types if tagset.has_spans else None)

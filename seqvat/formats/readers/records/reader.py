@@ -42,6 +42,8 @@ Filter = Mapping[str, Scalar | Sequence[Scalar]]
 
 WithoutSpans = Literal["outside", "unlabeled"]
 
+_TYPES_FIELD = "types"
+
 
 class RecordReader(SpanReader):
     """Each record has words and tags, text and spans, or marked-up text. Null fields are found by name.
@@ -53,6 +55,7 @@ class RecordReader(SpanReader):
     `without_spans` says whether a record with no span has every word "outside", or is "unlabeled" and left out.
     A record's id is in `id_field`, or in a field called `id`.
     A record's intent is in `intent_field`, in a field such as `intent` or `cats`, or in `labels: {intent: ...}`.
+    A record that labels only some span types lists them in `types`.
     """
 
     has_fixed_fields = True
@@ -118,6 +121,9 @@ class RecordReader(SpanReader):
         )
         is_chosen = self.fields.tags or self.fields.spans
         sentences = others.review(sentences, Findings() if is_chosen else findings)
+        if _TYPES_FIELD not in (*vars(fields).values(), *self.extra_columns.values(), self.intent_field):
+            pairs = zip(sentences, records, strict=True)
+            sentences = [replace(each, types=record.get(_TYPES_FIELD)) for each, (_, record) in pairs]
         if any(labels):
             sentences = with_labels(sentences, labels, records, fields, findings)
         sentences = self._with_links(sentences, records, fields, findings)

@@ -7,7 +7,7 @@ from torch.nn.functional import one_hot
 
 from seqvat.common.errors import ConfigError, DataError
 from seqvat.common.schema import Lazy, NonNegative, Positive, PositiveInt
-from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.sentence import Sentence, is_fully_tagged
 from seqvat.data.tagset import TagSet
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
@@ -110,7 +110,7 @@ class EnergyDecoder(Softmax):
     ) -> tuple[Tensor, Tensor]:
         """Return h_F = ‖F - y‖₁ - E(F) + E(y) and h_A = -E(A) + E(y), for gold labels y."""
         if batch.allowed_tags is not None:
-            partial = next(sentence for sentence in batch.sentences if None in tags_of(sentence))
+            partial = next(each for each in batch.sentences if not is_fully_tagged(each, batch.tagset.labels))
             raise DataError(partial.where(), "an energy decoder needs every tag, unless its game_weight is 0")
         test_time = distribution.scores.softmax(2).to(self.cost_head.weight.dtype)
         gold = one_hot(batch.tags, test_time.shape[2]).to(test_time)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from seqvat.common.schema import Positive
-from seqvat.data.sentence import Sentence, tags_of
+from seqvat.data.sentence import Sentence, is_fully_tagged, tags_of
 from seqvat.data.spans import to_units
 from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import Array
@@ -137,7 +137,7 @@ class TypeOrder(SpanTypeTerm):
 def _span_types(labelled: Sequence[Sentence], tagset: TagSet) -> list[list[int]]:
     """Return the types of the spans of each wholly labelled sentence, as places in the tag set's labels."""
     place_of = {label: place for place, label in enumerate(tagset.labels)}
-    known = (tags for tags in map(tags_of, labelled) if None not in tags)
+    known = (tags_of(sentence) for sentence in labelled if is_fully_tagged(sentence, tagset.labels))
     return [[place_of[span.label] for span in to_units(tags, has_spans=tagset.has_spans)] for tags in known]
 
 
