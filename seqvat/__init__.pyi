@@ -22,6 +22,7 @@ from .data.tokenizers import Tokenizer as Tokenizer
 from .data.vocabulary import Vocabulary as Vocabulary
 from .formats.file_sample import FileSample as FileSample
 from .formats.readers import DatasetReader as DatasetReader
+from .labelling.running import label as label
 from .models.tagger import Pass as Pass, Tagger as Tagger
 from .modules.batch import Batch as Batch
 from .modules.decoders import Decoder as Decoder, Opponent as Opponent
