@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seqvat.common.atomic import locked
 from seqvat.common.config import DATA_PATH_KEYS, READER_KEYS, Config, anchor_paths, apply_overrides, read_config
@@ -55,6 +55,11 @@ class Settings:
     on_error: OnError = "stop"
 
 
+class _InitialModel(NamedTuple):
+    path: Path
+    file: ArchiveFile
+
+
 @contextmanager
 def open_session(
     records: Iterable[InputRecord],
@@ -70,10 +75,14 @@ def open_session(
     with locked(folder / _LOCK, f"another `seqvat label` is using {folder}. Several people can share its page."):
         store = Store(folder)
         schema = _whole_schema(store.schema, settings.schema)
-        recipe = Recipe(_config(settings, schema), folder / _SCRATCH, settings.device, settings.include_package)
+        initial = _initial_model(settings.model) if settings.model else None
+        config = _config(settings, schema, initial)
+        recipe = Recipe(config, folder / _SCRATCH, settings.device, settings.include_package)
         lists = read_lexicon(settings.lexicon, settings.rules, schema.types)
         given = [] if settings.train is None else read_examples(settings.train, schema)
         labelled = {id_of(example.text) for example in given}
+        if initial:  # a text that it has trained on would raise the score
+            labelled |= initial.file.split.train
         passages = Passages(sample_passages(records, BadRecords(settings.on_error), excluded=labelled))
         teacher = _teacher(settings, schema)
         learner = Learner(folder, recipe, passages, executor, clock)
@@ -119,17 +128,21 @@ def _whole_schema(stored: Schema, given: Schema | None) -> Schema:
     )
 
 
-def _config(settings: Settings, schema: Schema) -> Config:
+def _initial_model(model: str | Path) -> _InitialModel:
+    path = download_archive(model) if is_on_hub(model) else Path(model)
+    return _InitialModel(path.absolute(), ArchiveFile.read(path))
+
+
+def _config(settings: Settings, schema: Schema, initial: _InitialModel | None) -> Config:
     """Return the config that trains every model, without its data. Training goes on from any given model."""
     config = read_config(settings.config or "few_label") | dict.fromkeys(DATA_PATH_KEYS)
     config = {key: value for key, value in config.items() if key not in READER_KEYS}
-    if settings.model:
-        path = download_archive(settings.model) if is_on_hub(settings.model) else Path(settings.model).absolute()
-        initial = ArchiveFile.read(path)
-        config["initial_model_path"] = str(path)
+    if initial:
+        config["initial_model_path"] = str(initial.path)
         if not settings.config:
-            config["model"] = initial.config["model"]
-    if schema.intents and INTENT not in (config.get("model", {}).get("heads") or {}):
+            config["model"] = initial.file.config["model"]
+    heads = (config.get("model") or {}).get("heads") or {}
+    if schema.intents and INTENT not in heads:
         config = apply_overrides(config, {f"model.heads.{INTENT}": {"type": "sentence_label"}})
     lists = {"lexicon_path": list(settings.lexicon), "rules_path": list(settings.rules)}
     config |= anchor_paths({key: paths for key, paths in lists.items() if paths}, Path.cwd())

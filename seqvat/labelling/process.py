@@ -1,11 +1,12 @@
 """The process that trains, so that the page never waits for it."""
 
 import os
-import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
@@ -38,9 +39,10 @@ def _new_pool() -> Any:
 
 
 def _set_up(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which ends this process
-    if hasattr(os, "nice"):
+    if sys.platform != "win32":
+        os.setsid()  # Ctrl-C is for the server, which then ends this process
         os.nice(5)
+    sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 - a job's error comes back, and its progress bar is noise
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

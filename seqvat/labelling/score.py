@@ -15,7 +15,7 @@ from seqvat.labelling.examples import Example, Marks
 FEWEST_TO_SCORE = 10
 
 _FEWEST_TO_FORECAST = 30
-_FEWEST_LABELS_TO_STOP = 100
+_FEWEST_LABELS_TO_FORECAST = 100
 _SMALL_GAIN = 0.02
 
 
@@ -50,7 +50,7 @@ class Score:
     @property
     def is_enough(self) -> bool:
         """Whether more labels promise little."""
-        return self.gain is not None and self.gain.value < _SMALL_GAIN and max(self.curve) >= _FEWEST_LABELS_TO_STOP
+        return self.gain is not None and self.gain.value < _SMALL_GAIN
 
     @property
     def advice(self) -> str:
@@ -58,7 +58,8 @@ class Score:
             return f"The score needs a model, and {FEWEST_TO_SCORE} random texts with something marked in them."
         if self.gain is None:
             return "Go on. It is too early to say what more answers would bring."
-        forecast = f"Twice as many answers would probably add {self.gain} points."
+        gain, low, high = (round(100 * each) for each in (self.gain.value, self.gain.low, self.gain.high))
+        forecast = f"Twice as many answers would probably add {gain} to the score ({low} to {high})."
         return f"You could stop here. {forecast}" if self.is_enough else f"Go on. {forecast}"
 
 
@@ -100,12 +101,14 @@ def _gain(rounds: Sequence[Round], counts: np.ndarray) -> IntervalEstimate | Non
     from seqvat.sweeps.crossval.curve import Curve
 
     labels = rounds[-1].trained_on
+    if len(counts) < _FEWEST_TO_FORECAST or labels < _FEWEST_LABELS_TO_FORECAST:
+        return None
     columns = {
         each.trained_on: column
         for column, each in enumerate(rounds)
         if not each.is_full and each.trained_on and labels / 4 <= each.trained_on <= labels
     }
     sizes = sorted(columns)
-    if len(counts) < _FEWEST_TO_FORECAST or len(sizes) < 3 or sizes[-1] < 2 * sizes[0]:
+    if len(sizes) < 3 or sizes[-1] < 2 * sizes[0]:
         return None
     return Curve.fit(sizes, counts[:, [columns[size] for size in sizes]], labels).gain

@@ -1,12 +1,11 @@
 """One folder's labelling, as the people who share it see it. Each method returns what its route answers."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from seqvat.common.errors import DataError, did_you_mean, shorten
-from seqvat.common.theme import hue_of
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.spans import OUTSIDE
 from seqvat.evaluation.statistics import IntervalEstimate
@@ -120,10 +119,7 @@ class Session:
     def schema(self) -> Json:
         """Return the types and the intents, in the order in which they were named."""
         schema = self.store.schema
-        return {
-            kind: [{"name": name, "description": about, "hue": hue_of(name)} for name, about in names.items()]
-            for kind, names in (("types", schema.types), ("intents", schema.intents))
-        }
+        return {"types": _described(schema.types), "intents": _described(schema.intents)}
 
     def add_type(self, name: str) -> None:
         """Add a type, which is unknown in the answers so far."""
@@ -282,6 +278,10 @@ def check_type_name(name: str) -> None:
     if not name or name == OUTSIDE or not name.isprintable() or len(name) > _LONGEST_NAME:
         rule = f"a name has 1 to {_LONGEST_NAME} characters on one line, and is not {OUTSIDE}"
         raise DataError("", f"{shorten(name)!r} cannot name a type: {rule}")
+
+
+def _described(names: Mapping[str, str]) -> list[Json]:
+    return [{"name": name, "description": description} for name, description in names.items()]
 
 
 def _examples_of(answers: Iterable[Answer]) -> list[Example]:

@@ -1,6 +1,8 @@
 // The flow of work: which text is on screen, and what each key and button does.
 
 const PROGRESS_EVERY_MS = 2000;
+const FIRST_HUE = 255;
+const GOLDEN_ANGLE = 137.5;
 const DIGITS = [..."1234567890"];
 
 const state = {
@@ -167,7 +169,10 @@ async function refreshProgress() {
 
 function useSchema({ types, intents }) {
   Object.assign(state, { types, intents });
-  for (const { name, hue } of types) hues.set(name, hue);
+  // A person must tell the types apart at a glance, so each hue lies as far as it can from those before it.
+  namesOf([...types, ...intents]).forEach((name, number) => {
+    if (!hues.has(name)) hues.set(name, FIRST_HUE + GOLDEN_ANGLE * number);
+  });
   editor.activeType ??= types[0]?.name;
 }
 
@@ -232,7 +237,7 @@ function drawControls() {
     const button = element("button", { className: "choice", title: choice.description }, element("bdi", {}, choice.name));
     if (digit) button.prepend(element("kbd", {}, digit));
     button.ariaPressed = String(choice.name === chosenName);
-    button.style.setProperty("--hue", choice.hue);
+    button.style.setProperty("--hue", hues.get(choice.name));
     button.classList.toggle("unmatched", !matches.includes(choice));
     button.classList.toggle("first-match", Boolean(state.typed) && choice === matches[0]);
     onPress(button, () => choose(choice));
@@ -250,7 +255,7 @@ function statusLine(matches) {
   if (state.typed) return matches.length ? `${state.typed}: Enter chooses ${matches[0].name}.` : `No name has “${state.typed}”.`;
   if (state.message || !editor.selection) return state.message;
   const selected = `“\u2068${editor.textOf(editor.selection)}\u2069”`;
-  return editor.selectedSpan ? `${selected} is ${editor.selectedSpan.label}.` : `Choose a type for ${selected}.`;
+  return editor.selectedSpan ? `${selected} has the type ${editor.selectedSpan.label}.` : `Choose a type for ${selected}.`;
 }
 
 // Dialogs.
