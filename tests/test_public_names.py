@@ -18,12 +18,14 @@ from seqvat import testing
 from seqvat.cli import catalogue, main
 from seqvat.common.config import apply_overrides
 from seqvat.common.schema import configurable_arguments
+from seqvat.labelling import routes as labelling_routes
 from seqvat.serving.server import create_app
 from seqvat.sweeps.plan import Method, Sweep
 from seqvat.training.experiment import Experiment
 from tests.paths import FIXTURES
 
 LISTED = FIXTURES / "public_names.txt"
+ONLY_FOR_THE_PAGE = {"/label/alternatives", "/label/answers", "/label/doubts", "/label/schema", "/label/types"}
 
 
 def own_members(cls):
@@ -88,6 +90,8 @@ def command_names(command, path):
 def routes():
     for route in create_app(None).routes:
         yield from (f"{method} {route.path}" for method in route.methods)
+    for path, operations in labelling_routes.create_app(None).openapi()["paths"].items():
+        yield from (f"{method.upper()} {path}" for method in operations if path not in ONLY_FOR_THE_PAGE)
 
 
 def public_names():
