@@ -69,8 +69,8 @@ class Perturbing(Regularizer):
 def harm_of_hiding(clean: Pass, loss: Callable[[Pass], Tensor]) -> Tensor:
     """(W,) How much hiding each word raises `loss`, to first order.
 
-    Each word gets a gate between its own vector and the unknown word's. The harm is the gradient at the gates, which
-    are drawn near the middle, since at either end a confident model's gradient vanishes.
+    Each word gets a gate between its vector and the one that it has when hidden. The harm is the gradient at the gates,
+    which are drawn near the middle, since at either end a confident model's gradient vanishes.
     """
     batch = clean.batch
     gates = torch.empty(len(batch.word_sentence), device=batch.device).uniform_(0.25, 0.75).requires_grad_()
@@ -79,11 +79,10 @@ def harm_of_hiding(clean: Pass, loss: Callable[[Pass], Tensor]) -> Tensor:
         if embedder.level == "word":
             inputs = embedder.inputs(batch)
             with torch.no_grad():
-                to_unknown = embedder.lookup(inputs, torch.ones_like(gates, dtype=torch.bool)) - embedder.lookup(
-                    inputs, None
-                )
+                if_hidden = embedder.lookup(inputs, torch.ones_like(gates, dtype=torch.bool))
+                change = if_hidden - embedder.lookup(inputs, None)
             words = embedder.row_words(inputs)
-            deltas[name] = (gates if words is None else gates[words])[:, None] * to_unknown
+            deltas[name] = (gates if words is None else gates[words])[:, None] * change
     if not deltas:
         return torch.zeros_like(gates)
     return torch.autograd.grad(loss(clean.rerun(deltas, dropout="off")).sum(), gates)[0]

@@ -165,7 +165,10 @@ class _MessageReader:
         return joined([self._part(each) for each in inner])
 
     def _alternatives(self, parts: list[Message]) -> Document:
-        """Read the last, which a mail program shows, and any other that mostly says something else."""
+        """Read the parts of a multipart/alternative body.
+
+        The last is what a mail program shows. Another is kept too if it has attachments, or mostly says something else.
+        """
         chosen: list[Document] = []
         said: set[str] = set()
         for part in reversed(parts):

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from seqvat.common.errors import DataError, SeqvatError, needs_extra
 from seqvat.formats.documents.document import Document, Unread
 from seqvat.formats.documents.word import has_word_document, read_word
-from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, read_bytes, suffix_of
+from seqvat.formats.files import as_text, display_name, documents, read_bytes, suffix_of
 from seqvat.formats.workbooks import OLD_OFFICE, ZIP
 
+_MAX_CHARACTERS = MAX_TEXT_BYTES  # as many as a plain file may have
 _MAX_DEPTH = 20  # of attachments within attachments
 _HEAD_BYTES = 2**18  # mail servers refuse longer headers
 _SUFFIXES = {
@@ -145,16 +146,16 @@ def _library_errors(kind: str, name: str) -> Iterator[None]:
 
 def _check_text(document: Document, kind: str, name: str) -> None:
     """Refuse a document with too much text, or with none."""
-    if len(document.text) > MAX_TEXT_BYTES:
-        raise DataError(name, f"its text is larger than the limit of {MAX_TEXT_BYTES:,} characters")
+    if len(document.text) > _MAX_CHARACTERS:
+        raise DataError(name, f"its text is larger than the limit of {_MAX_CHARACTERS:,} characters")
     if document.text.strip():
         return
-    sentences = ["it holds no text"]
+    message = ["it holds no text"]
     if kind in ("PDF", "Word"):
-        sentences.append("If it is a scan, it needs OCR first")
+        message.append("If it is a scan, it needs OCR first")
     if document.unread:
-        sentences.append(f"Not read: {document.unread[0].without_name()}")
-    raise DataError(name, ". ".join(sentences))
+        message.append(f"Not read: {document.unread[0].without_name()}")
+    raise DataError(name, ". ".join(message))
 
 
 def kind_of_document(content: bytes, suffix: str) -> str | None:

@@ -50,6 +50,7 @@ def read_web_page(content: bytes, charset: str | None, name: str, *, with_title:
 
 
 def _declared_charset(content: bytes) -> str | None:
+    """Return the name of the charset that a page declares in a `<meta>` or as XML, if it is one that is known."""
     head = content[:_HEAD_BYTES].decode("latin_1")
     declarations = []
     for meta in LexborHTMLParser(head).css('meta[charset], meta[http-equiv="content-type" i]'):

@@ -51,12 +51,18 @@ class SpacyDocs(SpanReader):
         yield from self.read_docs(docs, file.path, findings)
 
     def read_docs(self, docs: Sequence[Any], name: str, findings: Findings) -> Iterator[Sentence]:
-        """Yield each doc as a record. Messages call the docs `name`."""
+        """Yield a `Sentence` for each spaCy doc, with its tags, catalogue ids and intent.
+
+        `name` stands for the docs in messages, as a file's name would.
+        """
         is_nested = self.attribute == "auto" and not self.spans_key and _nests_entities(docs)
+        # The labels are in a token attribute, or else in one of the span groups of `doc.spans`.
         attribute, group = self._choose(docs, name, findings, is_nested=is_nested)
-        findings.format = f"spaCy docs, {f'the span group {group!r}' if group else attribute or 'no tags'}"
+        source_of_labels = f"the span group {group!r}" if group else attribute or "no tags"
+        findings.format = f"spaCy docs, {source_of_labels}"
         for number, doc in enumerate(docs, start=1):
-            location, tokens = Location(f"{name}, doc", number), [token for token in doc if not token.is_space]
+            location = Location(f"{name}, doc", number)
+            tokens = [token for token in doc if not token.is_space]
             offsets = [(token.idx, token.idx + len(token)) for token in tokens]
             if group:
                 sentence = self.from_spans(doc.text, _spans(doc, group), location, findings, offsets=offsets)
@@ -68,7 +74,7 @@ class SpacyDocs(SpanReader):
                 spans = over_words(_spans(doc, SPAN_GROUP), offsets)
                 sentence = replace(sentence, inner_tags=inner_layers(spans, to_spans(sentence.tags or ()), len(tokens)))
             ids = {Span(each.start_char, each.end_char, each.label_): each.kb_id_ for each in doc.ents if each.kb_id_}
-            sentence = linked(sentence, None, ids, findings)
+            sentence = linked(sentence, relations=None, kb_ids=ids, findings=findings)
             intent = label_name(doc.cats)
             yield replace(sentence, labels={INTENT: intent}) if intent else sentence
 

@@ -133,15 +133,20 @@ def _features(lines: Iterable[str]) -> tuple[list[_Feature], dict[str, list[list
 
 
 def _label_feature(features: list[_Feature], rows: list[_Row]) -> _Feature | None:
-    """Return the feature that names a layer's relations. One that holds only true, false or numbers does not."""
+    """Return the column, a "feature" to WebAnno, that holds the labels of some relations.
 
-    def holds_names(feature: _Feature) -> bool:
+    One with only true, false or numbers is never chosen. Of the others, one that is called like a label comes first.
+    """
+
+    def has_words_as_values(feature: _Feature) -> bool:
         values = (value for row in rows for value, _ in _annotations(row, feature))
         return not all(map(_NO_NAME.fullmatch, values))
 
-    candidates = list(filter(holds_names, features))
-    named = [feature for feature in candidates if _LABEL_NAME.search(feature.name) or "rel" in feature.name.lower()]
-    return next(iter(named or candidates), None)
+    candidates = list(filter(has_words_as_values, features))
+    called_a_label = [
+        feature for feature in candidates if _LABEL_NAME.search(feature.name) or "rel" in feature.name.lower()
+    ]
+    return next(iter(called_a_label or candidates), None)
 
 
 def _catalogue_ids(block: _Block, spans: Mapping[str, Span], identifier: _Feature) -> dict[Span, str]:

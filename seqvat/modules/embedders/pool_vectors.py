@@ -7,16 +7,22 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
-from seqvat.common.schema import NonNegative, Positive, PositiveInt
-from seqvat.data.features import fold, words_of
+from seqvat.common.cached_property import cached_property
+from seqvat.common.schema import NonNegative, Positive, PositiveInt, Probability
+from seqvat.data.features import UNKNOWN, fold, words_of
 from seqvat.data.pool import Pool
 from seqvat.data.sentence import Sentence
 from seqvat.data.vocabulary import Vocabulary
+from seqvat.modules.batch import Inputs
 from seqvat.modules.embedders.base import TokenEmbedder
 from seqvat.modules.embedders.words import WordTable
 
 _SENTENCES_AT_ONCE = 5_000
+_WORDS_AT_ONCE = 1_000
+_NEIGHBOURS = 5
 _SHAPES = 16
 _NGRAM_BUCKETS = 2**15
 _SMOOTHING = 40  # added to every total, so that rare contexts do not decide the axes
@@ -29,6 +35,9 @@ class PoolVectors(WordTable):
     A word is described by its neighbours at each offset within `window`, by how it is capitalised
     (`shape_weight`) and by its character n-grams (`ngram_weight`). Counts are square-rooted and scaled
     by their row and column totals. At most about `max_words_counted` raw words are read, to bound memory.
+
+    A word that training hides is read, with probability `neighbour_share`, as one of the five words whose vectors are
+    nearest to its own, and otherwise as unknown.
     """
 
     uses_raw_text = True
@@ -42,6 +51,7 @@ class PoolVectors(WordTable):
         shape_weight: NonNegative = 3.0,
         ngram_weight: NonNegative = 0.1,
         max_words_counted: PositiveInt = 4_000_000,
+        neighbour_share: Probability = 0.0,
         trainable: bool = False,
         lr: Positive | None = None,
     ) -> None:
@@ -50,6 +60,25 @@ class PoolVectors(WordTable):
         self.shape_weight = shape_weight
         self.ngram_weight = ngram_weight
         self.max_words_counted = max_words_counted
+        self.neighbour_share = neighbour_share
+
+    def lookup(self, inputs: Inputs, hidden: Tensor | None) -> Tensor:
+        if hidden is None or not self.neighbour_share:
+            return super().lookup(inputs, hidden)
+        ids = inputs["ids"]
+        is_replaced = hidden & (ids != UNKNOWN) & (torch.rand(len(ids), device=ids.device) < self.neighbour_share)
+        nearest = self._nearest_words.to(ids.device)
+        neighbours = nearest[ids, torch.randint_like(ids, nearest.shape[1])]
+        return super().lookup({"ids": torch.where(is_replaced, neighbours, ids)}, hidden & ~is_replaced)
+
+    @cached_property
+    def _nearest_words(self) -> Tensor:
+        """(V, 5) The ids of the other words that are nearest to each word by cosine, as the vectors first were."""
+        directions = normalize(self.weight.detach())
+        count = min(_NEIGHBOURS + 1, len(directions))
+        with torch.autocast(directions.device.type, enabled=False):
+            nearest = [(rows @ directions.T).topk(count).indices for rows in directions.split(_WORDS_AT_ONCE)]
+        return torch.cat(nearest)[:, 1:]  # the nearest of all is the word itself
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
         from scipy import sparse

@@ -39,7 +39,10 @@ ONLY_SPANS_KNOWN = "_only_spans_known"
 
 
 def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool = False) -> Iterator[Record]:
-    """Yield the flat records inside one JSON value. As raw text, a record that nobody has accepted counts too."""
+    """Yield the records in one JSON value, each as a dict of one text's fields, without the wrapping of its tool.
+
+    With `is_raw` only the texts are wanted, so those that an annotator rejected or never labelled are yielded too.
+    """
     match value:
         case {"text": str()} if is_raw:
             yield value
@@ -73,8 +76,8 @@ def unwrap(value: Any, location: Location, findings: Findings, *, is_raw: bool =
             if unread:
                 advice = "to keep them, turn the file into YAML with `rasa data convert nlu`"
                 findings.add("labels ignored", location, f"{', '.join(unread)} of Rasa's JSON are not read; {advice}")
-            yield from unwrap(data, location, findings)
-        case {**record} if records := _frame_records(record) or _snips_records(record):
+            yield from unwrap(data, location, findings, is_raw=is_raw)
+        case {**record} if records := _frame_records(record) or _snips_records(record):  # pandas, or Snips
             if _has_snips_values(record):
                 findings.add("labels ignored", location, "the values and synonyms under Snips' `entities` are not read")
             yield from records
