@@ -13,6 +13,7 @@ from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import logging_unless_set_up
 from seqvat.common.plugins import import_plugins
 from seqvat.common.torchrun import is_one_of_several
+from seqvat.data.renaming import Renames, as_pairs
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
 from seqvat.formats.reading import reader_for_memory
 from seqvat.reports.terminal import headline
@@ -46,6 +47,7 @@ def fit(
     lexicon: Paths = (),
     rules: Paths = (),
     language: str | None = None,
+    rename: Renames = (),
 ) -> Predictor:
     """Train a model on labelled data and any raw text, and return it.
 
@@ -53,7 +55,7 @@ def fit(
     `train` is held out. Nothing stays on disk, unless `serialization_dir` names a folder for the run.
     `weak` has labels that are partly wrong, or is raw text for the lists to label; with it, `train` may be None.
     `lexicon` and `rules` name files of lists, as the flags do. `language`, a code such as "de", is detected if it is
-    not given.
+    not given. `rename`, such as `{"PER": "person"}`, gives types new names in the data, the lists and an initial model.
     """
     import_plugins(include_package)
     with ExitStack() as stack:
@@ -66,9 +68,8 @@ def fit(
         }
         lists = {key: as_list(files) for key, files in (("lexicon_path", lexicon), ("rules_path", rules)) if files}
         paths = {key: stack.enter_context(opened) for key, opened in given.items() if opened}
-        patched = assemble_config(
-            config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths, lists, {"language": language} if language else {}
-        )
+        settings = {key: value for key, value in (("language", language), ("rename", as_pairs(rename))) if value}
+        patched = assemble_config(config, dict.fromkeys(DATA_PATH_KEYS), overrides, paths, lists, settings)
         if not (patched["train_data_path"] or patched["weak_data_path"]):
             raise DataError("", "`train` is None: pass the labelled data, or its path")
         folder = serialization_dir or stack.enter_context(_scratch_folder())

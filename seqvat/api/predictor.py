@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from seqvat.common.errors import SeqvatError, needs_extra
 from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
+from seqvat.data.renaming import Renames, Renaming
 from seqvat.inference.archive_file import ArchiveFile, only_an_export
 from seqvat.inference.cutting import Query
 from seqvat.inference.numpy_engine import NumpyEngine
@@ -125,17 +126,27 @@ class Predictor(RedactingPredictor):
         save_model(self.archive, Path(path), test=None if test is None else evaluate(self, test), force=force)
 
     def extended(
-        self, *, lexicon: Paths = (), rules: Paths = (), replace: bool = False, encoding: str | None = None
+        self,
+        *,
+        lexicon: Paths = (),
+        rules: Paths = (),
+        replace: bool = False,
+        encoding: str | None = None,
+        rename: Renames = (),
     ) -> Predictor:
         """Return a copy that also has the lists and rules in these files, or with `replace` only these.
 
+        `rename` gives types new names first, as in `{"PER": "person"}`, and merges those that then share one.
         Nothing is trained.
         """
         from seqvat.inference.more_lists import with_more_lists
+        from seqvat.inference.renamed_types import types_of, with_renamed_types
 
-        extended = with_more_lists(
-            self.description, as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding
-        )
+        renaming = Renaming.of(rename)
+        renaming.refuse_unknown(types_of(self.description), "the model")
+        extended = with_renamed_types(self.description, renaming)
+        if lexicon or rules or replace:
+            extended = with_more_lists(extended, as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding)
         return Predictor(self.stored.described_as(extended))
 
     def __reduce__(self) -> tuple[Any, ...]:

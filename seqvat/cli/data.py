@@ -84,24 +84,33 @@ def check(
     help="By default it follows the suffix of --output-file, or is jsonl.",
 )
 @options.reader
+@options.rename
 @options.output_file
 @options.include_package
 def convert(
-    file: str, to: str | None, reader: str | None, output_file: Path | None, include_package: tuple[str, ...]
+    file: str,
+    to: str | None,
+    reader: str | None,
+    rename: tuple[str, ...],
+    output_file: Path | None,
+    include_package: tuple[str, ...],
 ) -> None:
     """Write FILE in another format, with span tags in IOB2."""
     from seqvat.common.plugins import import_plugins
+    from seqvat.data.renaming import Renaming
     from seqvat.formats import writers
     from seqvat.formats.reading import build_reader, read_labelled
     from seqvat.formats.targets import warn_of_lost_targets
 
+    renaming = Renaming.of(rename)
     by_suffix = _FORMATS_BY_SUFFIX.get(format_suffix(output_file))
     to = to or by_suffix or "jsonl"
     if to != by_suffix:
         refuse_misleading_name(output_file, to)
     import_plugins(include_package)
     with output(output_file, inputs=[file, *include_package]) as write:
-        data = read_labelled(build_reader(reader), file)
+        data = read_labelled(build_reader(reader), file).renamed(renaming)
+        renaming.refuse_unknown(data.former_types, file)
         warn_of_lost_targets(data.sentences, to)
         if to == "spacy":
             write(writers.spacy_docs(data.sentences, has_spans=data.has_spans))

@@ -19,6 +19,9 @@ model_overrides = click.option(
     "-o", "--overrides", default="", metavar="JSONNET", help="A patch of the model's config."
 )
 output_file = click.option("--output-file", type=NEW_FILE, help="Write here and not to stdout.")
+rename = click.option(
+    "--rename", multiple=True, metavar="OLD=NEW", help="A new name for a type. Types that share one merge. Repeatable."
+)
 reader = click.option("--reader", metavar="JSONNET", help="A reader's name, or a patch such as '{tag_column: 1}'.")
 
 

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 @click.option("--on-error", type=click.Choice(["stop", "skip"]), help="What a bad record of the raw text does.")
 @click.option("--encoding", metavar="NAME", help="The encoding of every data file, such as cp1251.")
 @click.option("--language", metavar="CODE", help="The language of the text, such as de. By default it is detected.")
+@options.rename
 @options.device
 @options.include_package
 def command(
@@ -36,6 +37,7 @@ def command(
     on_error: str | None,
     encoding: str | None,
     language: str | None,
+    rename: tuple[str, ...],
     device: str,
     include_package: tuple[str, ...],
     **paths: str | None,
@@ -46,7 +48,12 @@ def command(
     from seqvat.training.experiment import assemble_config
 
     data = options.data_patch(paths)
-    settings = data | {"random_seed": seed, "language": language, "unlabeled_dataset_reader.on_error": on_error}
+    settings = data | {
+        "random_seed": seed,
+        "language": language,
+        "rename": rename or None,
+        "unlabeled_dataset_reader.on_error": on_error,
+    }
     flags = {key: value for key, value in settings.items() if value is not None}
     patched = assemble_config(config, data, *overrides, flags)
     if encoding:  # dev and test are read like train unless they have a reader of their own

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from seqvat.data.spans import OUTSIDE, Tags, from_spans, split_tag, to_spans
+from seqvat.data.spans import OUTSIDE, Tags, from_spans, to_spans
 
 Scheme = Literal["IOB2", "BIOES", "plain"]
 _PREFIXES = {"IOB2": "BI", "BIOES": "BIES"}
@@ -18,7 +18,8 @@ _PREFIXES = {"IOB2": "BI", "BIOES": "BIES"}
 class TagSet:
     """Every span type with every prefix of the scheme, seen or not; or plain tags such as parts of speech.
 
-    Outside this class, span tags are always IOB2.
+    Outside this class, span tags are always IOB2. A label stands several times if the types of a trained model have
+    been merged, since each of them keeps its tags.
     """
 
     labels: Sequence[str]
@@ -32,6 +33,10 @@ class TagSet:
     @property
     def has_spans(self) -> bool:
         return self.scheme != "plain"
+
+    @cached_property
+    def has_merged_types(self) -> bool:
+        return len(set(self.labels)) < len(self.labels)
 
     @cached_property
     def names(self) -> list[str]:
@@ -73,8 +78,8 @@ class TagSet:
 
     def legal_moves(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.bool_]]:
         """Return which transitions (L, L), first tags (L,) and last tags (L,) the scheme allows."""
-        parts = [(split_tag(name) if self.has_spans else None) or (OUTSIDE, "") for name in self.names]
-        prefix, label = np.array(parts).T
+        prefix = np.array([name[0] if self.has_spans else OUTSIDE for name in self.names])
+        label, _ = self.span_tables
         continues = np.isin(prefix, ["I", "E"])
         is_open = np.isin(prefix, ["B", "I"])
         may_close = ~is_open if self.scheme == "BIOES" else np.full(len(self), True)

@@ -1,7 +1,7 @@
 """What a model learns about its data before training. It never sees dev or test."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from typing import Any, Literal, TypeVar
@@ -52,7 +52,7 @@ class Vocabulary:
     def accumulate(self, key: str, found: Sequence[str]) -> list[str]:
         """Add the new entries of `found` to the list under `key`, and return it. Earlier entries keep their places."""
         if found:
-            self.memory[key] = list(dict.fromkeys([*self.memory.get(key, ()), *found]))
+            self.memory[key] = appended(self.memory.get(key, ()), found)
         entries: list[str] = self.memory.get(key, [])
         return entries
 
@@ -121,6 +121,12 @@ class VocabularySettings:
         kept = (word for word in written if self.keep_identifiers or not is_private(word))
         words = dict.fromkeys(fold(word) if any(map(str.isdecimal, word)) else word for word in kept)
         return [*words, *sorted(set("".join(written)).difference("".join(words)))]
+
+
+def appended(old: Sequence[str], new: Iterable[str]) -> list[str]:
+    """Return the old entries, each in its place, and then those new ones that they lack."""
+    known = set(old)
+    return [*old, *(entry for entry in dict.fromkeys(new) if entry not in known)]
 
 
 def is_private(word: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from seqvat.data.renaming import Renaming
 from seqvat.data.retokenizing import recut
 from seqvat.data.seen_texts import cautions, text_key
 from seqvat.data.sentence import Sentence, tags_of
@@ -161,7 +162,14 @@ def read_scored(predictor: BasePredictor, data: Data, reader: Node | None = None
         if is_in_memory(path):
             node = reader_for_memory(node)
         built = build_reader(node, predictor.tokenizer)
-        return path, read_labelled(built, path, has_spans=predictor.tagset.has_spans).sentences
+        labelled = read_labelled(built, path, has_spans=predictor.tagset.has_spans)
+    return path, labelled.renamed(_renaming_of(predictor)).sentences
+
+
+def _renaming_of(predictor: BasePredictor) -> Renaming:
+    """Return those renames of a model's run that cannot harm data which has the new names already."""
+    names, types = Renaming.of(predictor.description.config.get("rename") or ()).names, predictor.span_labels
+    return Renaming({old: new for old, new in names.items() if old not in types and new in types})
 
 
 def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -> Evaluation:

@@ -13,6 +13,7 @@ from typing import Any
 from seqvat.common.config import apply_overrides, evaluate_jsonnet
 from seqvat.common.errors import ConfigError, DataError, SeqvatError, flag_or_argument
 from seqvat.common.schema import Lazy, check, configurable_arguments, dump
+from seqvat.data.renaming import Renaming, types_named_by
 from seqvat.data.sentence import Location, Sentence, checked, labels_type
 from seqvat.data.spans import OUTSIDE, UNTYPED, from_layers, from_spans, name_scheme, split_tag, to_iob2, to_spans
 from seqvat.data.tagset import TagSet
@@ -48,10 +49,20 @@ class LabelledData:
     sentences: list[Sentence]
     scheme: str
     """The scheme that the file is written in, or "plain"."""
+    former_types: frozenset[str] = frozenset()
+    """If it has been renamed, the types that the file has."""
 
     @property
     def has_spans(self) -> bool:
         return self.scheme != "plain"
+
+    def renamed(self, renaming: Renaming) -> "LabelledData":
+        """Return the data with new names for its types."""
+        if not renaming:
+            return self
+        former_types = frozenset(types_named_by(self.sentences, has_spans=self.has_spans))
+        sentences = [renaming.record(sentence, has_spans=self.has_spans) for sentence in self.sentences]
+        return LabelledData(sentences, self.scheme, former_types)
 
 
 def read_labelled(reader: DatasetReader, path: str, *, has_spans: bool | None = None) -> LabelledData:

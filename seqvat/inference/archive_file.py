@@ -89,11 +89,6 @@ def only_an_export(folder: str | Path) -> SeqvatError:
     return SeqvatError(f"{folder} is an export (`python {script}`); this needs the model it was made from")
 
 
-def summary_with_other_lists(summary: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what still holds of a model's summary once its lists have changed. Its scores do not."""
-    return {"sizes": summary.get("sizes", {}), "extended": True}
-
-
 def stored_segmenter(config: Mapping[str, Any]) -> Lazy[Segmenter]:
     lazy: Lazy[Segmenter] = check(config.get("segmenter", {}), Lazy[Segmenter], "segmenter")
     return lazy

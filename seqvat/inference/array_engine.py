@@ -12,7 +12,7 @@ from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import WORDS_WHEN_TAGGING, Array, tagging_groups
 from seqvat.inference.chains import Chains, k_best
 from seqvat.inference.consistency import consistency_by_group
-from seqvat.inference.found_spans import probable_spans, spans_on_path
+from seqvat.inference.found_spans import probable_spans, spans_on_path, with_merged_probabilities
 from seqvat.inference.head_outputs import HeadOutput
 from seqvat.inference.pairs import Pairs, PairScorer
 from seqvat.inference.readings import Reading, readings_of
@@ -56,6 +56,8 @@ class ChainDecoder:
         else:
             path, conditionals = chains.best
             found = spans_on_path(path, chains.marginals, conditionals, lengths, tagset)
+            if tagset.has_merged_types:
+                found = with_merged_probabilities(found, chains.marginals, chains.next_tags, lengths, tagset)
         readings = readings_of(found, chains.marginals, lengths, tagset)
         if top_k:
             self._add_alternatives(readings, chains, top_k)

@@ -43,8 +43,15 @@ class Description:
     words: Sequence[str] = ()
     """The words that it has vectors for."""
     config: Mapping[str, Any] = field(default_factory=dict)
-    """The config of its run. An export has none, and no `split` either."""
+    """The config of its run. An export has none, and no `split` or `summary` either."""
     split: Split = field(default_factory=Split)
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    """What a model card tells of the run."""
+
+    @property
+    def summary_without_scores(self) -> dict[str, Any]:
+        """What still holds of the summary once the model gives other answers."""
+        return {"sizes": self.summary.get("sizes", {}), "extended": True}
 
     @property
     def rules(self) -> Lexicon:
@@ -76,7 +83,13 @@ class Description:
     def written_into(self, vocabulary: Vocabulary) -> Vocabulary:
         """Return a copy of a trained model's vocabulary, with the fields of this description that need no training."""
         memory = {**vocabulary.memory, HELD_OUT: self.held_out, PROFILE: self.profile}
-        return replace(vocabulary, lexicon=self.lexicon, memory=memory, is_archived=True)
+        if self.list_labels:
+            memory[MatchFeatures.LABELS_KEY] = list(self.list_labels)
+        for head in self.heads:
+            memory |= head.remembered()
+        return replace(
+            vocabulary, tags=self.tagset, lexicon=self.lexicon, glossary=self.glossary, memory=memory, is_archived=True
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Return the description's part of an export's `tagger.json`."""

@@ -4,6 +4,8 @@ A span's probability is the total of all sequences that hold exactly that span. 
 
     p(span) = p(its first tag) * Π p(next tag | tag before) * (1 - p(it goes on | its last tag))
 
+A type that was merged from several has the sum of their probabilities.
+
 Sentences lie end to end: W words in all, L tags, and N spans.
 """
 
@@ -17,6 +19,9 @@ from seqvat.inference.batches import Array
 
 NextTags = Callable[[Array, Array], Array]
 """From some words (n,) and the tags just before them (n,), the probability of each of their own tags (n, L)."""
+
+_NEGLIGIBLE = 1e-4
+"""The probability below which a span adds nothing to that of a merged type."""
 
 
 class FoundSpans(NamedTuple):
@@ -56,7 +61,41 @@ def spans_on_path(path: Array, marginals: Array, conditionals: Array, lengths: A
 def probable_spans(
     marginals: Array, next_tags: NextTags, lengths: Array, tagset: TagSet, threshold: float
 ) -> FoundSpans:
-    """Return the spans whose own probability reaches `threshold`, in order. Of two that overlap, the likelier stays.
+    """Return the spans whose own probability reaches `threshold`, in order. Of two that overlap, the likelier stays."""
+    if tagset.has_merged_types:
+        spans = _of_merged_types(marginals, next_tags, lengths, tagset)
+        spans = spans.select(spans.probabilities >= threshold)
+    else:
+        spans = _spans_from(threshold, marginals, next_tags, lengths, tagset)
+    return _without_overlaps(spans, len(marginals))
+
+
+def with_merged_probabilities(
+    spans: FoundSpans, marginals: Array, next_tags: NextTags, lengths: Array, tagset: TagSet
+) -> FoundSpans:
+    """Return the spans of a path, each with the probability of all the types that have its name."""
+    merged = _of_merged_types(marginals, next_tags, lengths, tagset)
+    totals = dict(zip(map(tuple, _keys(merged, tagset).tolist()), merged.probabilities.tolist(), strict=True))
+    probabilities = [totals.get(tuple(key), 0.0) for key in _keys(spans, tagset).tolist()]
+    return spans._replace(probabilities=np.maximum(spans.probabilities, probabilities))
+
+
+def _of_merged_types(marginals: Array, next_tags: NextTags, lengths: Array, tagset: TagSet) -> FoundSpans:
+    """Return every span that is not negligible, with one for all that have the same words and the same name."""
+    spans = _spans_from(_NEGLIGIBLE, marginals, next_tags, lengths, tagset)
+    distinct, place = np.unique(_keys(spans, tagset), axis=0, return_inverse=True)
+    firsts, afters, labels = distinct.T
+    return FoundSpans(firsts, afters, labels, np.bincount(place.ravel(), spans.probabilities, len(distinct)))
+
+
+def _keys(spans: FoundSpans, tagset: TagSet) -> Array:
+    """(N, 3) The ends of each span, and the first place of its name in the tag set's labels."""
+    first_places = np.array([tagset.labels.index(label) for label in tagset.labels])
+    return np.column_stack([spans.firsts, spans.afters, first_places[spans.labels]])
+
+
+def _spans_from(threshold: float, marginals: Array, next_tags: NextTags, lengths: Array, tagset: TagSet) -> FoundSpans:
+    """Return all the spans whose probability reaches `threshold`.
 
     No span is more probable than its beginning. So the search starts from each first tag that reaches the threshold,
     and adds a word at a time for as long as the beginning still does.
@@ -81,7 +120,7 @@ def probable_spans(
         kept, tags = np.nonzero(longer >= threshold)
         beginnings = beginnings.select(kept)
         beginnings = beginnings._replace(afters=beginnings.afters + 1, probabilities=longer[kept, tags])
-    return _without_overlaps(FoundSpans(*map(np.concatenate, zip(*candidates, strict=True))), len(marginals))
+    return FoundSpans(*map(np.concatenate, zip(*candidates, strict=True)))
 
 
 def _without_overlaps(spans: FoundSpans, num_words: int) -> FoundSpans:

@@ -45,6 +45,10 @@ class HeadOutput(ABC):
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "tags": asdict(self.tagset), "threshold": self.threshold}
 
+    def remembered(self) -> dict[str, list[str]]:
+        """Return the entries of a vocabulary's memory from which the head takes its names."""
+        return {f"labels of {self.name}": list(self.tagset.labels)}
+
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "HeadOutput":
         pairing = Pairing(**stored["pairing"]) if "pairing" in stored else None
@@ -133,6 +137,12 @@ class RelationOutput(HeadOutput):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"pairing": asdict(self.pairing)}
+
+    def remembered(self) -> dict[str, list[str]]:
+        return super().remembered() | {
+            f"signatures of {self.name}": list(map("\t".join, self.pairing.signatures)),
+            f"types of {self.name}": self.pairing.type_rows,
+        }
 
 
 def _candidates(layer: Reading) -> dict[Span, float]:

@@ -20,6 +20,7 @@ def with_more_lists(
     labels = [*model.list_labels, *model.tagset.labels]
     new = read_lexicon(paths, rule_paths, labels, encoding and checked_encoding(encoding))
     _refuse_unusable_entries(new, model)
+    model = replace(model, summary=model.summary_without_scores)
     if replaces:  # without its lists it may find less, so what it found in held-out text no longer holds
         return replace(model, lexicon=new, held_out=[])
     return replace(model, lexicon=within_limit(model.lexicon.extended_by(new)))

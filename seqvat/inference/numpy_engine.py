@@ -11,7 +11,7 @@ from seqvat.data.features import NgramFeatures
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.inference.archive_file import ArchiveFile, blaming, stored_segmenter, summary_with_other_lists
+from seqvat.inference.archive_file import ArchiveFile, blaming, stored_segmenter
 from seqvat.inference.array_engine import ArrayTagger, ChainDecoder
 from seqvat.inference.description import Description
 from seqvat.inference.head_outputs import HeadOutput, LabelOutput, LayerOutput, RelationOutput
@@ -45,6 +45,7 @@ class NumpyEngine:
                 example=file.meta.get("example", ""),
                 config=file.config,
                 split=file.split,
+                summary=file.meta.get("summary", {}),
             )
 
     @staticmethod
@@ -75,10 +76,8 @@ class NumpyEngine:
         self._tagger = replace(self._tagger, decoder=replace(self._tagger.decoder, kind=compiled.CompiledChains))
 
     def described_as(self, description: Description) -> "NumpyEngine":
-        """Return the same network with other lists or other figures of dev text."""
-        meta = self.file.meta
-        if description.lexicon is not self.description.lexicon:
-            meta = meta | {"summary": summary_with_other_lists(meta.get("summary", {}))}
+        """Return the same network with other lists, other names of types, or other figures of dev text."""
+        meta = self.file.meta | {"summary": description.summary}
         vocabulary = description.written_into(self.file.vocabulary)
         return NumpyEngine(replace(self.file, meta=meta, vocabulary=vocabulary), self.device)
 
@@ -137,7 +136,7 @@ def _head(
     labels, threshold = vocabulary.memory[f"labels of {name}"], settings["threshold"]
     if settings["type"] == "relations":
         signatures = [each.split("\t") for each in vocabulary.memory[f"signatures of {name}"]]
-        pairing = Pairing(signatures, settings["max_distance"])
+        pairing = Pairing(signatures, settings["max_distance"], vocabulary.memory.get(f"types of {name}", ()))
         words = Linear(weights["words.weight"], weights["words.bias"], is_rectified=True)
         return RelationOutput(name, TagSet(labels, "plain"), threshold, pairing), words, PairScorer(pairing, weights)
     if settings["type"] == "inner_spans":

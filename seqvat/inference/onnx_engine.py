@@ -56,11 +56,12 @@ class OnnxEngine:
         ).read
 
     def described_as(self, description: Description) -> "OnnxEngine":
-        """Return the same network with other lists or other figures of dev text."""
-        stored = deepcopy(self.stored) | description.to_json() | {"heads": self.stored.get("heads", [])}
+        """Return the same network with other lists, other names of types, or other figures of dev text."""
+        stored = deepcopy(self.stored) | description.to_json()
+        stored["heads"] = [old | new for old, new in zip(self.stored.get("heads", []), stored["heads"], strict=True)]
         for features in stored["features"]:
             if features["type"] == "MatchFeatures":
-                features["settings"]["lexicon"] = description.lexicon.to_json()
+                features["settings"] = MatchFeatures(description.lexicon, description.list_labels).to_json()
         return OnnxEngine(self.folder, stored, self.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:

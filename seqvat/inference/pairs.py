@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqvat.data.spans import Span
+from seqvat.data.vocabulary import appended
 from seqvat.inference.batches import Array
 
 NO_RELATION = ""
@@ -45,19 +46,25 @@ class Pairing:
 
     signatures: Sequence[Sequence[str]]
     max_distance: int
+    first_types: Sequence[str] = ()
+    """The start of `type_rows`, in a model whose types have been renamed. A merged type stands several times."""
 
     @cached_property
     def labels(self) -> list[str]:
         return [NO_RELATION, *dict.fromkeys(label for _, label, _ in self.signatures)]
 
     @cached_property
+    def type_rows(self) -> list[str]:
+        """The types, in the order in which the table of facts has rows for them."""
+        return appended(self.first_types, (name for head, _, tail in self.signatures for name in (head, tail)))
+
+    @cached_property
     def types(self) -> dict[str, int]:
-        names = dict.fromkeys(name for head, _, tail in self.signatures for name in (head, tail))
-        return {name: number for number, name in enumerate(names)}
+        return {name: number for number, name in enumerate(self.type_rows)}
 
     @property
     def num_facts(self) -> int:
-        return 2 * (len(_DISTANCES) + 1 + 3 * (_MANY + 1)) + 2 * len(self.types)
+        return 2 * (len(_DISTANCES) + 1 + 3 * (_MANY + 1)) + 2 * len(self.type_rows)
 
     def pairs(self, spans_by_sentence: Sequence[Sequence[Span]], lengths: Array) -> Pairs:
         """Return the pairs of spans that a relation could join, with their features.
@@ -86,7 +93,7 @@ class Pairing:
             *(np.maximum(starts[first] - _CONTEXT, openings[first]), starts[first]),
             *(ends[second], np.minimum(ends[second] + _CONTEXT, limits[second])),
         ]
-        so_far = np.eye(len(self.types), dtype=np.int64)[types].cumsum(0)  # (S, types)
+        so_far = np.eye(len(self.type_rows), dtype=np.int64)[types].cumsum(0)  # (S, types)
         between = [so_far[second - 1, types[end]] - so_far[first, types[end]] for end in (head, tail)]
         counts = [np.minimum(count, _MANY) for count in (second - first - 1, *between)]
         directed = [np.searchsorted(_DISTANCES, starts[second] - ends[first], side="right"), *counts]
@@ -98,7 +105,7 @@ class Pairing:
 
     @cached_property
     def _allowed(self) -> Array:
-        allowed = np.zeros((len(self.types), len(self.types), len(self.labels)), bool)
+        allowed = np.zeros((len(self.type_rows), len(self.type_rows), len(self.labels)), bool)
         allowed[..., 0] = True
         for head, label, tail in self.signatures:
             allowed[self.types[head], self.types[tail], self.labels.index(label)] = True

@@ -18,7 +18,14 @@ from seqvat.inference.description import Description
 from seqvat.inference.head_outputs import LabelOutput, LayerOutput, RelationOutput
 from seqvat.inference.long_texts import append_part, split_into_parts
 from seqvat.inference.profile import DriftMonitor
-from seqvat.inference.readings import Reading, by_pieces, join_readings, with_sure_spans, without_stray_marks
+from seqvat.inference.readings import (
+    Reading,
+    by_pieces,
+    join_readings,
+    with_equal_alternatives_joined,
+    with_sure_spans,
+    without_stray_marks,
+)
 
 T = TypeVar("T")
 
@@ -118,6 +125,8 @@ class BasePredictor:
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         """Return the best tags, span probabilities and `top_k` alternatives of sentences that are already split."""
         readings = self._engine(sentences, top_k)
+        if self.tagset.has_merged_types:
+            readings = list(map(with_equal_alternatives_joined, readings))
         if not self._labels_of_rules_alone:
             return readings
         return list(map(self._with_spans_of_rules_alone, readings, sentences))

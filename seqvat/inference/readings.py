@@ -82,6 +82,15 @@ def with_sure_spans(reading: Reading, spans: Sequence[Span]) -> Reading:
     return replace(reading, tags=tagged(reading.tags), spans=found, alternatives=alternatives)
 
 
+def with_equal_alternatives_joined(reading: Reading) -> Reading:
+    """Add up the alternatives that have the same tags, as those do that differ only in types that were merged."""
+    totals: dict[tuple[str, ...], float] = {}
+    for tags, probability in reading.alternatives:
+        totals[tuple(tags)] = totals.get(tuple(tags), 0.0) + probability
+    ranked = sorted(totals.items(), key=lambda entry: -entry[1])
+    return replace(reading, alternatives=[(list(tags), min(1.0, probability)) for tags, probability in ranked])
+
+
 def confidence_of(readings: Sequence[Reading]) -> float:
     """Return the geometric mean, over a record's sentences, of the probability of the best answer.
 

@@ -30,7 +30,7 @@ from seqvat.data.text import join_words
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter, summary_with_other_lists
+from seqvat.inference.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter
 from seqvat.inference.description import Description
 from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
@@ -77,19 +77,18 @@ class Archive:
             example=self.example,
             config=self.config,
             split=self.split,
+            summary=self.summary,
         )
 
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         return read_in_torch(self.tagger, sentences, top_k)
 
     def described_as(self, description: Description) -> "Archive":
-        """Return a copy of the network with other lists or other figures of dev text."""
-        summary = self.summary
-        if description.lexicon is not self.vocabulary.lexicon:
-            summary = summary_with_other_lists(summary)
+        """Return a copy of the network with other lists, other names of types, or other figures of dev text."""
         tagger = check(self.config["model"], Lazy[Tagger]).build(vocabulary=description.written_into(self.vocabulary))
         tagger.load_state_dict(self.tagger.state_dict())
-        return dataclasses.replace(self, tagger=tagger.to(self.tagger.temperature.device).eval(), summary=summary)
+        tagger.to(self.tagger.temperature.device).eval()
+        return dataclasses.replace(self, tagger=tagger, summary=description.summary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it with its weights on the CPU, since the process that loads it may have no GPU."""

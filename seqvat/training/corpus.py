@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -57,15 +57,20 @@ class Corpus:
     language: str = "en"
 
     @classmethod
-    def read(cls, experiment: Experiment, initial: Archive | None = None) -> "Corpus":
+    def read(
+        cls, experiment: Experiment, initial: Archive | None = None, initial_types: Collection[str] = ()
+    ) -> "Corpus":
         """Read all the data of an experiment.
 
         A model that training goes on from settles the tokenizer and language, and says which records it has seen.
+        `initial_types` are the names of its types before any renaming.
         """
         _warn_if_mixed_with_the_sample(experiment)
         records = _read_records(experiment, initial.tokenizer if initial else None)
         if experiment.tokenizer.revision == 1 and records.tokenizer.unspaced and not initial:
             records = _read_records(experiment, replace(records.tokenizer, unspaced=False))
+        if experiment.rename and (initial or not experiment.initial_model_path):
+            _refuse_unknown_renames(experiment, {*records.former_types, *initial_types})
         if not experiment.language:
             language = initial.config["language"] if initial else detect_language(records.gold or records.weak)
             experiment = experiment.in_language(language)
@@ -103,6 +108,8 @@ class _Records(NamedTuple):
     fold: list[Sentence]
     tokenizer: Tokenizer
     has_spans: bool
+    former_types: set[str]
+    """If the experiment renames types, those that the files have."""
 
 
 def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Records:
@@ -116,27 +123,42 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
         raise DataError(path, "nothing is labelled: every tag is O or unknown")
     tokenizer = tokenizer or _choose_tokenizer(experiment, records, has_spans=data.has_spans)
 
+    former_types = set(data.former_types)
+
     def in_words(records: list[Sentence]) -> list[Sentence]:
         return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
 
     def read_scored(path: str | None, given_reader: Any) -> list[Sentence]:
         reader = (given_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
-        found = read_labelled(reader, path, has_spans=data.has_spans).sentences if path else []
-        return in_words(experiment.with_its_targets(found, nested=True))  # scores count every span
+        if not path:
+            return []
+        scored = _as_the_model_takes_it(read_labelled(reader, path, has_spans=data.has_spans), experiment)
+        former_types.update(scored.former_types)
+        return in_words(scored.sentences)
 
     records, fold = in_words(records), in_words(fold)
     warn_if_split_otherwise(records, tokenizer)
     gold, weak = (records, []) if has_gold else ([], records)
     if has_gold and experiment.weak_data_path:
-        weak = in_words(read_weak(experiment, tokenizer, replace(data, sentences=gold)).sentences)
+        weak_data = read_weak(experiment, tokenizer, replace(data, sentences=gold))
+        former_types.update(weak_data.former_types)
+        weak = in_words(weak_data.sentences)
     dev = read_scored(experiment.validation_data_path, experiment.validation_dataset_reader)
     test = fold or read_scored(experiment.test_data_path, experiment.test_dataset_reader)
-    return _Records(gold, weak, dev, test, fold, tokenizer, data.has_spans)
+    return _Records(gold, weak, dev, test, fold, tokenizer, data.has_spans, former_types)
+
+
+def _refuse_unknown_renames(experiment: Experiment, types: set[str]) -> None:
+    """Raise an error if a type to be renamed is not among `types`, nor in the lists."""
+    if not types.issuperset(experiment.renaming.names):
+        types = types.union(experiment.read_lists_as_written(types).labels)
+    place = "the data or the initial model" if experiment.initial_model_path else "the data"
+    experiment.renaming.refuse_unknown(types, place)
 
 
 def _divide(records: _Records, experiment: Experiment, initial: Archive | None) -> Corpus:
     """Divide the records into training data, dev and test, so that no text that is scored also trains."""
-    gold, weak, dev, test, fold, tokenizer, has_spans = records
+    gold, weak, dev, test, fold, tokenizer, has_spans, _ = records
     held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
     dev = list(held_out.dropped_from(dev))
     earlier = _split_of(initial, gold) if initial else Split()
@@ -166,9 +188,14 @@ def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = Non
     reader = experiment.dataset_reader.build(tokenizer=tokenizer or experiment.tokenizer.before_data())
     if experiment.lexicon_path or experiment.rules_path:  # then Rasa's lists need no advice
         reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
-    data = read_labelled(reader, experiment.train_data_path)
+    data = _as_the_model_takes_it(read_labelled(reader, experiment.train_data_path), experiment)
+    return replace(data, sentences=list(filter(None, data.sentences)))
+
+
+def _as_the_model_takes_it(data: LabelledData, experiment: Experiment) -> LabelledData:
+    """Return the data with the model's targets and names of types. Inner spans stay, since scores count every span."""
     records = experiment.with_its_targets(data.sentences, nested=True)
-    return replace(data, sentences=list(filter(None, records)))
+    return replace(data, sentences=records).renamed(experiment.renaming)
 
 
 def add_noise(sentences: list[Sentence], rate: float, seed: str) -> list[Sentence]:

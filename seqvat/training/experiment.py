@@ -22,6 +22,7 @@ from seqvat.common.errors import ConfigError, flag_or_argument
 from seqvat.common.schema import Count, Lazy, PositiveInt, Probability, check, dump
 from seqvat.data.augmentations import Augmentation
 from seqvat.data.lexicon import Lexicon
+from seqvat.data.renaming import Renaming, as_pairs
 from seqvat.data.segmenters import Segmenter, Sentences, check_language
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
@@ -80,6 +81,7 @@ class Experiment:
 
     `weak_data_path` names labels that are partly wrong. With it, `train_data_path` may be left out.
     `lexicon_path` names lists whose matches are evidence, and `rules_path` lists whose matches always win.
+    `rename` lists new names for types, each as "OLD=NEW", in the data, the lists and the initial model.
     `language`, a code such as "de", chooses the sentence rules, and any pretrained model whose `model_name` is "auto".
     With null it is detected from the training text.
     With `keep_example`, the model keeps one sentence of the training data, which its served page offers to try.
@@ -92,6 +94,7 @@ class Experiment:
     weak_data_path: str | None = None
     lexicon_path: Sequence[str] | None = None
     rules_path: Sequence[str] | None = None
+    rename: Sequence[str] | None = None
     dataset_reader: Lazy[DatasetReader] = Lazy(Auto)
     validation_dataset_reader: Lazy[DatasetReader] | None = None
     test_dataset_reader: Lazy[DatasetReader] | None = None
@@ -118,6 +121,8 @@ class Experiment:
         config = with_lexicon_embedder(config)
         if isinstance(config.get("tokenizer"), str):
             config = config | {"tokenizer": {"type": config["tokenizer"]}}
+        if isinstance(config.get("rename"), str | Mapping):
+            config = config | {"rename": as_pairs(config["rename"])}
         if config.get("train_data_path") is None:
             config = config | {"train_data_path": ""}
         checked = check(config, cls)  # first, because a misspelt key is the better thing to hear of
@@ -126,6 +131,7 @@ class Experiment:
             raise ConfigError(f"is required. Name your labelled data with {advice}.", key="train_data_path")
         experiment: Experiment = checked.build()
         check_language(experiment.language)
+        Renaming.of(experiment.rename or ())
         language = experiment.language or experiment.segmenter.arguments.get("language")
         if language:
             experiment = experiment.in_language(language)
@@ -141,10 +147,18 @@ class Experiment:
         experiment: Experiment = check(with_language(self.to_config(), language), type(self)).build()
         return experiment
 
+    @property
+    def renaming(self) -> Renaming:
+        return Renaming.of(self.rename or ())
+
     def read_lists(self, types: Collection[str]) -> Lexicon:
+        """Read the lists and rules, with the new names of their types."""
+        return self.renaming.lexicon(self.read_lists_as_written(types))
+
+    def read_lists_as_written(self, types: Collection[str]) -> Lexicon:
         """Read the lists and rules, in the encoding of the labelled data if its reader names one."""
         encoding = self.dataset_reader.arguments.get("encoding")
-        return read_lexicon(self.lexicon_path or (), self.rules_path or (), types, encoding)
+        return read_lexicon(self.lexicon_path or (), self.rules_path or (), [*self.renaming.names, *types], encoding)
 
     def build_regularizers(
         self,

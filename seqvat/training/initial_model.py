@@ -1,7 +1,6 @@
 """Starting from a trained model, with more words and tags than it had."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -12,7 +11,7 @@ from seqvat.data.features import CharacterFeatures, ColumnFeatures, WordFeatures
 from seqvat.data.lexicon import MatchFeatures
 from seqvat.data.pieces import PieceBagFeatures, PieceFeatures
 from seqvat.data.tagset import TagSet
-from seqvat.data.vocabulary import Vocabulary
+from seqvat.data.vocabulary import Vocabulary, appended
 from seqvat.inference.archive_file import ArchiveFile
 from seqvat.models.archive import Archive
 from seqvat.models.tagger import Tagger
@@ -43,9 +42,9 @@ def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:
         raise ConfigError("one of the model and the data has span tags, and the other plain tags", key=_KEY)
     return replace(
         new,
-        tags=TagSet(_extend(old.tags.labels, new.tags.labels), old.tags.scheme),
-        words=_extend(old.words, new.words),
-        columns={name: _extend(old.columns.get(name, []), values) for name, values in new.columns.items()},
+        tags=TagSet(appended(old.tags.labels, new.tags.labels), old.tags.scheme),
+        words=appended(old.words, new.words),
+        columns={name: appended(old.columns.get(name, []), values) for name, values in new.columns.items()},
         memory=dict(old.memory),
         lexicon=old.lexicon,
         glossary=old.glossary | new.glossary,
@@ -116,7 +115,3 @@ def _fits(old: Tensor, new: Tensor, *, is_table: bool, more_tags: int) -> bool:
         return False
     growth = [after - before for before, after in zip(old.shape, new.shape, strict=True)]
     return growth[0] >= 0 and not any(growth[1:]) if is_table else set(growth) <= {0, more_tags}
-
-
-def _extend(old: Sequence[str], new: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys([*old, *new]))

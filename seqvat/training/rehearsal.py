@@ -26,7 +26,7 @@ _MADE_UP = 3_000
 def lacking_types(train: Sequence[Sentence], initial: Archive) -> list[str]:
     """Return the initial model's types that the new data lacks. Data with no spans at all lacks none."""
     given = types_in(train)
-    return [label for label in initial.vocabulary.tags.labels if given and label not in given]
+    return [label for label in dict.fromkeys(initial.vocabulary.tags.labels) if given and label not in given]
 
 
 def rehearsed(train: list[Sentence], initial: Archive, lacking: Sequence[str], seed: int) -> list[Sentence]:

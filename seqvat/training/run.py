@@ -22,6 +22,7 @@ from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.renamed_types import types_of, with_renamed_types
 from seqvat.inference.spacy_rules import with_cached_rules
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.tagger import Tagger
@@ -123,9 +124,12 @@ class Run:
         if not dry_run:
             world.from_writer(lambda: run_folder.refuse_if_taken(destination, recover=recover, force=force))
         initial = load_initial_model(self.experiment)
+        initial_types = types_of(initial.description) if initial else ()
         if initial:
             self._use_config(with_lists_of(initial.config, self.config))
-        corpus = Corpus.read(self.experiment, initial)
+        if initial and self.experiment.rename:
+            initial = initial.described_as(with_renamed_types(initial.description, self.experiment.renaming))
+        corpus = Corpus.read(self.experiment, initial, initial_types)
         self._use_config(with_language(self.config, corpus.language))
         experiment = self.experiment
         trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)

@@ -34,9 +34,9 @@ def read_weak(experiment: Experiment, tokenizer: Tokenizer | None, gold: Labelle
         return _tagged_by_lexicon(experiment, path, tokenizer, gold)
     weak = read_labelled(reader, path, has_spans=gold.has_spans if gold else None)
     if gold:
-        _compare_types(_types(weak), _types(gold), path)
+        _compare_types(list(map(experiment.renaming, _types(weak))), _types(gold), path)
     records = experiment.with_its_targets(weak.sentences)
-    return replace(weak, sentences=records)
+    return replace(weak, sentences=records).renamed(experiment.renaming)
 
 
 def apart_from(

@@ -43,7 +43,8 @@ class Relations(Head):
         signatures = vocabulary.accumulate(f"signatures of {name}", sorted(map("\t".join, seen)))
         if not signatures:
             raise NothingToLearn
-        self.pairing = Pairing([each.split("\t") for each in signatures], max_distance)
+        first_types = vocabulary.memory.get(f"types of {name}", ())
+        self.pairing = Pairing([each.split("\t") for each in signatures], max_distance, first_types)
         vocabulary.accumulate(f"labels of {name}", self.pairing.labels)
         super().__init__(name=name, vocabulary=vocabulary, labelled=(), threshold=threshold)
         self.words = nn.Linear(input_dim, word_size)

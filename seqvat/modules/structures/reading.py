@@ -7,7 +7,7 @@ from torch import Tensor
 
 from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import Array
-from seqvat.inference.found_spans import probable_spans, spans_on_path
+from seqvat.inference.found_spans import NextTags, probable_spans, spans_on_path, with_merged_probabilities
 from seqvat.inference.readings import Reading, readings_of
 from seqvat.modules.structures.distribution import TagDistribution
 from seqvat.modules.structures.linear_chain import LinearChain
@@ -41,15 +41,23 @@ def read_paths(distribution: TagDistribution, paths: Tensor, tagset: TagSet) -> 
     mask, parts = distribution.mask, (paths, distribution.marginals(), distribution.conditionals(paths))
     path, marginals, conditionals = (each[mask].cpu().numpy() for each in parts)
     lengths = mask.sum(1).cpu().numpy()
-    return readings_of(spans_on_path(path, marginals, conditionals, lengths, tagset), marginals, lengths, tagset)
+    found = spans_on_path(path, marginals, conditionals, lengths, tagset)
+    if tagset.has_merged_types and isinstance(distribution, LinearChain):
+        found = with_merged_probabilities(found, marginals, _next_tags_of(distribution), lengths, tagset)
+    return readings_of(found, marginals, lengths, tagset)
 
 
 def _read_probable_spans(chain: LinearChain, tagset: TagSet, threshold: float) -> list[Reading]:
     marginals, lengths = chain.marginals()[chain.mask].cpu().numpy(), chain.mask.sum(1).cpu().numpy()
+    found = probable_spans(marginals, _next_tags_of(chain), lengths, tagset, threshold)
+    return readings_of(found, marginals, lengths, tagset)
+
+
+def _next_tags_of(chain: LinearChain) -> NextTags:
     onwards, transitions = chain.onwards()[chain.mask].cpu(), chain.transitions.detach().cpu()
 
     def next_tags(words: Array, tags_before: Array) -> Array:
         weights = transitions[torch.from_numpy(tags_before)] + onwards[torch.from_numpy(words)]
         return weights.softmax(1).numpy()
 
-    return readings_of(probable_spans(marginals, next_tags, lengths, tagset, threshold), marginals, lengths, tagset)
+    return next_tags
