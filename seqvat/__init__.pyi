@@ -1,4 +1,5 @@
 # The exports, for a type checker and for `lazy_loader`. `as` marks a name as exported.
+from .api.comparing import compare as compare
 from .api.fitting import fit as fit
 from .api.predict_job import predict_files as predict_files
 from .api.predictor import Predictor as Predictor, load as load

@@ -311,3 +311,20 @@ def test_the_served_page_has_its_marks_and_relations_after_back(page, firms):
     expect(page.locator("#text")).to_have_value(NAMESAKES)
     expect(page.locator("#best mark")).to_have_count(6)
     assert_points_to_the_last_namesake(page, page.locator("#best"))
+
+
+def test_two_models_on_unlabelled_text(page, firms, write, tmp_path):
+    changed = firms.extended(rules=write("label,phrase\nORG,Ada\n<i>verb,walked\n", "rules.csv"))
+    texts = [TEXT, "Bo walked past Tolan.", "<script>alert(1)</script> Ada founded Tolan.", "Gus works for Tolan."]
+    found = seqvat.compare(firms, changed, texts, report=tmp_path / "page.html")
+    total = sum(change["count"] for part in ("spans", "relations") for change in found[part]["changes"])
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator("#count")).to_have_text(f"{total} of {total} examples")
+    expect(page.locator("#cases")).to_contain_text("<script>alert(1)</script> Ada")
+
+    page.locator(".confusions tr", has_text="<i>verb").click()
+    expect(page.locator("#count")).to_have_text(f"1 of {total} examples")
+    expect(page.locator("#cases header")).to_have_text("addedrecord 2")
+    old, new = page.locator("#cases dd").all()
+    expect(old.locator("mark")).to_have_count(0)
+    expect(new.locator("mark")).to_have_text("walked")

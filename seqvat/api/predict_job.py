@@ -1,6 +1,6 @@
 """`seqvat.predict_files`, which is also the work of the `predict` command."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +16,6 @@ from seqvat.formats.queries import between_pauses
 from seqvat.formats.texts_to_tag import BadRecords, InputFormat, InputRecord, OnError, TextsToTag
 from seqvat.inference.numpy_engine import NumpyEngine
 from seqvat.inference.predictor import windows
-
-_CHARACTERS_A_WORD = 6
 
 
 def predict_files(
@@ -69,7 +67,7 @@ def predict_files(
 
     with output(path, inputs=[source], keep_unfinished=True) as write, layout.writing(write) as add:
         for run in between_pauses(texts.read(source), source):
-            for tagged in map_in_workers(tag, windows(run, _rough_length), workers):
+            for tagged in map_in_workers(tag, windows(run, InputRecord.rough_length), workers):
                 add(tagged.output)
                 for error in tagged.errors:
                     bad_records.meet(error)
@@ -110,19 +108,6 @@ class _ChunkTagger:
                 break
             answers.append((record.place, answer))
         return _TaggedChunk(self.layout.lay_out(answers), errors)
-
-
-def _rough_length(record: InputRecord) -> int:
-    """Return about how many words a record has, without cutting it."""
-    if isinstance(record.query, DataError):
-        return 0
-    words = 0
-    for value in record.query.values():
-        if isinstance(value, str):
-            words += len(value) // _CHARACTERS_A_WORD
-        elif isinstance(value, Sized):
-            words += len(value)
-    return words
 
 
 def _lies_among(path: Path, source: str) -> bool:

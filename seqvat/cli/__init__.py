@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from seqvat.cli import (
+    compare,
     components,
     crossval,
     data,
@@ -66,6 +67,7 @@ def main() -> None:
 
 
 for _module in (
+    compare,
     components,
     crossval,
     data,

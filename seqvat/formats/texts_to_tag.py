@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -43,6 +43,7 @@ _READERS: dict[str, type[DatasetReader]] = {
     "document": Documents,
 }
 _ERRORS_SHOWN = 10
+_CHARACTERS_A_WORD = 6
 _OF_LINES = (None, TextReader, Markup, PairedTags, TaggedWords)  # what looks like a label in a line may be its text
 _LIST_OF_STRINGS = re.compile(r'\s*\[\s*"')  # with which a line of prose may start too
 
@@ -60,6 +61,18 @@ class InputRecord(NamedTuple):
         if isinstance(self.query, DataError) or self.query.get("id") is None:
             return self.place
         return self.query["id"]
+
+    def rough_length(self) -> int:
+        """Return about how many words the record has, without cutting it."""
+        if isinstance(self.query, DataError):
+            return 0
+        words = 0
+        for value in self.query.values():
+            if isinstance(value, str):
+                words += len(value) // _CHARACTERS_A_WORD
+            elif isinstance(value, Sized):
+                words += len(value)
+        return words
 
 
 class BadRecords:

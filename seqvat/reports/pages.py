@@ -87,7 +87,7 @@ def highlight(prediction: Prediction) -> str:
         for relation in prediction.get("relations", ())
     ]
     badges = [
-        _badge(name, answer["label"], answer["probability"]) for name, answer in prediction.get("labels", {}).items()
+        badge(name, answer["label"], answer["probability"]) for name, answer in prediction.get("labels", {}).items()
     ]
     return f'<div class="seqvat-text">{"".join(badges)}{marked(prediction["text"], marks, arrows)}</div>'
 
@@ -166,7 +166,8 @@ def _number_tag(number: int) -> str:
     return f'<span class="number" data-number="{number}"></span>'
 
 
-def _badge(name: str, label: str | None, probability: float) -> str:
+def badge(name: str, label: str | None, probability: float) -> str:
+    """Draw a sentence label, as HTML."""
     attributes = [
         'class="badge"',
         *_label_attributes(f"{name}: {label or '(none)'}", probability),

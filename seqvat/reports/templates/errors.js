@@ -45,7 +45,7 @@ function draw() {
     shown.append(each.element);
   }
   list.replaceChildren(shown);
-  count.textContent = `${withCommas(passed.length)} of ${withCommas(cases.length)} errors`;
+  count.textContent = `${withCommas(passed.length)} of ${withCommas(cases.length)} ${count.dataset.noun}`;
   more.hidden = passed.length <= limit;
 }
 
