@@ -14,6 +14,7 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
+from seqvat.data.sentence import labels_types
 from seqvat.data.vocabulary import HELD_OUT, PROFILE
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
@@ -21,6 +22,7 @@ from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
 from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.renamed_types import types_of, with_renamed_types
 from seqvat.inference.spacy_rules import with_cached_rules
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.tagger import Tagger
@@ -122,9 +124,12 @@ class Run:
         if not dry_run:
             world.from_writer(lambda: run_folder.refuse_if_taken(destination, recover=recover, force=force))
         initial = load_initial_model(self.experiment)
+        initial_types = types_of(initial.description) if initial else ()
         if initial:
             self._use_config(with_lists_of(initial.config, self.config))
-        corpus = Corpus.read(self.experiment, initial)
+        if initial and self.experiment.rename:
+            initial = initial.described_as(with_renamed_types(initial.description, self.experiment.renaming))
+        corpus = Corpus.read(self.experiment, initial, initial_types)
         self._use_config(with_language(self.config, corpus.language))
         experiment = self.experiment
         trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)
@@ -270,7 +275,8 @@ def build_trainer(
     with seeded(seed, world.device):
         tagger = _build_tagger(experiment, corpus, initial).to(world.device)
         average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
-        held_out = list(experiment.segmenter.build().cut(corpus.dev))
+        dev = experiment.segmenter.build().cut(corpus.dev)
+        held_out = [sentence for sentence in dev if labels_types(sentence, tagger.vocabulary.tags.labels)]
         regularizers = experiment.build_regularizers(
             tagger, average.tagger if average else None, corpus.train, held_out
         )

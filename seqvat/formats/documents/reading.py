@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from seqvat.common.errors import DataError, SeqvatError, needs_extra
 from seqvat.formats.documents.document import Document, Unread
 from seqvat.formats.documents.word import has_word_document, read_word
-from seqvat.formats.files import as_text, display_name, documents, read_bytes, suffix_of
+from seqvat.formats.files import MAX_TEXT_BYTES, as_text, display_name, documents, read_bytes, suffix_of
 from seqvat.formats.workbooks import OLD_OFFICE, ZIP
 
 _MAX_CHARACTERS = MAX_TEXT_BYTES  # as many as a plain file may have
