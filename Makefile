@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install docs
+.PHONY: demo test quick lint install docs
 
 demo: install  ## Train a model on the sample data, and tag a sentence.
 	$(BIN)/seqvat train training_configs/nlu_cook.jsonnet -s out --force > /dev/null
@@ -9,6 +9,9 @@ demo: install  ## Train a model on the sample data, and tag a sentence.
 
 test: install  ## Two one-thread workers are faster than one with two threads.
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+quick: install  ## The tests that are not marked slow.
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -77,3 +77,10 @@ def own_cache(tmp_path_factory):
 def relation_model(tmp_path_factory):
     """The run of a model of people, firms with catalogue ids, and the relations between them."""
     return workplaces.trained(tmp_path_factory.mktemp("workplaces"))
+
+
+def pytest_collection_modifyitems(items):
+    """Mark as slow every test that needs a trained model, beside those that say so themselves."""
+    for item in items:
+        if {"model", "plain_model", "relation_model", "transformer"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)

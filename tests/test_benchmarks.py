@@ -9,6 +9,8 @@ import pytest
 
 from tests.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 RUN_BY_OTHER_SCRIPTS = {"flair_peer", "timing"}
 SCRIPTS = sorted(path for path in ROOT.glob("benchmarks/*/*.py") if path.stem not in RUN_BY_OTHER_SCRIPTS)
 COMMANDS = [path for path in SCRIPTS if "__main__" in path.read_text(encoding="utf-8")]

@@ -16,6 +16,8 @@ import seqvat
 from seqvat import DatasetReader, Seq2SeqEncoder, TokenEmbedder, testing
 from tests.paths import CONFIGS, RAW, ROOT, TEST, TRAIN
 
+pytestmark = pytest.mark.slow
+
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md")), ROOT / "benchmarks/README.md"]
 
 

@@ -2,12 +2,16 @@ import csv
 import json
 from pathlib import Path
 
+import pytest
+
 from seqvat.data.spans import to_spans
 from seqvat.data.text import join_words
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.reading import read_labelled
 from tests.paths import TEST, TRAIN
 from tests.test_docs import blocks, follow
+
+pytestmark = pytest.mark.slow
 
 PAGE = "docs/guides/documents.md"
 

@@ -25,7 +25,7 @@ OFFLINE = "--disable-background-networking --disable-component-update --disable-
 TEXT = "Ada works for Quill Mills."
 NAMESAKES = "Ada works for Tolan.\n\nBo walked past Tolan.\n\nGus works for Tolan."
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium")]
 
 # What a reader sees of each document: the marks that have a colour, and the relations that take up room.
 SEEN = """() => Array.from(document.querySelectorAll("section:not([hidden])"), (section) => {

@@ -8,6 +8,8 @@ from seqvat.common.config import LIBRARY
 from tests.paths import TEST
 from tests.test_docs import blocks, follow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("page", "sample"), [("intents", "cooking_intents"), ("nested_spans", "cooking_nested")])
 def test_the_page_runs_and_its_record_is_read(page, sample, cli, tmp_path, monkeypatch):

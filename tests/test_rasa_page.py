@@ -2,12 +2,15 @@ import json
 import shlex
 import shutil
 
+import pytest
 from fastapi.testclient import TestClient
 
 import seqvat
 from seqvat.serving.server import create_app
 from tests.paths import ROOT
 from tests.test_docs import blocks, follow
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_rasa_project_becomes_a_served_model(cli, tmp_path, monkeypatch, caplog):

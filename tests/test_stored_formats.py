@@ -18,6 +18,8 @@ from seqvat.sweeps.runner import run_sweep
 from tests.inference.test_same_spans import assert_same
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_a_copy(tmp_path, monkeypatch):

@@ -15,6 +15,8 @@ from seqvat.testing import check_reader
 from tests.formats.test_cases import CASES, EXPECTED, parse
 from tests.inference.test_same_spans import assert_same
 
+pytestmark = pytest.mark.slow
+
 # The scripts without spaces have a test of their own.
 LIVE = [name for name, case in EXPECTED.items() if "train_on" in case and not name.startswith(("japanese", "thai"))]
 SHORT = {"trainer.max_steps": 150, "trainer.validation_interval": 75}

@@ -1,4 +1,4 @@
-"""Distil each teacher of sweeps/few_label_transformer.jsonnet. Prints CSV."""
+"""Distil each model of a finished sweep, such as few_label_fine_tuned, into a small one. Prints CSV, for typed text."""
 
 import argparse
 from pathlib import Path
@@ -10,7 +10,8 @@ from seqvat.common.config import DATA_PATH_KEYS
 from seqvat.common.model_paths import is_finished
 from seqvat.sweeps.results import SweepFolder
 
-from benchmarks.shared.corpora import CONFIGS, TASKS, recorded_test_f1
+from benchmarks.shared.corpora import CONFIGS, TASKS, f1_on_text, read
+from benchmarks.shared.typing_out import as_typed
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     folder = SweepFolder.open(arguments.sweep)
     print("task,teacher F1,student F1")
     for row in folder.sweep.rows():
-        if row.method != "few_label_transformer" or row.dataset not in arguments.tasks:
+        if row.dataset not in arguments.tasks:
             continue
         teacher = folder.path / folder.outcomes(row)[0].cell.folder
         student = arguments.students / teacher.name  # the name holds a hash of the teacher's config
@@ -31,7 +32,10 @@ def main() -> None:
             patch = {key: row.config.get(key) for key in DATA_PATH_KEYS}
             patch["regularizers.distillation.teacher_path"] = teacher
             seqvat.train(CONFIGS / "distill.jsonnet", student, overrides=patch, recover=True)
-        print(f"{row.dataset},{recorded_test_f1(teacher):.2f},{recorded_test_f1(student):.2f}", flush=True)
+        gold = as_typed(read(row.config["test_data_path"]))
+        texts = [record["text"] for record in gold]
+        scores = [f1_on_text(gold, seqvat.load(model).predict_batch(texts)) for model in (teacher, student)]
+        print(f"{row.dataset},{scores[0]:.2f},{scores[1]:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
   segmenter: 'sentences',
   model: {
     embedders: {
-      words: { type: 'pool_vectors', dim: 128 },  // the largest gain from raw text; training them further does harm
+      // The largest gain from raw text; training them further does harm.
+      words: { type: 'pool_vectors', dim: 128, neighbour_share: 0.5 },
       characters: { type: 'character_cnn', dim: 24, filters: [0, 16, 32], start_by_kind: true },
     },
     encoder: { type: 'lstm', hidden_size: 96, num_layers: 1, dropout: 0.3 },

@@ -3,7 +3,7 @@
   vocabulary: { max_raw_words: 80000, scheme: 'BIOES' },
   model+: {
     embedders+: {
-      words+: { dim: 192, max_words_counted: 10000000 },
+      words+: { dim: 192, max_words_counted: 10000000, neighbour_share: 0 },
       characters+: { filters: [0, 32, 48, 32] },
     },
     encoder+: { hidden_size: 160, dropout: 0.25 },

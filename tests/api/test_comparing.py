@@ -11,6 +11,8 @@ from seqvat.evaluation.disagreement import EXAMPLES_KEPT, Disagreement
 from tests import workplaces
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [record["text"] for record in workplaces.records(40, seed=5)]
 
 

@@ -16,6 +16,8 @@ from seqvat.formats.readers import DatasetReader
 from seqvat.testing import tiny_config
 from tests.paths import TEST, TRAIN
 
+pytestmark = pytest.mark.slow
+
 CONFIG = tiny_config({"trainer.max_steps": 4})
 SENTENCES = list(DatasetReader.by_name("auto")().read(str(TRAIN)))[:40]
 WORDS, TAGS = [list(each.words) for each in SENTENCES], [list(each.tags) for each in SENTENCES]

@@ -1,7 +1,10 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from tests.paths import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_example_notebook_runs_and_shows_progress_and_spans(tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from pyarrow import parquet
 
 import seqvat
 
+pytestmark = pytest.mark.slow
+
 RECORDS = [
     {"id": "=1+1", "text": "how do I boil eggs"},
     {"id": "-5", "text": "how do I fry rice"},

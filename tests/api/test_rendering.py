@@ -4,6 +4,8 @@ import pytest
 
 import seqvat
 
+pytestmark = pytest.mark.slow
+
 
 def span(label, text, start):
     return {"label": label, "text": text, "start": start, "end": start + len(text), "probability": 0.5}

@@ -15,6 +15,8 @@ from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import assert_same
 from tests.paths import FIXTURES, TEST
 
+pytestmark = pytest.mark.slow
+
 TEXT = "how long do I boil two eggs"
 
 

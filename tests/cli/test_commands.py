@@ -9,6 +9,8 @@ from pytest import approx
 from seqvat.testing import tiny_config
 from tests.paths import CONFIGS, DEV, TEST, TRAIN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def config(write):

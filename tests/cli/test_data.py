@@ -9,6 +9,8 @@ from hypothesis import given, settings, strategies as st
 from seqvat.cli import main
 from seqvat.data.spans import to_iob2
 
+pytestmark = pytest.mark.slow
+
 WORD = st.sampled_from(
     ["a", "The", "#", '"', ",", ";", "1", "2", "é", "😀", "1\u00a01/2", "O", "B-x", "[", "{", "a b", "word"]
 )

@@ -12,6 +12,8 @@ from seqvat.models import export
 from seqvat.modules.decoders.crf import Crf
 from tests.paths import FIXTURES, RAW, TEST
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def exported(model, tmp_path_factory):

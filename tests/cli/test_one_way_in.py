@@ -15,6 +15,8 @@ from seqvat.testing import check_reader
 from tests.cli.test_predict import save_table
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 CASES = FIXTURES / "cases"
 TEXTS = ["boil two eggs now", "fry the rice"]
 

@@ -16,6 +16,8 @@ from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.output import output
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 WRITE = "import sys, pathlib; from seqvat.cli.output import output\nwith output(pathlib.Path(sys.argv[1])) as write:"
 
 

@@ -16,6 +16,8 @@ import seqvat
 from seqvat.api.prediction_formats import output_format_of
 from seqvat.reports.pages import highlight
 
+pytestmark = pytest.mark.slow
+
 ROWS = [("007", 'how do I boil eggs, "fast"\nplease'), ("b", ""), ("c", "🍳 how do I fry rice")]
 BAD_LINES = b'{"text": "boil eggs"}\n{"text": null}\n{"tex\n\0\n{"text": "fry rice"}\n'
 

@@ -21,6 +21,8 @@ from seqvat.testing import tiny_config
 from tests import workplaces
 from tests.paths import FIXTURES, TEST
 
+pytestmark = pytest.mark.slow
+
 RELATION_MODEL = FIXTURES / "format_3/folders/relations.tar.gz"
 WITH_INTERVAL = r"(\d\.\d{4}) \(95% interval (\d\.\d{3}) to (\d\.\d{3})\)"
 

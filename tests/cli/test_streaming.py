@@ -11,6 +11,8 @@ from seqvat.api import workers
 from seqvat.common.errors import SeqvatError
 from tests.inference.test_same_spans import TEXTS, assert_same
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_pipe_gets_each_answer_before_it_sends_more(model):
     command = [sys.executable, "-m", "seqvat", "predict", model, "-"]

@@ -10,6 +10,8 @@ from seqvat import Regularizer, Seq2SeqEncoder, SeqvatError, testing
 from seqvat.common.plugins import import_plugins
 from tests.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = ROOT / "examples/plugin"
 ENCODER = """
 from seqvat.modules.encoders.pass_through import PassThrough, Seq2SeqEncoder

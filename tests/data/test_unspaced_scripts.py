@@ -9,6 +9,8 @@ from seqvat.models.export import export_onnx
 from seqvat.testing import tiny_config
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 CASES = FIXTURES / "cases"
 
 

@@ -17,6 +17,8 @@ from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config
 from tests.paths import RAW
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [*RAW.read_text().splitlines()[:60], "", "eggs", " 🍳  Don't boil (two) eggs!", "boil two eggs and " * 60]
 WITHOUT_TORCH = """
 import runpy, sys

@@ -10,6 +10,8 @@ from seqvat.common.errors import on_command_line
 from seqvat.testing import tiny_config
 from tests.paths import TRAIN
 
+pytestmark = pytest.mark.slow
+
 
 def repack(model, path, change):
     with tarfile.open(model / "model.tar.gz") as tar:

@@ -19,6 +19,8 @@ from seqvat.training.experiment import Experiment
 from tests.paths import TEST, TRAIN
 from tests.test_docs import follow
 
+pytestmark = pytest.mark.slow
+
 CODES = [f"w{number}" for number in random.Random(0).sample(range(1000, 9999), 400)]
 LISTED, UNLISTED = CODES[:200], CODES[200:]
 

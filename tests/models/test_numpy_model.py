@@ -23,6 +23,8 @@ from seqvat.models.archive import Archive
 from seqvat.testing import tiny_config
 from tests.inference.test_same_spans import TEXTS, assert_same
 
+pytestmark = pytest.mark.slow
+
 NOT_ON_A_WORKER = (
     "torch spacy sklearn transformers datasets _jsonnet click matplotlib jinja2 seqeval yaml openpyxl".split()
 )

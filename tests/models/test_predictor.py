@@ -15,6 +15,8 @@ from seqvat.inference.predictor import BasePredictor
 from tests.inference.test_same_spans import assert_same
 from tests.paths import RAW
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def predictor(model):

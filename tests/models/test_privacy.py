@@ -10,6 +10,8 @@ import seqvat
 from seqvat.serving.server import create_app
 from seqvat.testing import tiny_config
 
+pytestmark = pytest.mark.slow
+
 SECRET = "zebulon quartz paid invoice 4929173355 yesterday"
 CARD = "4929173355"
 

@@ -19,6 +19,8 @@ from seqvat.serving.server import create_app
 from tests import workplaces
 from tests.test_docs import follow
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Ada works for Quill Mills, but Bo walked past it.\n\nGus reports to Eka.\n\nTolan hired Dov."
 RELATIONS = [("Ada", "works_for", "Quill Mills"), ("Eka", "manages", "Gus"), ("Dov", "works_for", "Tolan")]
 

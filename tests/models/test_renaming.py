@@ -16,6 +16,8 @@ from seqvat.testing import tiny_config
 from tests import workplaces
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 ENGINES = ["numpy", "torch", "onnx"]
 TEXTS = [record["text"] for record in workplaces.records(12, seed=5)] + ["Quill works for Hana Tools."]
 SWAP = {"PER": "ORG", "ORG": "PER"}

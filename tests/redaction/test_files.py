@@ -20,6 +20,8 @@ from tests.paths import FIXTURES
 from tests.redaction.stand_in_models import news_model
 from tests.test_docs import follow
 
+pytestmark = pytest.mark.slow
+
 TEXT, MASKED = "Ada works for Quill Mills.", "[PER] works for [ORG]."
 PNG = b"\x89PNG\r\n\x1a\n"
 CASES = FIXTURES / "redaction"

@@ -25,6 +25,8 @@ from seqvat import redact_files
 from tests.documents_on_disk import docx, drawn_pdf, paragraph, run, typed
 from tests.redaction.stand_in_models import news_model
 
+pytestmark = pytest.mark.slow
+
 PNG = b"\x89PNG\r\n\x1a\n"
 SPELLINGS = {
     "plain": lambda name: name,

@@ -16,6 +16,8 @@ from seqvat.testing import SENTENCES, check_decoder, check_regularizer, tiny_con
 from tests import enumeration
 from tests.regularizers.checks import SHORT, assert_same_loss_and_gradients
 
+pytestmark = pytest.mark.slow
+
 TERMS = {name: name for name in ("span_count", "type_order", "type_pairs", "type_rarity", "type_repeats")}
 
 

@@ -7,6 +7,8 @@ from seqvat.regularizers.virtual_adversarial import SeqVat
 from seqvat.testing import check_reader, tiny_config
 from tests.paths import DEV, RAW
 
+pytestmark = pytest.mark.slow
+
 RADII = {"word_radius": 4, "character_radius": 2}
 
 

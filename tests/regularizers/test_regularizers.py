@@ -16,6 +16,8 @@ from seqvat.training.objective import Objective, Share
 from tests import enumeration
 from tests.regularizers.checks import SHORT, assert_same_loss_and_gradients
 
+pytestmark = pytest.mark.slow
+
 RAW = [Sentence(["boil", "it"])]
 DECODERS = ["crf", "softmax", {"type": "energy", "terms": {"chain": "linear_chain"}}]
 FOR_ANY_DECODER = [name for name in Regularizer.list_available() if name != "energy_teacher"]

@@ -25,6 +25,8 @@ from seqvat.training.tuning import calibrate
 from tests.paths import RAW, TEST, TRAIN
 from tests.test_docs import follow
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"trainer": {"max_steps": 120, "patience": None, "optimizer": {"lr": 0.03}}, "model.encoder.num_layers": 1}
 
 

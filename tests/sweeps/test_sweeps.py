@@ -20,6 +20,8 @@ from seqvat.sweeps.summary import summarise
 from seqvat.testing import tiny_config
 from tests.paths import CONFIGS, TEST
 
+pytestmark = pytest.mark.slow
+
 NASTY = "=a|b_<script>&$x$"
 BASE = tiny_config({"test_data_path": str(TEST)})
 

@@ -15,6 +15,8 @@ from seqvat.teaching.chat_connection import is_this_machine
 from tests.chat_server import StandIn, asked_in, completion
 from tests.paths import FIXTURES, TRAIN
 
+pytestmark = pytest.mark.slow
+
 PAIR = ["boil two eggs", "fry some kale"]
 
 

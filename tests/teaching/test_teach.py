@@ -18,6 +18,8 @@ from tests.chat_server import asked_in
 from tests.paths import DEV
 from tests.test_docs import blocks, follow
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def teach(server, known, types, tmp_path):

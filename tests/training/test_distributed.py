@@ -14,6 +14,8 @@ from seqvat.testing import tiny_config
 from tests import requests_to_an_assistant
 from tests.paths import DEV, RAW, TEST
 
+pytestmark = pytest.mark.slow
+
 # With no noise and plain SGD, the weights after a step are the start minus the gradient.
 # 17 sentences in batches of 8 leave one rank with none.
 NOISELESS = {

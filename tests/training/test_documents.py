@@ -21,6 +21,8 @@ from seqvat.training.experiment import Experiment
 from seqvat.training.run import build_trainer
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 
 def letter(number):
     text = f"Boil eggs {number} times\n\nServe on plate {number}\n\nEnjoy meal {number}"

@@ -10,6 +10,8 @@ from seqvat.training.corpus import Corpus
 from seqvat.training.dev_split import HeldOutText, assign_folds
 from seqvat.training.experiment import Experiment
 
+pytestmark = pytest.mark.slow
+
 
 def texts(sentences):
     return {" ".join(sentence.words).lower() for sentence in sentences}

@@ -24,6 +24,8 @@ from seqvat.training.experiment import assemble_config
 from tests.models.test_archive import repack
 from tests.paths import CONFIGS, DEV, FIXTURES, TEST, TRAIN
 
+pytestmark = pytest.mark.slow
+
 SENTENCES = check_reader("auto", TRAIN)
 
 

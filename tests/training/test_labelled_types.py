@@ -23,6 +23,8 @@ from seqvat.training.tuning import calibrate
 from tests.enumeration import log_probs
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 RECORD = {"id": 7, "text": "Ada left Oslo." + " She came back." * 60, "spans": [[0, 3, "PER"]], "types": ["PER", "ORG"]}
 
 

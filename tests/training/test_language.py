@@ -7,6 +7,8 @@ from seqvat import ConfigError
 from seqvat.testing import tiny_config
 from seqvat.training.experiment import Experiment, assemble_config
 
+pytestmark = pytest.mark.slow
+
 PORTUGUESE = [
     ("A reunião com a Sra. Almeida foi adiada para a próxima semana.", "Almeida"),
     ("Ontem o Sr. Pereira não conseguiu chegar a tempo ao trabalho.", "Pereira"),

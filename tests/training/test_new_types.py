@@ -1,10 +1,14 @@
 """Types that the labelled file lacks: those of the model that training goes on from, and those of a list."""
 
+import pytest
+
 import seqvat
 from seqvat.testing import tiny_config
 from seqvat.training.corpus import Corpus
 from seqvat.training.experiment import Experiment, assemble_config
 from tests.paths import FIXTURES
+
+pytestmark = pytest.mark.slow
 
 CASES = FIXTURES / "cases"
 

@@ -18,6 +18,8 @@ from seqvat import Callback, SeqvatError
 from seqvat.testing import tiny_config
 from tests.paths import TRAIN
 
+pytestmark = pytest.mark.slow
+
 STATEFUL = {
     "model.decoder": {"type": "energy", "terms": {"chain": "skip_chain"}, "network_steps": 2},
     "model.decoder.game_weight": 1,

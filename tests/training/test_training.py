@@ -23,6 +23,8 @@ from seqvat.training.streams import DataLoader
 from seqvat.training.tuning import calibrate
 from tests.paths import CONFIGS, TEST, TRAIN
 
+pytestmark = pytest.mark.slow
+
 
 def history(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]

@@ -21,6 +21,8 @@ from tests import enumeration
 from tests.paths import DEV, RAW, TRAIN
 from tests.test_docs import follow
 
+pytestmark = pytest.mark.slow
+
 WEAK = [Sentence(["boil", "two", "eggs"], ["O", "B-food", None]), Sentence(["two", "eggs"], ["B-food", "I-food"])]
 FOODS, OTHERS = [f"food{letter}" for letter in "abcdefghij"], "the now it again well".split()
 ALONE = {"train_data_path": None, "validation_data_path": None, "unlabeled_data_path": None}

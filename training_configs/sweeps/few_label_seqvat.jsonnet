@@ -1,19 +1,17 @@
-// Does SeqVAT add to the few-label recipe? On the tuning split, whose "test" is more of the training set.
+// What do SeqVAT and the energy add to the few-label recipe? On the tuning split, whose "test" is more of the training set.
 local tasks = import 'tasks.libsonnet';
 
-local without = { 'regularizers.seqvat': null };
-local no_raw_text = { unlabeled_data_path: null };
-
 {
-  title: 'SeqVAT in few_label.jsonnet',
+  title: 'The parts of few_label.jsonnet',
   config: import '../few_label.jsonnet',
   datasets: { [task]: tasks.paths(task, 'tuning') for task in ['snips', 'massive', 'restaurant'] },
   methods: [
-    { name: 'without', patch: without },
-    { name: 'with SeqVAT' },
-    { name: 'with SeqVAT in every step', patch: { 'regularizers.seqvat': { every: 1, weight: 1 } } },
-    { name: 'no raw text, without', patch: no_raw_text + without },
-    { name: 'no raw text, with SeqVAT', patch: no_raw_text },
+    { name: 'few_label' },
+    { name: 'without SeqVAT', patch: { 'regularizers.seqvat': null } },
+    { name: 'without the energy', patch: { 'regularizers.mean_teacher.energy': null } },
+    // A chain can state the two terms that are left.
+    { name: 'only biases', patch: { 'regularizers.mean_teacher.energy.terms': { repeats: null, order: null, pairs: null } } },
+    { name: 'without neighbours', patch: { 'model.embedders.words.neighbour_share': 0 } },
   ],
   seeds: [0, 1],
 }

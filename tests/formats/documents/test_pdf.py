@@ -6,6 +6,8 @@ from seqvat import DataError
 from seqvat.formats.documents import painted_pdf, read_document
 from tests.documents_on_disk import drawn_pdf, pdf, picture, stream, typed
 
+pytestmark = pytest.mark.slow
+
 SHOWN = "Mira Tolan signed the lease in Ashby on Monday."
 SECRET = typed("Odo Brant", y=500)
 BOX = "38 496 60 14 re f "

@@ -10,6 +10,8 @@ from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.reading import read_labelled, read_raw
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 FORMATS = sorted((FIXTURES / "formats").iterdir())
 EXPECTED = [("Zoë Ng flew to Oslo .".split(), "B-per I-per O O B-loc O".split()), (["It", "rained"], ["O", "O"])]
 

@@ -15,6 +15,8 @@ from seqvat.data.spans import Span, from_spans
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.formats.reading import read_labelled, read_raw
 
+pytestmark = pytest.mark.slow
+
 
 def reader(**options):
     return check(options, DatasetReader).build(tokenizer=Tokenizer("whitespace"))

@@ -11,6 +11,8 @@ from seqvat.training.objective import Objective
 from seqvat.training.settings import TrainerSettings
 from seqvat.training.step import Players
 
+pytestmark = pytest.mark.slow
+
 
 def energy(**options):
     return {

@@ -15,6 +15,8 @@ from seqvat.modules.embedders.pool_vectors import PoolVectors
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from tests.paths import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("embedder", ["word", "character_cnn", "character_lstm", {"type": "pool_vectors", "dim": 8}])
 def test_contract(embedder):
@@ -62,6 +64,21 @@ def test_pool_vectors_put_words_of_like_contexts_together():
     embedder.initialize([], pool)
     oslo, rome, rice = (embedder.weight[embedder.features.index[word]] for word in ("oslo", "rome", "rice"))
     assert cosine_similarity(oslo, rome, 0) > 0.9 > 0.6 > cosine_similarity(oslo, rice, 0)
+
+
+def test_a_share_of_the_hidden_words_are_read_as_their_nearest_neighbours():
+    vocabulary = VocabularySettings().collect(SENTENCES, Counter(), has_spans=True)
+    embedder = PoolVectors(vocabulary=vocabulary, dim=8, neighbour_share=0.25)
+    table, word = embedder.weight, 3
+    others = (other for other in range(1, len(table)) if other != word)
+    nearest = sorted(others, key=lambda other: -cosine_similarity(table[word], table[other], 0))[:5]
+
+    hidden = torch.arange(4000) % 2 == 0
+    vectors = embedder.lookup({"ids": torch.full((4000,), word)}, hidden)
+    assert (vectors[~hidden] == table[word]).all()
+    is_unknown = (vectors == embedder.unknown).all(1)
+    assert is_unknown[hidden].float().mean() == pytest.approx(0.75, abs=0.04)
+    assert set(torch.cdist(vectors[hidden & ~is_unknown], table).argmin(1).tolist()) == set(nearest)
 
 
 @pytest.mark.parametrize("header", ["", "4 2\n"])

@@ -15,6 +15,8 @@ from seqvat.modules.embedders import input_tables
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from tests.transformers_on_disk import save_tiny_transformer
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = ["\u200b", "[SEP]", "</s>", "🍳", "a b", "", "x" * 500, "\ud83c", "eggs"]
 PIECES = ["[UNK]", "яйца", "соль", "tree", "zebra", "eggs", "two"]
 

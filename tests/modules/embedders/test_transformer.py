@@ -14,6 +14,8 @@ from seqvat.training.optimizers import MovingAverage
 from tests.paths import RAW
 from tests.transformers_on_disk import save_tiny_transformer
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = ["\u200b", "\u00a0", "[SEP]", "<pad>", "</s>", "🍳", "a b", "", "x" * 500, "\ud83c", "eggs"]
 
 

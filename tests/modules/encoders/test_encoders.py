@@ -5,6 +5,8 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from seqvat import Seq2SeqEncoder, testing
 from seqvat.modules.encoders.recurrent import Gru, Lstm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", Seq2SeqEncoder.list_available())
 def test_contract(name):

@@ -20,6 +20,8 @@ from seqvat.training.experiment import Experiment
 from seqvat.training.tuning import calibrate
 from tests.requests_to_an_assistant import HEADS, config, records, write_records
 
+pytestmark = pytest.mark.slow
+
 PRESS = "locate Lima University Press please"
 BANK = Sentence(
     ["Bank", "of", "Lima"], ["B-org", "I-org", "I-org"], labels={"intent": "find"}, inner_tags=[["O", "O", "B-city"]]

@@ -12,6 +12,8 @@ from seqvat.modules.structures import Independent, LinearChain, bucketed_kl
 from seqvat.modules.structures.reading import read_distribution
 from tests import enumeration, recursions
 
+pytestmark = pytest.mark.slow
+
 TAGSETS = [
     TagSet(["x"], "IOB2"),
     TagSet(["x", "y"], "IOB2"),
