@@ -173,7 +173,7 @@ def shards(path: str | Path) -> list[str]:
 
 
 def documents(path: str | Path) -> list[tuple[str, str]]:
-    """Return the id and path of a file, of each that a glob matches, or of each at any depth of a folder.
+    """List the files that `path` stands for, which is a file, a glob or a folder, as an id and a path each.
 
     An id is the path below the folder, or below the part of the glob that is fixed. They come in order of id.
     """

@@ -167,7 +167,7 @@ class _Deviation(NamedTuple):
 def k_best(prefixes: Array, pointers: Array, transitions: Array, k: int) -> list[tuple[list[int], float]]:
     """Return up to k paths with their scores, best first.
 
-    `prefixes` and `pointers` (T, L) are from `Chains.best_prefixes`. Each costs O(T L): every further path keeps the
+    `prefixes` and `pointers` (T, L) are from `Chains.best_prefixes`. A path costs O(T L): every further path keeps the
     end of an earlier one, deviates from it at one position, and takes the best prefix before that.
     """
     last, tag = len(prefixes) - 1, int(prefixes[-1].argmax())

@@ -74,14 +74,14 @@ def _lstm_step(
             inputs, state = projected[rows[word], 4 * size * way :], states[word, size * way :]
             for j in range(4 * size):
                 odds[j] = _ONE + _exp(odds[j] + inputs[j])
-            enter, keep, fresh, show = odds[:size], odds[size:], odds[2 * size :], odds[3 * size :]
+            input_gate, forget_gate, content, output_gate = odds[:size], odds[size:], odds[2 * size :], odds[3 * size :]
             memory, out = cell[way, number], hidden[way, number]
             for j in range(size):
-                both = fresh[j] * enter[j]
-                memory[j] = (memory[j] * both + (_TWO - fresh[j]) * keep[j]) / (keep[j] * both)
+                both = content[j] * input_gate[j]
+                memory[j] = (memory[j] * both + (_TWO - content[j]) * forget_gate[j]) / (forget_gate[j] * both)
             for j in range(size):
                 shrunk = _exp(-_TWO * memory[j])
-                out[j] = (_ONE - shrunk) / ((_ONE + shrunk) * show[j])
+                out[j] = (_ONE - shrunk) / ((_ONE + shrunk) * output_gate[j])
             for j in range(size):
                 state[j] = out[j]
 

@@ -132,7 +132,11 @@ class _Layer:
         return inputs @ self._inputs[first_column : first_column + inputs.shape[1]]
 
     def run(self, projected: Array, rows: Array, packing: Packing, kernels: Any) -> Array:
-        """(W, 2H) The states. `rows` (W,) is each word's row of `projected`."""
+        """(W, 2H) Run the layer both ways over W words, and return their states.
+
+        `rows` (W,) is each word's row of `projected`. The gates' weights are stored negated, so σ = 1 / (1 + exp(z)).
+        Those of the new content are doubled too, since tanh(x) = 2σ(2x) - 1.
+        """
         if kernels:
             return kernels.lstm(self._recurrent, projected, rows, packing)
         parts = projected.reshape(-1, self.size)  # eight a word: the four gates of one direction, then of the other
@@ -146,9 +150,9 @@ class _Layer:
                 gates += parts.take(places[..., step], axis=0)
                 np.exp(gates, out=gates)
                 gates += 1  # 1 / σ, so a gate divides
-                enter, keep, fresh, show = gates
-                cell = cell[:, :count] / keep + (2 / fresh - 1) / enter
-                hidden = np.divide(np.tanh(cell), show, out=states[:, step])
+                input_gate, forget_gate, content, output_gate = gates
+                cell = cell[:, :count] / forget_gate + (2 / content - 1) / input_gate
+                hidden = np.divide(np.tanh(cell), output_gate, out=states[:, step])
         return np.hstack([packing.unpack(states[direction], direction) for direction in (0, 1)])
 
 

@@ -26,8 +26,12 @@ class Auto(FileReader):
     ) -> None:
         super().__init__(**options)
         self.where = where
-        self.format_options = {**(format_options or {}), **({"where": where} if where else {})}
         self.options = options
+        """The options that every reader has, such as `encoding`. The chosen reader gets them."""
+        self.format_options = dict(format_options or {})
+        """Those that only some readers have, such as the filter on records."""
+        if where:
+            self.format_options["where"] = where
 
     @classmethod
     def gather_options(cls, given: dict[str, Any]) -> dict[str, Any]:

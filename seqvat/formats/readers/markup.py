@@ -100,7 +100,7 @@ class Synonym(NamedTuple):
 def with_synonyms(sentences: Sequence[Sentence], listed: Iterable[Synonym], findings: Findings) -> Sequence[Sentence]:
     """Give every sentence one table of the `listed` synonyms and of the values that any entity has.
 
-    As in Rasa, the last of two values wins, and a value in any other case stands for itself.
+    As in Rasa, the last of two values wins, and a value is its own synonym, in capitals or small letters.
     """
     marked = (
         Synonym((sentence.source.text or "")[entity.span.start : entity.span.end], entity.value, sentence.location)

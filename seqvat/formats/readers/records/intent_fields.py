@@ -72,7 +72,10 @@ def with_labels(
 
 
 def label_name(value: Any) -> str | None:
-    """Return the name in a value: empty for no label, and None for no name at all. Several become `a+b`, as in Rasa."""
+    """Return the label that a field holds, as a string. Several become `a+b`, as in Rasa.
+
+    An empty field gives an empty string. A value of a shape that cannot hold a label gives None.
+    """
     match value:
         case None:
             return ""
@@ -80,6 +83,8 @@ def label_name(value: Any) -> str | None:
             return str(value).strip()
         case [*several] if all(type(each) in (str, int) for each in several):
             return "+".join(sorted({str(each).strip() for each in several} - {""}))
+        case {"label": int(number), **rest} if not rest:
+            return str(number)
         case dict() if all(isinstance(score, int | float) for score in value.values()):  # spaCy's `cats`
             return label_name([name for name, score in value.items() if score > 0.5])
         case {"label": inner} | {"name": inner} | {"choices": inner}:  # seqvat's, Rasa's and Label Studio's
