@@ -134,8 +134,8 @@ class _Layer:
     def run(self, projected: Array, rows: Array, packing: Packing, kernels: Any) -> Array:
         """(W, 2H) Run the layer both ways over W words, and return their states.
 
-        `rows` (W,) is each word's row of `projected`. The gates' weights are stored negated, so σ = 1 / (1 + exp(z)).
-        Those of the new content are doubled too, since tanh(x) = 2σ(2x) - 1.
+        `rows` (W,) is each word's row of `projected`. The weights hold the factors that the class describes, so a gate
+        is 1 / (1 + exp(z)).
         """
         if kernels:
             return kernels.lstm(self._recurrent, projected, rows, packing)

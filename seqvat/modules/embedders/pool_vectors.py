@@ -63,7 +63,7 @@ class PoolVectors(WordTable):
         self.neighbour_share = neighbour_share
 
     def lookup(self, inputs: Inputs, hidden: Tensor | None) -> Tensor:
-        if hidden is None or not self.neighbour_share:
+        if hidden is None or not self.neighbour_share or len(self.features.words) < 2:
             return super().lookup(inputs, hidden)
         ids = inputs["ids"]
         is_replaced = hidden & (ids != UNKNOWN) & (torch.rand(len(ids), device=ids.device) < self.neighbour_share)
@@ -75,9 +75,10 @@ class PoolVectors(WordTable):
     def _nearest_words(self) -> Tensor:
         """(V, 5) The ids of the other words that are nearest to each word by cosine, as the vectors first were."""
         directions = normalize(self.weight.detach())
-        count = min(_NEIGHBOURS + 1, len(directions))
+        known = directions[1:]  # row 0 is the unknown word
+        count = min(_NEIGHBOURS + 1, len(known))
         with torch.autocast(directions.device.type, enabled=False):
-            nearest = [(rows @ directions.T).topk(count).indices for rows in directions.split(_WORDS_AT_ONCE)]
+            nearest = [(rows @ known.T).topk(count).indices + 1 for rows in directions.split(_WORDS_AT_ONCE)]
         return torch.cat(nearest)[:, 1:]  # the nearest of all is the word itself
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:

@@ -70,7 +70,6 @@ def test_a_share_of_the_hidden_words_are_read_as_their_nearest_neighbours():
     vocabulary = VocabularySettings().collect(SENTENCES, Counter(), has_spans=True)
     embedder = PoolVectors(vocabulary=vocabulary, dim=8, neighbour_share=0.25)
     table, word = embedder.weight, 3
-    table[0] = 0  # the row of the unknown word
     others = (other for other in range(1, len(table)) if other != word)
     nearest = sorted(others, key=lambda other: -cosine_similarity(table[word], table[other], 0))[:5]
 
