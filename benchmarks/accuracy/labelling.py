@@ -175,8 +175,8 @@ def words_saved(results: Sequence[dict]) -> str:
 
 
 def summary(results: Sequence[dict]) -> dict[str, object]:
-    def share(key: str, turns: Sequence[dict], of: str = "gold") -> str:
-        return f"{sum(turn[key] for turn in turns) / sum(turn[of] for turn in turns):.0%}"
+    def share(key: str, turns: Sequence[dict]) -> str:
+        return f"{sum(turn[key] for turn in turns) / sum(turn['gold'] for turn in turns):.0%}"
 
     def points(scores: Any) -> str:
         return " ".join(f"{100 * score:.1f}" for score in np.atleast_1d(np.mean(scores, axis=0)))
@@ -193,7 +193,8 @@ def summary(results: Sequence[dict]) -> dict[str, object]:
         "spans to draw or mend, from the 100th text": share("to_draw_or_mend", later),
         "the same, without the random texts": share("to_draw_or_mend", [turn for turn in later if not turn["random"]]),
         "further suggestions to remove": share("to_remove", later),
-        "wrong suggestions in the first 50 texts": share("wrong", early, of="suggested"),
+        "suggestions in the first 50 texts": sum(turn["suggested"] for turn in early),
+        "of which wrong": sum(turn["wrong"] for turn in early),
         "first text with a model": max(
             [turn["has_model"] for turn in each["turns"]].index(True) + 1 for each in results
         ),

@@ -59,6 +59,7 @@ def test_phrases_are_suggested_at_once_but_never_in_a_random_text(tmp_path):
     assert [each["random"] for each in shown] == [False, False, True] * 10
 
 
+@pytest.mark.slow
 def test_a_model_trains_apart_and_is_scored_on_random_texts_alone(tmp_path):
     with desk(tmp_path, config=QUICK) as at:
         shown = at.answer(18)
@@ -85,6 +86,7 @@ def test_a_model_trains_apart_and_is_scored_on_random_texts_alone(tmp_path):
         assert at.get("progress")["f1"] == progress["f1"]
 
 
+@pytest.mark.slow
 def test_the_model_chooses_and_suggests_and_few_changes_wait_for_a_pause(tmp_path):
     with desk(tmp_path, config=QUICK) as at:
         at.answer(60)
@@ -104,6 +106,7 @@ def test_the_model_chooses_and_suggests_and_few_changes_wait_for_a_pause(tmp_pat
         assert not at.jobs.waiting
 
 
+@pytest.mark.slow
 def test_the_finish_finds_a_wrong_answer_and_no_draft_replaces_its_model(tmp_path):
     with desk(tmp_path, config=QUICK) as at:
         at.post("finish", 422)
@@ -150,6 +153,7 @@ def test_a_bad_config_is_refused_at_the_start(tmp_path):
 
 
 @pytest.mark.parametrize("types", [TYPES, []])
+@pytest.mark.slow
 def test_intents_are_learned_and_scored(tmp_path, types):
     with desk(tmp_path, schema={"types": types, "intents": ["send", "meet"]}, config=QUICK) as at:
         at.answer(45, types=types, with_intents=True)
@@ -161,6 +165,7 @@ def test_intents_are_learned_and_scored(tmp_path, types):
     assert seqvat.load(tmp_path).predict("will Bo be in Varn on friday")["labels"]["intent"]["label"] == "meet"
 
 
+@pytest.mark.slow
 def test_given_labels_train_at_once_and_say_nothing_of_a_type_that_they_lack(tmp_path):
     given = [{"text": text, "spans": gold_spans(text, ["person"])} for text in texts(40)]
     with desk(tmp_path, texts(60), train=given, config=QUICK) as at:

@@ -13,7 +13,7 @@ from seqvat.serving.running import bind, run_server
 from tests.errands import QUICK, desk, gold_spans, triples
 from tests.test_pages_in_a_browser import CHROMIUM, OFFLINE
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium")]
 
 MARKS = (
     """() => Array.from(document.querySelectorAll("#text mark"), (mark) => [mark.textContent, mark.dataset.label])"""

@@ -20,6 +20,8 @@ from seqvat.labelling.process import TrainingProcess
 from seqvat.serving import running
 from tests.errands import QUICK, gold_spans, served, texts, triples
 
+pytestmark = pytest.mark.slow
+
 
 def answer_one(client, by):
     """Answer a text, and return it once that is acknowledged."""
