@@ -39,7 +39,7 @@ _CONTEXT = 80  # characters on each side
 _OPENING = 240  # characters that are kept of a record whose sentence label differs
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     """One model's span, its relation between two spans, or its sentence label, which has no span."""
 
     label: str
@@ -57,7 +57,7 @@ class Change(NamedTuple):
     new: str | None
 
 
-class Example(NamedTuple):
+class Difference(NamedTuple):
     """One difference, with an excerpt of its record that runs from the character `start`."""
 
     number: int
@@ -67,14 +67,14 @@ class Example(NamedTuple):
     start: int
     goes_on: bool
     """Whether the record has more text after the excerpt."""
-    old: Answer | None
-    new: Answer | None
+    old: ModelAnswer | None
+    new: ModelAnswer | None
 
 
 class _Pair(NamedTuple):
     kind: str
-    old: Answer | None
-    new: Answer | None
+    old: ModelAnswer | None
+    new: ModelAnswer | None
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Disagreement:
     records: int = 0
     differing_records: int = 0
     changes: Counter[Change] = field(default_factory=Counter)
-    examples: defaultdict[Change, list[Example]] = field(default_factory=lambda: defaultdict(list))
+    examples: defaultdict[Change, list[Difference]] = field(default_factory=lambda: defaultdict(list))
     _old: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By subject and label, as are `_new` and `_same`."""
     _new: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -148,9 +148,9 @@ class Disagreement:
         elif place < EXAMPLES_KEPT:
             kept[place] = self._example(pair, id, text)
 
-    def _example(self, pair: _Pair, id: Any, text: str) -> Example:
+    def _example(self, pair: _Pair, id: Any, text: str) -> Difference:
         start, end = _around([span for answer in (pair.old, pair.new) if answer for span in answer.spans], text)
-        return Example(self.records, id, text[start:end], start, end < len(text), pair.old, pair.new)
+        return Difference(self.records, id, text[start:end], start, end < len(text), pair.old, pair.new)
 
     def _subject_json(self, subject: str) -> dict[str, Any]:
         by_label = self.by_label(subject)
@@ -177,21 +177,21 @@ def agreement(counts: MatchCounts) -> float:
     return counts.f1 if counts.gold or counts.predicted else 1.0
 
 
-def _answers(prediction: Prediction, subject: str) -> list[Answer]:
+def _answers(prediction: Prediction, subject: str) -> list[ModelAnswer]:
     if subject not in (TYPES, RELATIONS):
         answer = prediction["labels"][subject]
-        return [Answer(answer["label"], answer["probability"])] if answer["label"] else []
+        return [ModelAnswer(answer["label"], answer["probability"])] if answer["label"] else []
     parts = list(labelled_parts(prediction))
     spans = [Span(part["start"], part["end"], part["label"]) for part in parts]
     if subject == TYPES:
-        return [Answer(span.label, part["probability"], [span]) for span, part in zip(spans, parts, strict=True)]
+        return [ModelAnswer(span.label, part["probability"], [span]) for span, part in zip(spans, parts, strict=True)]
     return [
-        Answer(each["label"], each["probability"], [spans[each["head"]], spans[each["tail"]]])
+        ModelAnswer(each["label"], each["probability"], [spans[each["head"]], spans[each["tail"]]])
         for each in prediction["relations"]
     ]
 
 
-def _paired_by_overlap(old: Iterable[Answer], new: Iterable[Answer]) -> Iterator[_Pair]:
+def _paired_by_overlap(old: Iterable[ModelAnswer], new: Iterable[ModelAnswer]) -> Iterator[_Pair]:
     """Pair each span with the other model's that it overlaps most."""
     old_at, new_at = ({answer.spans[0]: answer for answer in answers} for answers in (old, new))
     reading = Reading(spans={span: answer.probability for span, answer in new_at.items()})
@@ -201,7 +201,7 @@ def _paired_by_overlap(old: Iterable[Answer], new: Iterable[Answer]) -> Iterator
         yield _Pair(_KIND_OF_MATCH[match.kind], old_answer, new_answer)
 
 
-def _paired_by_place(old: Iterable[Answer], new: Iterable[Answer]) -> Iterator[_Pair]:
+def _paired_by_place(old: Iterable[ModelAnswer], new: Iterable[ModelAnswer]) -> Iterator[_Pair]:
     """Pair the sentence labels, or the relations whose spans have the same ends, whatever their types."""
     old_at, new_at = ({tuple(span[:2] for span in each.spans): each for each in answers} for answers in (old, new))
     for place in old_at | new_at:
@@ -230,8 +230,8 @@ def _counts_json(counts: MatchCounts) -> dict[str, float]:
     return {"old": counts.gold, "new": counts.predicted, "same": counts.correct, "agreement": agreement(counts)}
 
 
-def _example_json(example: Example) -> dict[str, Any]:
-    def answer_json(answer: Answer | None) -> dict[str, Any] | None:
+def _example_json(example: Difference) -> dict[str, Any]:
+    def answer_json(answer: ModelAnswer | None) -> dict[str, Any] | None:
         if answer is None:
             return None
         shift = example.start

@@ -54,7 +54,7 @@ def rank_by_doubt(model: BasePredictor, candidates: Sequence[Passage], labelled:
     return queue
 
 
-class Passages:
+class PassagePool:
     """The sentences of the input, in two parts: those that are reserved for scoring, and those to choose from."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:

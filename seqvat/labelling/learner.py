@@ -18,7 +18,7 @@ from seqvat.common.atomic import replacing
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME
 from seqvat.labelling import jobs
-from seqvat.labelling.choosing import Passages
+from seqvat.labelling.choosing import PassagePool
 from seqvat.labelling.examples import Example, Marks
 from seqvat.labelling.passages import Passage
 from seqvat.labelling.score import FEWEST_TO_SCORE, Round
@@ -72,7 +72,7 @@ class Learner:
         self,
         folder: Path,
         recipe: jobs.Recipe,
-        passages: Passages,
+        passages: PassagePool,
         executor: Executor,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:

@@ -20,7 +20,7 @@ from seqvat.formats.lexicons import read_lexicon
 from seqvat.formats.readers.records.memory import Data
 from seqvat.formats.texts_to_tag import BadRecords, InputRecord, OnError
 from seqvat.inference.archive_file import ArchiveFile
-from seqvat.labelling.choosing import Passages
+from seqvat.labelling.choosing import PassagePool
 from seqvat.labelling.examples import read_examples
 from seqvat.labelling.jobs import Recipe
 from seqvat.labelling.learner import Learner
@@ -83,7 +83,7 @@ def open_session(
         labelled = {id_of(example.text) for example in given}
         if initial:  # a text that it has trained on would raise the score
             labelled |= initial.file.split.train
-        passages = Passages(sample_passages(records, BadRecords(settings.on_error), excluded=labelled))
+        passages = PassagePool(sample_passages(records, BadRecords(settings.on_error), excluded=labelled))
         teacher = _teacher(settings, schema)
         learner = Learner(folder, recipe, passages, executor, clock)
 

@@ -9,7 +9,7 @@ from seqvat.common.errors import DataError, did_you_mean, shorten
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.spans import OUTSIDE
 from seqvat.evaluation.statistics import IntervalEstimate
-from seqvat.labelling.choosing import Passages, is_random_turn
+from seqvat.labelling.choosing import PassagePool, is_random_turn
 from seqvat.labelling.examples import Example, Marks, check_marks
 from seqvat.labelling.learner import Learner, Snapshot, Task
 from seqvat.labelling.passages import Passage
@@ -38,7 +38,7 @@ class Session:
     def __init__(
         self,
         store: Store,
-        passages: Passages,
+        passages: PassagePool,
         learner: Learner,
         *,
         given: Sequence[Example],

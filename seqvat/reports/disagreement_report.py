@@ -10,10 +10,10 @@ from seqvat.evaluation.disagreement import (
     MEANINGS,
     RELATIONS,
     TYPES,
-    Answer,
     Change,
+    Difference,
     Disagreement,
-    Example,
+    ModelAnswer,
     agreement,
 )
 from seqvat.evaluation.metrics import MatchCounts
@@ -91,7 +91,7 @@ def _change_panel(found: Disagreement, subject: str) -> Panel:
     return Panel(f"Commonest changes of {_plural(subject)}", table, note, opens_cases=True)
 
 
-def _case(change: Change, example: Example) -> ErrorCase:
+def _case(change: Change, example: Difference) -> ErrorCase:
     answers = (example.old, example.new)
     return ErrorCase(
         where=f"record {example.id}",
@@ -106,7 +106,7 @@ def _case(change: Change, example: Example) -> ErrorCase:
     )
 
 
-def _drawn(example: Example, answer: Answer | None, subject: str) -> str:
+def _drawn(example: Difference, answer: ModelAnswer | None, subject: str) -> str:
     """Draw one model's answer on the excerpt, as HTML."""
     html = escape(example.excerpt)
     if answer:

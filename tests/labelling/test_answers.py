@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from seqvat import DataError, SeqvatError
 from seqvat.labelling import passages
 from seqvat.teaching.annotating import read_gold
 from tests.errands import desk, gold_spans, texts, triples
+from tests.paths import FIXTURES
 
 
 def labels_in(folder):
@@ -228,3 +230,14 @@ def test_every_route_but_the_page_needs_the_token(tmp_path):
         headers = {"Authorization": "Bearer secret", "Host": "labels.example"}
         assert at.client.get("/", headers={"Host": "labels.example"}).status_code == 200
         assert at.client.get("/label/next", headers=headers).status_code == 200
+
+
+def test_a_stored_folder_opens_with_its_answers_and_its_score(tmp_path):
+    stored = FIXTURES / "format_4/labelling"
+    shutil.copytree(stored, tmp_path / "folder", ignore=shutil.ignore_patterns("labels.jsonl", "progress.json"))
+    with desk(tmp_path / "folder", schema=None) as at:
+        progress = at.get("progress")
+        at.answer()
+    expected = json.loads((stored / "progress.json").read_bytes())
+    assert {key: progress[key] for key in expected} == pytest.approx(expected)
+    assert labels_in(tmp_path / "folder")[:-1] == labels_in(stored)

@@ -120,7 +120,7 @@ def with_synonyms(sentences: Sequence[Sentence], listed: Iterable[Synonym], find
     return [replace(each, source=replace(each.source, synonyms=table)) for each in sentences] if table else sentences
 
 
-class Example(NamedTuple):
+class MarkedLine(NamedTuple):
     """A line of marked-up text, and the heading that it stands under in Rasa's formats."""
 
     marked: str
@@ -141,7 +141,7 @@ class MarkupReader(SpanReader):
         self.roles = roles
 
     @abstractmethod
-    def examples(self, path: str, findings: Findings) -> Iterator[Example]:
+    def examples(self, path: str, findings: Findings) -> Iterator[MarkedLine]:
         """Yield the marked-up lines of a file, and name its format in `findings`."""
 
     def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
@@ -174,15 +174,15 @@ class Markup(MarkupReader):
         least_share = 1 / 3 if sample.is_raw else 1 / 30
         return 0.4 if is_markdown or sum(map(has_markup, filled)) > least_share * len(filled) else 0
 
-    def examples(self, path: str, findings: Findings) -> Iterator[Example]:
+    def examples(self, path: str, findings: Findings) -> Iterator[MarkedLine]:
         lines = [(Location(display_name(path), number), line) for number, line in self.lines(path) if line.strip()]
         is_markdown = any(line.startswith("## intent:") for _, line in lines)
         findings.format = "Rasa Markdown" if is_markdown else "lines with markup"
         heading = None
         for location, line in lines:
             if not is_markdown:
-                yield Example(line, location)
+                yield MarkedLine(line, location)
             elif line.startswith("##"):
                 heading = _HEADING.match(line)
             elif heading and line.lstrip().startswith(("-", "*")):
-                yield Example(line.lstrip()[1:].strip(), location, heading[1], heading[2].strip())
+                yield MarkedLine(line.lstrip()[1:].strip(), location, heading[1], heading[2].strip())

@@ -12,7 +12,7 @@ from seqvat.formats.files import display_name, documents
 from seqvat.formats.findings import Findings
 from seqvat.formats.json_yaml import child, compose, examples_of, items
 from seqvat.formats.readers.base import DatasetReader
-from seqvat.formats.readers.markup import Example, MarkupReader
+from seqvat.formats.readers.markup import MarkedLine, MarkupReader
 
 _NLU_KEY = re.compile(r"""["']?nlu["']? *:\s*(#.*)?""")
 _DIALOGUE_KEY = re.compile(r"(stories|rules|responses|flows) *:")
@@ -36,7 +36,7 @@ class Rasa(MarkupReader):
     def files(self, path: str) -> list[str]:
         return [path]  # synonyms hold for a whole project, and may have a file to themselves
 
-    def examples(self, path: str, findings: Findings) -> Iterator[Example]:
+    def examples(self, path: str, findings: Findings) -> Iterator[MarkedLine]:
         findings.format, files = "Rasa YAML", rasa_files(path)
         for file in files:
             if len(files) > 1 and not _is_yaml(file):
@@ -50,7 +50,7 @@ class Rasa(MarkupReader):
                 if not kind:
                     continue
                 for line, marked in examples_of(examples, name):
-                    yield Example(marked.strip(), Location(name, line), kind, title)
+                    yield MarkedLine(marked.strip(), Location(name, line), kind, title)
 
 
 def rasa_files(path: str) -> list[str]:
