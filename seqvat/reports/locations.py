@@ -45,6 +45,8 @@ class Locator:
             return f"{name}:{location.line + word}"
         if name.endswith(".ann"):  # brat's record is the whole file, whose lines give each span by its offsets
             return f"{name}, characters {span.start} to {span.end}" if span else name
+        if name.endswith(", item"):  # of a JSON list
+            return f"{name.removesuffix(', item')}, record {location.line}"
         if self._records_at[location] > 1 and index is not None:
             return f"{name}, record {self._number_in_file[index]}"
         return f"{name}:{location.line}"

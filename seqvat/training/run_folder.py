@@ -142,11 +142,11 @@ def _stored_run(folder: Path) -> _StoredRun | None:
 def _refuse_if_changed(folder: Path, stored: _StoredRun, config: Config, data: dict[str, Any]) -> None:
     changed = [key for key in differences(stored.config, config) if not key.startswith(MAY_CHANGE)]
     paths = dict(named_paths(config))
-    changed = changed or [
-        f"the data in {paths.get(key, 'the held-out share')} ({key})"
-        for key in data | stored.data
-        if not _is_same_data(stored.data.get(key), data.get(key, {}))
-    ]
+    # Other keys change how the data is read, so its fingerprint says nothing. The language follows from the data.
+    if all(key.endswith("language") for key in changed):
+        for key in data | stored.data:
+            if not _is_same_data(stored.data.get(key), data.get(key, {})):
+                changed.append(f"the data in {paths.get(key, 'the held-out share')} ({key})")
     if changed:
         raise SeqvatError(
             f"cannot go on in {folder}: this has changed: {', '.join(changed)}. "

@@ -117,7 +117,7 @@ def test_no_name_gets_through_as_a_heading_an_escape_or_a_warning(cli, relation_
     assert (out / "c.csv").read_text("utf-8-sig") == f"id,text\n1,{MASKED}\n"
     assert json.loads((out / "a.json").read_text()) == [MASKED, MASKED]
     assert json.loads(pyarrow.parquet.read_table(out / "a.parquet")["notes"][0].as_py())[0].endswith(f"\n\n{MASKED}")
-    assert all(said in result.stderr for said in ("README.txt", "an attachment", "Windows-1252", "field 'x'"))
+    assert all(said in result.stderr for said in ("README.txt", "an attachment", "not UTF-8", "field 'x'"))
     assert not re.search("Ada|Quill", result.output)
 
 

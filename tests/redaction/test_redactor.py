@@ -31,7 +31,7 @@ def test_a_higher_recall_masks_more_doubtful_words():
 
 def test_repeats_and_rules_are_masked_and_pseudonyms_are_consistent():
     rules = Lexicon([Entries("MAIL", True, patterns=[r"\S+@\S+"])])
-    model = model_of({"Ann": 0.9, "Lee": 0.9, "Bob": 0.1, "Rose": 0.1}, rules=rules)
+    model = model_of({"Ann": 0.9, "Lee": 0.9, "Bob": 0.1, "Rose": 0.1}, lexicon=rules)
     text = "ann\nlee and Bob wrote.\n\nDr Ann Lee met Dr Bob and Dr Rose.\n\nLee saw the rose, says a@b.org"
     expected = (
         "[PER_1] and [PER_2] wrote.\n\nDr [PER_1] met Dr [PER_2] and Dr [PER_3].\n\n[PER_1] saw the rose, says [MAIL_1]"
@@ -44,7 +44,8 @@ def test_a_rule_that_loses_to_an_overlapping_one_masks_too():
         [Entries("PHONE", True, patterns=[r"\d[\d ]{12,}\d"]), Entries("AT", True, patterns=[r"\d+ Elm Way"])]
     )
     assert (
-        model_of({}, rules=rules).redact("Call 020 7946 0000 12 Elm Way now", patterns=False) == "Call [PHONE] [AT] now"
+        model_of({}, lexicon=rules).redact("Call 020 7946 0000 12 Elm Way now", patterns=False)
+        == "Call [PHONE] [AT] now"
     )
 
 

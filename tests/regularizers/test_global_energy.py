@@ -100,21 +100,28 @@ def test_fitting_finds_the_weights_that_the_gold_tags_were_drawn_with():
 def test_the_dev_set_decides_the_weights():
     tagger, teacher = tiny_tagger(), tiny_tagger().eval()
 
-    def weight(tags):
+    def weight(tags, k=500):
         held_out = [Sentence(list(words), tags) for words in itertools.permutations(["two", "eggs", "!"])]
-        regularizer = mean_teacher(tagger, teacher, held_out, terms={"count": "span_count"})
+        regularizer = mean_teacher(tagger, teacher, held_out, k=k, terms={"count": "span_count"})
         regularizer.before_step(0)
         return regularizer.energy.weights.item()
 
     assert weight(["O"] * 3) < 0 < weight(["B-food"] * 3)
+    assert weight(["B-food"] * 3, k=2) == 0  # the gold tags are not among the candidates
     assert weight([None] * 3) == weight(["B-unheard_of"] * 3) == 0
 
 
 def test_a_run_fits_the_energy_and_goes_on_bit_for_bit(tmp_path):
     early = {f"regularizers.{name}.start_step": 2 for name in ("mean_teacher", "cvt", "seqvat", "swap_spans")}
     data = {key: path for key, path in tiny_config().items() if key.endswith("_path")}
-    patch = data | early | {"regularizers.mean_teacher.energy.refit_every": 3, "model.encoder.hidden_size": 8}
-    for folder, limits in {"whole": [9], "cut": [4, 9]}.items():
+    energy = {"refit_every": 3, "k": 50}
+    early["trainer.optimizer.lr"] = 0.05  # so that some gold tags are soon among the candidates
+    patch = (
+        data
+        | early
+        | {"trainer.moving_average": 0.5, "regularizers.mean_teacher.energy": energy, "model.encoder.hidden_size": 8}
+    )
+    for folder, limits in {"whole": [24], "cut": [19, 24]}.items():
         for steps in limits:
             seqvat.train("few_label", tmp_path / folder, overrides=patch | {"trainer.max_steps": steps}, recover=True)
     whole, cut = (torch.load(max((tmp_path / each).glob("checkpoints/*.pt")))["weights"] for each in ("whole", "cut"))

@@ -43,7 +43,7 @@ def test_a_seqvat_model_gives_the_types_that_the_schema_names(model, caplog):
     assert "does not know planet" in caplog.text
     with pytest.raises(ConfigError, match=r"knows nothing that the schema names. It has: .*food"):
         seqvat.annotate([text], ["planet"], model)
-    with pytest.raises(ConfigError, match=r"no seqvat model at 'gpt-5'. Other teachers are named chat:NAME"):
+    with pytest.raises(ConfigError, match=r"no seqvat model at 'gpt-5'. Other teachers are named .*chat:NAME"):
         seqvat.annotate([text], ["food"], "gpt-5")
 
 

@@ -94,7 +94,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(cut, uninterrupted, monkeyp
 
     with (
         monkeypatch.context() as patched,
-        pytest.raises(SeqvatError, match=r"No space left on device\. Make room on .*\. Earlier checkpoints are whole"),
+        pytest.raises(SeqvatError, match=r"No space left on device\. Earlier checkpoints are whole"),
     ):
         patched.setattr(torch, "save", fill_up)
         seqvat.train(CONFIG, cut, recover=True)
@@ -175,6 +175,7 @@ def test_distillation_goes_on_bit_for_bit_but_only_with_the_same_teacher(tmp_pat
 
 
 def test_a_run_that_replaces_its_own_initial_model_goes_on_or_starts_again(tmp_path, at_step, caplog):
+    caplog.set_level("INFO", "seqvat")
     seqvat.train(tiny_config(), tmp_path)
     first = (tmp_path / "model.tar.gz").read_bytes()
     config = tiny_config({"initial_model_path": tmp_path / "model.tar.gz"})

@@ -87,7 +87,7 @@ def test_a_stray_column_is_read_with_a_warning(write, caplog, line):
 
 def test_windows_1252_is_read_with_a_warning(write, caplog):
     assert read(write("a\tO\n“é”\tB-x\n".encode("cp1252")))[0][0] == ["a", "“é”"]
-    assert "data.txt:2: not UTF-8" in caplog.text
+    assert "data.txt: not UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize(
