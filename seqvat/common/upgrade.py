@@ -71,6 +71,9 @@ def _old_defaults(config: Config, version: int) -> Iterator[tuple[str, Any]]:
         for name, augmentation in (config.get("augmentations") or {}).items():
             if _type(augmentation) == "case":
                 yield f"augmentations.{name}.forms", ["lower", "upper"]
+        for name, regularizer in (config.get("regularizers") or {}).items():
+            if _type(regularizer) in ("seqvat", "vat"):
+                yield f"regularizers.{name}.target", "same"
     if version <= 2:
         yield "segmenter", {"type": "whole"}
         yield from {"trainer.calibrate": False, "trainer.fit_consistency": False, "vocabulary.verbatim": True}.items()

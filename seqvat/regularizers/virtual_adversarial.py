@@ -22,8 +22,8 @@ class SeqVat(Perturbing):
     """The divergence from the prediction for a sentence as it is, under the perturbation that most raises it.
 
     "k_best" compares the `k` best sequences of that `target` and one bucket for the rest, "exact" all sequences, and
-    "token" each word's softmax. The target is the "same" pass that is perturbed, with its dropout and hidden words;
-    or the model's "clean" prediction, with neither; or that of its moving "average", if the trainer keeps one.
+    "token" each word's softmax. The target is the model's "clean" prediction, with no dropout and no hidden words; or
+    that of its moving "average", if the trainer keeps one; or that of the "same" pass that is perturbed.
 
     The paper's `perturbation` moves the "vectors". One power iteration finds it, from noise of `probe_norm`. The
     discrete one, "words", hides a share `hide_words` of the words, and most often those that the divergence depends on
@@ -37,7 +37,7 @@ class SeqVat(Perturbing):
         divergence: DivergenceName = "k_best",
         k: PositiveInt = 3,
         probe_norm: Positive = 0.1,
-        target: Literal["same", "clean", "average"] = "same",
+        target: Literal["clean", "average", "same"] = "clean",
         perturbation: Literal["vectors", "words"] = "vectors",
         hide_words: Annotated[float, Gt(0), Lt(1)] = 0.5,
         **radii: Any,

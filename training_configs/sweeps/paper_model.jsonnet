@@ -1,24 +1,31 @@
-// The SeqVAT paper's full model on its two public corpora. $POOL is the raw text; benchmarks/README.md says how it is made.
+// The SeqVAT paper's full model on all of CoNLL-2003, with static vectors in place of random ones.
+// $POOL is the raw text; benchmarks/README.md says how it is made.
 local as_published = import 'as_published.libsonnet';
 local corpora = import '../corpora.libsonnet';
 
-local capped = { 'trainer.max_minutes': 75 };
-// As table_2.jsonnet has this row: the radii that it chose on dev, and no vectors for words found only in raw text.
-local semi_supervised = {
-  unlabeled_data_path: std.extVar('POOL'),
-  'regularizers.seqvat.word_radius': 5,
-  'regularizers.seqvat.character_radius': 2.5,
-  'vocabulary.max_raw_words': 0,
+local static_vectors = {
+  model+: { embedders+: { words: { type: 'static_vectors', model_name: 'FacebookAI/roberta-base' } } },
+  vocabulary+: { max_raw_words: 0 },
 };
+// A higher rate that falls to zero, since a CPU has time for few epochs.
+local short = {
+  data_loader: { batch_size: 32, unlabeled_batch_size: 32 },
+  trainer+: { optimizer+: { lr: 0.002 }, learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.05 }, num_epochs: 3 },
+};
+local supervised = { 'regularizers.seqvat': null };
 
 {
   title: 'The model of Chen et al. (2020)',
-  config: (import '../paper/seqvat.jsonnet') + { trainer+: { num_epochs: 24, max_minutes: 90 } } + as_published,
-  datasets: { conll2000: corpora.conll2000, conll2003: corpora.conll2003 },
+  config: (import '../paper/seqvat.jsonnet') + as_published + static_vectors + short,
+  datasets: { conll2003: corpora.conll2003 },
   methods: [
-    { name: 'Baseline', patch: { 'regularizers.seqvat': null } },
-    { name: 'SeqVAT', patch: capped },
-    { name: 'SeqVAT †', patch: capped + semi_supervised },
+    { name: 'Baseline', patch: supervised },
+    {
+      name: 'SeqVAT †',
+      // The radii are those that table_2.jsonnet chose on dev.
+      patch: { unlabeled_data_path: std.extVar('POOL'), 'regularizers.seqvat': { word_radius: 5, character_radius: 2.5 } },
+    },
+    { name: 'Baseline, 10 epochs', patch: supervised { 'trainer.num_epochs': 10 } },
   ],
   seeds: [0],
 }
