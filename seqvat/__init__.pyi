@@ -21,6 +21,7 @@ from .data.sentence import Sentence as Sentence, Source as Source
 from .data.tagset import TagSet as TagSet
 from .data.tokenizers import Tokenizer as Tokenizer
 from .data.vocabulary import Vocabulary as Vocabulary
+from .evaluation.named_metrics import Metric as Metric
 from .formats.file_sample import FileSample as FileSample
 from .formats.readers import DatasetReader as DatasetReader
 from .labelling.running import label as label

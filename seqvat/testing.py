@@ -25,7 +25,10 @@ from seqvat.evaluation.metrics import Metrics
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.reading import read_labelled
 from seqvat.models.tagger import Tagger
+from seqvat.modules.decoders.energy.decoder import EnergyDecoder
+from seqvat.modules.decoders.energy.term import EnergyTerm, scores_of_paths
 from seqvat.modules.heads import Head
+from seqvat.modules.structures import LinearChain, SecondOrderChain
 from seqvat.regularizers.teachers import Taught, Teacher
 from seqvat.training.experiment import Experiment, assemble_config
 from seqvat.training.run import train
@@ -34,6 +37,7 @@ __all__ = [
     "check_decoder",
     "check_embedder",
     "check_encoder",
+    "check_energy_term",
     "check_head",
     "check_reader",
     "check_regularizer",
@@ -109,6 +113,45 @@ def check_decoder(decoder: Node) -> None:
         best = distribution.log_prob(distribution.best())
         _assert_close(distribution.topk(3)[1][:, 0], best, "best() is not the first of topk()")
         _assert_close(distribution.marginals().sum(2), distribution.mask.to(best), "marginals do not sum to 1 at words")
+
+
+def check_energy_term(term: Node) -> None:
+    """Check that a term gives one score a sentence, which ignores padding and has a gradient for soft labels.
+
+    Any `as_chain` or `as_triples` must give the scores that `forward` does. A decoder with the term must train.
+    """
+    decoder = {"type": "energy", "terms": {"chain": "linear_chain", "tested": term}, "inference": "k_best"}
+    tagger = tiny_tagger({"model.decoder": decoder}).eval()
+    assert isinstance(tagger.decoder, EnergyDecoder)
+    tested, batch = tagger.decoder.energy.terms["tested"], tagger.batch(SENTENCES)
+    states, mask, num_tags = tagger.decoder.energy.backbone(batch).states, batch.mask, len(batch.tagset)
+    labels = (torch.randn(*mask.shape, num_tags).softmax(2) * mask[..., None]).requires_grad_()
+    scores = tested(labels, mask, states)
+    assert scores.shape == (len(batch),), f"expected one score a sentence, got the shape {tuple(scores.shape)}"
+    assert scores.isfinite().all(), "a score is not finite"
+    for row, sentence in enumerate(SENTENCES):
+        alone = tested(*(each[row : row + 1, : len(sentence)] for each in (labels, mask, states)))
+        _assert_close(alone[0], scores[row], "a sentence's score depends on padding or on its neighbours")
+    _assert_exact_forms_agree(tested, states, mask, num_tags)
+    if tested.as_chain() is None:
+        assert scores.requires_grad, "the score has no gradient for the labels, which mean field and descent need"
+    check_decoder(decoder)
+
+
+def _assert_exact_forms_agree(term: EnergyTerm, states: torch.Tensor, mask: torch.Tensor, num_tags: int) -> None:
+    paths = torch.randint(num_tags, (len(mask), 20, mask.shape[1]))
+    no_scores, zeros = torch.zeros(*mask.shape, num_tags), torch.zeros(num_tags)
+    expected = scores_of_paths(term, paths, mask, states, num_tags).double()
+    chain, triples = term.as_chain(), term.as_triples()
+    if chain is not None:
+        exact = LinearChain(
+            no_scores, zeros.diag() + chain.transitions, mask, start=zeros + chain.start, end=zeros + chain.end
+        )
+        _assert_close(exact.score(paths), expected, "as_chain gives other scores than forward")
+    if triples is not None:
+        second = SecondOrderChain.extending(LinearChain(no_scores, zeros.diag(), mask), triples)
+        found = second.log_prob(paths) + second.log_partition[:, None]
+        _assert_close(found, expected, "as_triples gives other scores than forward")
 
 
 def check_head(head: Node) -> None:

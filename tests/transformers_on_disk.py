@@ -3,7 +3,7 @@
 from tests.paths import RAW
 
 
-def save_tiny_transformer(family, folder):
+def save_tiny_transformer(family, folder, layers=1):
     import transformers as hf
 
     tokenizer_class, config_class = {
@@ -13,7 +13,7 @@ def save_tiny_transformer(family, folder):
     }[family]
     text = [*RAW.read_text().splitlines()[:300], "[SEP] <pad> </s> < > [ ] /"]
     tokenizer = tokenizer_class().train_new_from_iterator([text], 400, show_progress=False)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    sizes = {"hidden_size": 16, "num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 16}
     config = config_class(
         vocab_size=len(tokenizer), max_position_embeddings=34, pad_token_id=tokenizer.pad_token_id, **sizes
     )

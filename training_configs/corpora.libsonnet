@@ -21,6 +21,15 @@
     sampling+: { hold_out: 'shuffled' },
   },
 
+  roles: $.three_files('ewt_srl'),
+  supertags: $.three_files('pmb_ccg'),
+
+  three_files(folder):: {
+    train_data_path: $.path(folder + '/train.conll.gz'),
+    validation_data_path: $.path(folder + '/dev.conll.gz'),
+    test_data_path: $.path(folder + '/test.conll.gz'),
+  },
+
   ingredients: {
     train_data_path: $.path('recipe_ingredients/ar_gk_train.tsv'),
     test_data_path: $.path('recipe_ingredients/ar_gk_test.tsv'),

@@ -1,9 +1,10 @@
 """`seqvat.fit`: `seqvat train`, from data in memory to a model in memory."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from seqvat.common.config import DATA_PATH_KEYS, Config
 from seqvat.common.errors import DataError, SeqvatError
 from seqvat.common.logs import logging_unless_set_up
 from seqvat.common.plugins import import_plugins
+from seqvat.common.schema import configurable_arguments
 from seqvat.common.torchrun import is_one_of_several
 from seqvat.data.renaming import Renames, as_pairs
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
@@ -19,6 +21,7 @@ from seqvat.formats.reading import reader_for_memory
 from seqvat.reports.terminal import headline
 from seqvat.training import run
 from seqvat.training.checkpoints import Interrupted
+from seqvat.training.data_sources import DataSource
 from seqvat.training.experiment import Overrides, assemble_config
 
 logger = logging.getLogger(__name__)
@@ -52,7 +55,8 @@ def fit(
     """Train a model on labelled data and any raw text, and return it.
 
     `config` is a recipe's name, a Jsonnet file or a mapping, whose own data is dropped. Without `dev`, a share of
-    `train` is held out. Nothing stays on disk, unless `serialization_dir` names a folder for the run.
+    `train` is held out. Either may be a list of files, as in a config's `train_data_path`.
+    Nothing stays on disk, unless `serialization_dir` names a folder for the run.
     `weak` has labels that are partly wrong, or is raw text for the lists to label; with it, `train` may be None.
     `lexicon` and `rules` name files of lists, as the flags do. `language`, a code such as "de", is detected if it is
     not given. `rename`, such as `{"PER": "person"}`, gives types new names in the data, the lists and an initial model.
@@ -60,9 +64,9 @@ def fit(
     import_plugins(include_package)
     with ExitStack() as stack:
         stack.enter_context(logging_unless_set_up())
-        given = {
-            "train_data_path": None if train is None else as_path(train, "train"),
-            "validation_data_path": None if dev is None else as_path(dev, "dev"),
+        given: dict[str, AbstractContextManager[Any] | None] = {
+            "train_data_path": None if train is None else _as_paths(train, "train"),
+            "validation_data_path": None if dev is None else _as_paths(dev, "dev"),
             "unlabeled_data_path": None if unlabeled is None else as_path(unlabeled, "unlabeled", is_raw=True),
             "weak_data_path": None if weak is None else as_path(weak, "weak"),
         }
@@ -78,6 +82,19 @@ def fit(
         if "dev" in evaluations:
             logger.info("Dev %s.", headline(evaluations["dev"]))
         return load(folder, device=device)
+
+
+def _as_paths(data: Data, argument: str) -> AbstractContextManager[Any]:
+    """Give a list of files as it is, and any other data as one path."""
+    if isinstance(data, list | tuple) and data and all(map(_names_a_file, data)):
+        return nullcontext(data)
+    return as_path(data, argument)
+
+
+def _names_a_file(item: object) -> bool:
+    if isinstance(item, Mapping):
+        return "path" in item and item.keys() <= configurable_arguments(DataSource).keys()
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))
 
 
 @contextmanager

@@ -50,6 +50,7 @@ def predict_files(
         sheet=sheet,
         encoding=encoding,
         pretokenized=pretokenized,
+        extra_columns=model.description.places_of_columns,
     )
     layout = output_format_of(
         chosen_format(output_format, path, rows_by),

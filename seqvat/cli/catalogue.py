@@ -10,6 +10,7 @@ from seqvat.common.schema import REQUIRED, configurable_arguments, describe, dum
 from seqvat.data.augmentations import Augmentation
 from seqvat.data.patterns import Pattern
 from seqvat.data.segmenters import Segmenter
+from seqvat.evaluation.named_metrics import Metric
 from seqvat.formats.readers import DatasetReader
 from seqvat.modules.decoders import Decoder
 from seqvat.modules.decoders.energy import EnergyTerm
@@ -34,6 +35,7 @@ KINDS: dict[str, type[Registrable]] = {
     "augmentation": Augmentation,
     "optimizer": Optimizer,
     "learning_rate_scheduler": LearningRateScheduler,
+    "metric": Metric,
     "callback": Callback,
     "annotator": Annotator,
 }

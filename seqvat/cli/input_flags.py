@@ -45,7 +45,10 @@ def prepared_records(
 ) -> Iterator[tuple[str | int, "Prepared"]]:
     """Yield the id of each record that can be read, and the record cut into words and sentences."""
     from seqvat.formats.texts_to_tag import BadRecords, TextsToTag
+    from seqvat.inference.predictor import BasePredictor
 
+    if isinstance(cutter, BasePredictor):
+        options["extra_columns"] = cutter.description.places_of_columns
     bad_records = BadRecords(on_error)
     for record in TextsToTag(format=input_format, **options).read(path):
         if isinstance(record.query, DataError):

@@ -46,7 +46,17 @@ def list_paths(function: Any) -> Any:
 
 def data_path(flag: str) -> Any:
     key, help_text = _DATA_FLAGS[flag]
+    if flag in ("train", "dev", "test"):
+        return click.option(
+            f"--{flag}", key, multiple=True, callback=_one_or_a_list, metavar="FILE", help=f"{help_text} Repeatable."
+        )
     return click.option(f"--{flag}", key, metavar="FILE", help=help_text)
+
+
+def _one_or_a_list(context: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> str | list[str] | None:
+    if len(paths) > 1:
+        return list(paths)
+    return paths[0] if paths else None
 
 
 def data_paths(function: Any) -> Any:

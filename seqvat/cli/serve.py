@@ -75,5 +75,5 @@ def _load(model: str, overrides: str, device: str, threads: int, include_package
         sys.modules["torch"].set_num_threads(threads)
     # The first request should not pay for imports and compilation.
     words = predictor.tokenizer.split("warming up, once.")
-    predictor.predict({"words": words, **dict.fromkeys(predictor.columns, words)}, top_k=2)
+    predictor.predict({"words": words, **predictor.description.known_columns(len(words))}, top_k=2)
     return predictor

@@ -83,7 +83,8 @@ def apply_overrides(config: Config, overrides: str | Mapping[str, Any]) -> Confi
 def anchor_paths(node: Any, folder: Path, key: str = "") -> Any:
     """Make absolute each `*_path` value that names something inside `folder`."""
     if isinstance(node, dict):
-        return {name: anchor_paths(value, folder, name) for name, value in node.items()}
+        # In a list of files, an entry may be an object with a `path`.
+        return {name: anchor_paths(value, folder, key if name == "path" else name) for name, value in node.items()}
     if isinstance(node, list):
         return [anchor_paths(value, folder, key) for value in node]
     if isinstance(node, str) and node and key.endswith("_path"):

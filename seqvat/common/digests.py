@@ -18,7 +18,10 @@ def named_paths(config: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for name, value in config.items():
             yield from named_paths(value, f"{key}.{name}".lstrip("."))
     elif isinstance(config, list) and key.endswith("_path"):
-        yield from ((f"{key}.{number}", path) for number, path in enumerate(config) if isinstance(path, str))
+        for number, entry in enumerate(config):
+            path = entry.get("path") if isinstance(entry, dict) else entry
+            if isinstance(path, str):
+                yield f"{key}.{number}", path
     elif isinstance(config, str) and key.endswith("_path"):
         yield key, config
 

@@ -1,5 +1,6 @@
 """Words as arrays of numbers. NumPy only, so that an exported model can use the same code."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +14,11 @@ from numpy.typing import NDArray
 
 from seqvat.common.errors import DataError
 from seqvat.common.registry import Registrable
+from seqvat.data.columns import unseen_values
 from seqvat.data.letters import unaccented, unaccented_index
 from seqvat.data.sentence import Sentence
+
+logger = logging.getLogger(__name__)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -100,17 +104,32 @@ class ColumnFeatures(Features):
     column: str
     values: Sequence[str]
 
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {value: number for number, value in enumerate(self.values, start=1)}
+
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
         for sentence in sentences:
             if self.column not in sentence.columns:
                 raise DataError(sentence.where(), f"the model needs the column {self.column!r} beside the words")
-        index = {value: number for number, value in enumerate(self.values, start=1)}
-        ids = [index.get(value, UNKNOWN) for sentence in sentences for value in sentence.columns[self.column]]
+            unseen = unseen_values(sentence, self.column, self.index)
+            if unseen and not self._reported:
+                self._reported.append(unseen[0])
+                logger.warning(
+                    "%s`%s` holds %r, which training never saw. Such values are read as unknown.",
+                    *(sentence.where() and f"{sentence.where()}: ", self.column, unseen[0]),
+                )
+        ids = [self.index.get(value, UNKNOWN) for sentence in sentences for value in sentence.columns[self.column]]
         return {"ids": np.array(ids, np.int64)}
 
+    @cached_property
+    def _reported(self) -> list[str]:
+        return []
 
-def columns_read_by(features: Iterable[object]) -> list[str]:
-    return sorted({each.column for each in features if isinstance(each, ColumnFeatures)})
+
+def columns_read_by(features: Iterable[object]) -> dict[str, Sequence[str]]:
+    """Return the values that are known in each column that these features read, by the column's name."""
+    return dict(sorted((each.column, each.values) for each in features if isinstance(each, ColumnFeatures)))
 
 
 @Features.register("CharacterFeatures")

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 HELD_OUT, PROFILE = "held-out spans", "profile"
 """Where a vocabulary remembers how the finished model read its dev data."""
+TYPE_SETS = "type sets"
+"""Where it remembers the types of each training file, if they differ."""
 
 
 @dataclass

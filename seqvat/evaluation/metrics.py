@@ -5,11 +5,11 @@ A score's key is only ever written or looked up. Code that needs to know what a 
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from seqvat.data.sentence import Sentence, labels_type, relations_of, tags_of
-from seqvat.data.spans import OUTSIDE, Relation, Span, Tags, from_layers, to_spans
+from seqvat.data.spans import OUTSIDE, Relation, Span, Tags, from_layers, to_layers, to_spans
 from seqvat.inference.readings import Reading
 
 Metrics = dict[str, float]
@@ -19,6 +19,8 @@ F1 = "f1-measure-overall"
 ACCURACY = "accuracy"
 EXACT_MATCH = "exact-match"
 RELATION_F1 = "relation-f1"
+CHOSEN = "validation-metric"
+"""The score by `trainer.validation_metric`, if a config has one."""
 LOSS_PREFIX = "training_loss_"
 
 
@@ -204,6 +206,25 @@ def all_scored_spans(gold: Sentence, reading: Reading) -> tuple[set[Span], set[S
     return {span for span in wanted if _is_scored(span, gold)}, {span for span in found if _is_scored(span, gold)}
 
 
+def as_scored(gold: Sentence, reading: Reading, *, has_spans: bool) -> tuple[Sentence, Sentence]:
+    """Return a gold record and the same words as the model labels them, both with only what can be scored."""
+
+    def with_tags(record: Sentence, tags: Tags, inner_tags: Sequence[Sequence[str]] = ()) -> Sentence:
+        known = [None if gold_tag is None else tag for gold_tag, tag in zip(tags_of(gold), tags, strict=True)]
+        return replace(record, tags=known, inner_tags=inner_tags)
+
+    def with_spans(record: Sentence, spans: set[Span]) -> Sentence:
+        outer, *inner = to_layers(spans, len(gold)) or [[OUTSIDE] * len(gold)]
+        return with_tags(record, outer, inner)
+
+    labels = {name: reading.best_label(name) or "" for name in reading.labels}
+    predicted = replace(gold.without_targets(), labels=labels)
+    if not has_spans:
+        return gold, with_tags(predicted, reading.tags)
+    wanted, found = all_scored_spans(gold, reading)
+    return with_spans(gold, wanted), with_spans(predicted, found)
+
+
 def scored_tags(gold: Sentence, reading: Reading) -> Tags:
     """Return the predicted tags, with O for those of a type that the record does not label, where it has O."""
     if gold.types is None:
@@ -245,8 +266,9 @@ def is_exact_match(gold: Sentence, reading: Reading, *, has_spans: bool) -> bool
 
 
 def main_score(metrics: Metrics, split: str) -> float | None:
-    """Look up the F1 of `split` in a run's stored metrics, or its accuracy if it has no F1."""
-    return metrics.get(f"{split}_{F1}", metrics.get(f"{split}_{ACCURACY}"))
+    """Look up a run's score on `split`: by its validation metric, or else its F1, or else its accuracy."""
+    keys = (f"{split}_{name}" for name in (CHOSEN, F1, ACCURACY))
+    return next((metrics[key] for key in keys if key in metrics), None)
 
 
 def losses_in(record: Mapping[str, float]) -> Metrics:

@@ -2,26 +2,30 @@
 
 import logging
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from seqvat.common.errors import ConfigError
 from seqvat.data.renaming import Renaming
 from seqvat.data.retokenizing import recut
 from seqvat.data.seen_texts import cautions, text_key
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Relation, Tags, from_layers, to_units
+from seqvat.data.type_sets import as_a_scored_file
 from seqvat.evaluation.gold import read_gold_records
 from seqvat.evaluation.matching import Match, SpanSets, match_spans, span_sets
 from seqvat.evaluation.metrics import (
     MainMetric,
     Metrics,
     Scores,
+    as_scored,
     label_metric,
     score_readings,
     scored_relations,
     tag_metric,
 )
+from seqvat.evaluation.named_metrics import Metric, metrics_of
 from seqvat.formats.readers.records.memory import Data, as_path, is_in_memory
 from seqvat.formats.reading import (
     Node,
@@ -33,6 +37,7 @@ from seqvat.formats.reading import (
     warn_of_unseen_tags,
 )
 from seqvat.formats.targets import keep_targets
+from seqvat.inference.head_outputs import SeparateLayerOutput
 from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.readings import Reading
 
@@ -50,6 +55,8 @@ class Evaluation:
     has_spans: bool
     new_text: list[Sentence] | None = None
     """The records with unknown labels in each sentence that trained the model. None for a model that cannot tell."""
+    named_metrics: Mapping[str, Metric] = field(default_factory=dict)
+    """Those that the model's config asks for."""
 
     @classmethod
     def of(cls, predictor: BasePredictor, records: Sequence[Sentence]) -> "Evaluation":
@@ -62,7 +69,7 @@ class Evaluation:
         if trained:
             cut = predictor.segmenter.cut_each(gold)
             new_text = [_only_new(record, sentences, trained) for record, sentences in zip(gold, cut, strict=True)]
-        return cls(gold, readings, predictor.tagset.has_spans, new_text)
+        return cls(gold, readings, predictor.tagset.has_spans, new_text, _named_metrics(predictor))
 
     @classmethod
     def of_tags(cls, gold: Sequence[Tags], predicted: Sequence[Tags], *, has_spans: bool) -> "Evaluation":
@@ -79,7 +86,18 @@ class Evaluation:
         metrics = self.scores.to_metrics()
         for metric, value in self.differing_on_new_text.items():
             metrics[metric.key_on_new_text] = value
-        return metrics
+        return metrics | self.named_scores
+
+    @cached_property
+    def named_scores(self) -> Metrics:
+        if not self.named_metrics:
+            return {}
+        gold, predicted = [], []
+        for record, reading in zip(self.sentences, self.readings, strict=True):
+            wanted, found = as_scored(record, reading, has_spans=self.has_spans)
+            gold.append(wanted)
+            predicted.append(found)
+        return {name: float(metric(gold, predicted)) for name, metric in self.named_metrics.items()}
 
     @cached_property
     def scores(self) -> Scores:
@@ -132,6 +150,14 @@ class Evaluation:
         return sorted(predicted & labelled)
 
 
+def _named_metrics(predictor: BasePredictor) -> dict[str, Metric]:
+    try:
+        return metrics_of(predictor.description.config, has_spans=predictor.tagset.has_spans)
+    except ConfigError as error:  # the model tags without the plugin that defines one
+        logger.warning("The config's own metrics are left out: %s", error)
+        return {}
+
+
 def _without_relations(record: Sentence) -> Sentence:
     if record.source.relations is None:
         return record
@@ -158,12 +184,15 @@ def read_scored(predictor: BasePredictor, data: Data, reader: Node | None = None
         config.get("test_dataset_reader") or config.get("validation_dataset_reader") or config.get("dataset_reader")
     )
     node = patched_reader(configured or "auto", reader)
+    heads = predictor.description.heads
+    separate = {label for head in heads if isinstance(head, SeparateLayerOutput) for label in head.tagset.labels}
     with as_path(data, "test") as path:
         if is_in_memory(path):
             node = reader_for_memory(node)
         built = build_reader(node, predictor.tokenizer)
-        labelled = read_labelled(built, path, has_spans=predictor.tagset.has_spans)
-    return path, labelled.renamed(_renaming_of(predictor)).sentences
+        labelled = read_labelled(built, path, has_spans=None if separate else predictor.tagset.has_spans)
+    records = labelled.renamed(_renaming_of(predictor)).sentences
+    return path, as_a_scored_file(records, predictor.description.type_sets, separate, has_spans=labelled.has_spans)
 
 
 def _renaming_of(predictor: BasePredictor) -> Renaming:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -97,7 +97,7 @@ class BadRecords:
 
 @dataclass(frozen=True, kw_only=True)
 class TextsToTag:
-    """Reads the records of a file, a folder or a glob, blank ones too. All but `pretokenized` are readers' options."""
+    """Reads the records of a file, a folder or a glob, blank ones too. Most fields are readers' options."""
 
     format: InputFormat = "auto"
     text_column: str | None = None
@@ -105,6 +105,8 @@ class TextsToTag:
     sheet: str | None = None
     encoding: str | None = None
     pretokenized: bool = False
+    extra_columns: Mapping[str, int | str] | None = None
+    """Where a file with one word a line has the columns that the model needs."""
 
     def __post_init__(self) -> None:
         if self.encoding:
@@ -142,13 +144,15 @@ class TextsToTag:
             yield InputRecord(location, query, f"{name}:{location.line}")
 
     def _queries(self, file: FileSample, kind: type[DatasetReader], findings: Findings) -> Queries:
-        options = {
+        options: dict[str, Any] = {
             "encoding": self.encoding,
             "sheet": self.sheet,
             "text_field": self.text_column,
             "id_field": self.id_column,
         }
         accepted = {name: value for name, value in options.items() if name in configurable_arguments(kind)}
+        if kind is Columns:
+            accepted["extra_columns"] = self.extra_columns
         reader = Lazy(kind, accepted).build(tokenizer=Tokenizer("whitespace"))
         if isinstance(reader, FileReader):
             queries = reader.read_queries(file, findings)

@@ -131,9 +131,9 @@ class _ArrayScores:
         assert isinstance(self.decoder, ChainDecoder)
         return self.decoder.chains(self.scores, np.ones_like(self.lengths)).marginals
 
-    def readings(self, top_k: int) -> list[Reading]:
+    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
         assert isinstance(self.decoder, ChainDecoder)
-        return self.decoder.read(self.scores, self.lengths, top_k)
+        return self.decoder.read(self.scores, self.lengths, top_k, span_threshold)
 
     def pair_probabilities(self, pairs: Pairs) -> Array:
         assert isinstance(self.decoder, PairScorer)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeGuard
 
 from seqvat.common.errors import DataError
+from seqvat.data.columns import is_character_span, marking, unseen_values
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.prediction import PAGES
 from seqvat.data.retokenizing import cut_live_text, recut
@@ -41,8 +42,8 @@ class TextCutter:
     tokenizer: Tokenizer
     segmenter: Segmenter
     rules: Lexicon = field(default_factory=Lexicon)
-    columns: Sequence[str] = ()
-    """The inputs that a query must give for each word."""
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The inputs that a query must give for each word, with their known values."""
 
     def prepare(self, query: Query, location: Location | None = None) -> Prepared:
         """Split a query into words and sentences, or raise `DataError`."""
@@ -60,16 +61,14 @@ class TextCutter:
     def _take_words(self, text: str | None, record: Mapping[str, Any], location: Location | None) -> Prepared:
         """Prepare a record that gives its words, or that gives further columns for the words of its text."""
         words, offsets = self._words_of(text, record.get("words"), location)
-        columns = {}
-        if words:
-            for name in self.columns:
-                if not _is_strings(record.get(name)):
-                    raise DataError(location, f"this model also needs `{name}`, a list with a string for each word")
-                columns[name] = record[name]
         source = Source(id=record.get("id"), text=text, offsets=offsets)
-        whole = checked(Sentence(words, None, columns, location, source))
         if text is None:
             text, offsets = join_words(words)
+        columns = {name: self._column(name, record.get(name), offsets, location) for name in self.columns if words}
+        whole = checked(Sentence(words, None, columns, location, source))
+        for name in columns:
+            if len(self.columns[name]) == 2:
+                unseen_values(whole, name, self.columns[name])  # now, so that a wrong marker fails this query alone
 
         as_read = whole
         if self.tokenizer.recuts or (self.tokenizer.unspaced and record.get("words") is not None):
@@ -77,6 +76,16 @@ class TextCutter:
             as_read = recut(replace(whole, source=placed), self.tokenizer)
         sentences = next(self.segmenter.cut_each([as_read]))
         return Prepared(text, offsets, whole, sentences, has_given_words=not self.tokenizer.recuts)
+
+    def _column(self, name: str, given: object, offsets: Offsets, location: Location | None) -> Sequence[str]:
+        """Return the value of each word in a column. A marker may be given as the span of the words that it marks."""
+        is_marker = len(self.columns[name]) == 2
+        if is_marker and is_character_span(given):
+            return marking(given, offsets, location, self.columns[name])
+        if not _is_strings(given):
+            or_span = ", or the [start, end] in characters of the words to mark" if is_marker else ""
+            raise DataError(location, f"this model also needs `{name}`, a list with a string for each word{or_span}")
+        return given
 
     def _words_of(self, text: str | None, words: object, location: Location | None) -> tuple[Sequence[str], Offsets]:
         """Return a record's words, and their offsets if it has a text."""

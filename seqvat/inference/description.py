@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any, Self
 
 from seqvat.common.schema import dump
@@ -14,7 +15,7 @@ from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.data.vocabulary import HELD_OUT, PROFILE, Vocabulary
+from seqvat.data.vocabulary import HELD_OUT, PROFILE, TYPE_SETS, Vocabulary
 from seqvat.inference.head_outputs import HeadOutput
 
 HeldOut = Sequence[tuple[str, Sequence[Mapping[str, float]], int]]
@@ -29,12 +30,14 @@ class Description:
     segmenter: Segmenter
     tagset: TagSet
     heads: Sequence[HeadOutput] = ()
-    columns: Sequence[str] = ()
-    """The inputs that it needs beside the words."""
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The inputs that it needs beside the words, each with the values that it knows."""
     lexicon: Lexicon = field(default_factory=Lexicon)
     """Its lists, rules and catalogues."""
     list_labels: Sequence[str] = ()
     """The labels of the lists that the network was trained to read."""
+    type_sets: Sequence[Sequence[str]] = ()
+    """The types that each training file labels, if they differ."""
     glossary: Glossary = field(default_factory=Glossary)
     held_out: HeldOut = ()
     profile: Mapping[str, float] = field(default_factory=dict)
@@ -52,6 +55,16 @@ class Description:
     def summary_without_scores(self) -> dict[str, Any]:
         """What still holds of the summary once the model gives other answers."""
         return {"sizes": self.summary.get("sizes", {}), "extended": True}
+
+    @property
+    def places_of_columns(self) -> Mapping[str, int | str] | None:
+        """Where the training file had each further column, as its reader was told."""
+        reader = self.config.get("dataset_reader") or {}
+        return reader.get("extra_columns") or (reader.get("format_options") or {}).get("extra_columns")
+
+    def known_columns(self, length: int) -> dict[str, list[str]]:
+        """Return columns of so many words for a made-up sentence, which go round the known values."""
+        return {name: list(islice(cycle(values or [""]), length)) for name, values in self.columns.items()}
 
     @property
     def rules(self) -> Lexicon:
@@ -73,6 +86,7 @@ class Description:
             tagset=vocabulary.tags,
             lexicon=vocabulary.lexicon,
             list_labels=vocabulary.memory.get(MatchFeatures.LABELS_KEY, ()),
+            type_sets=vocabulary.memory.get(TYPE_SETS, ()),
             glossary=vocabulary.glossary,
             held_out=vocabulary.memory.get(HELD_OUT, ()),
             profile=vocabulary.memory.get(PROFILE, {}),
@@ -85,6 +99,8 @@ class Description:
         memory = {**vocabulary.memory, HELD_OUT: self.held_out, PROFILE: self.profile}
         if self.list_labels:
             memory[MatchFeatures.LABELS_KEY] = list(self.list_labels)
+        if self.type_sets:
+            memory[TYPE_SETS] = self.type_sets
         for head in self.heads:
             memory |= head.remembered()
         return replace(
@@ -101,6 +117,7 @@ class Description:
             "heads": [head.to_json() for head in self.heads],
             "rules": self.rules.to_json(),
             "catalogue": catalogues.to_json(),
+            "type_sets": self.type_sets,
             "glossary": asdict(self.glossary),
             "held_out": self.held_out,
             "profile": self.profile,
@@ -118,6 +135,7 @@ class Description:
             "tagset": TagSet(**stored["tags"]),
             "heads": [HeadOutput.from_json(head) for head in stored.get("heads", ())],
             "lexicon": Lexicon.from_json([*stored.get("catalogue", ()), *stored.get("rules", ())]),
+            "type_sets": stored.get("type_sets", ()),
             "glossary": Glossary(**stored.get("glossary", {})),
             "held_out": stored.get("held_out", ()),
             "profile": stored.get("profile", {}),

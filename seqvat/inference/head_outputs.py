@@ -23,7 +23,7 @@ class HeadScores(Protocol):
     def label_probabilities(self) -> Array:
         """(B, L) The probability of each label of each sentence."""
 
-    def readings(self, top_k: int) -> list[Reading]:
+    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
         """Return the head's own tags for each sentence, with `top_k` alternatives."""
 
     def pair_probabilities(self, pairs: Pairs) -> Array:
@@ -52,15 +52,18 @@ class HeadOutput(ABC):
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "HeadOutput":
         pairing = Pairing(**stored["pairing"]) if "pairing" in stored else None
-        return head_output(stored["name"], TagSet(**stored["tags"]), stored["threshold"], pairing)
+        kind = SeparateLayerOutput if stored.get("is_separate") else LayerOutput
+        return head_output(stored["name"], TagSet(**stored["tags"]), stored["threshold"], pairing, kind)
 
 
-def head_output(name: str, tagset: TagSet, threshold: float, pairing: Pairing | None = None) -> HeadOutput:
+def head_output(
+    name: str, tagset: TagSet, threshold: float, pairing: Pairing | None, kind_of_layer: type["LayerOutput"]
+) -> HeadOutput:
     """Return the output of a head, whose kind follows from its tags and from whether it pairs spans."""
     if pairing:
         return RelationOutput(name, tagset, threshold, pairing)
     if tagset.has_spans:
-        return LayerOutput(name, tagset, threshold)
+        return kind_of_layer(name, tagset, threshold)
     return LabelOutput(name, tagset, threshold)
 
 
@@ -105,6 +108,21 @@ class LayerOutput(HeadOutput):
                 inner_spans[span] = max(probability, inner_spans.get(span, 0.0))
         _, best_probability = layer.alternatives[0]
         return replace(reading, inner_spans=inner_spans, heads_probability=reading.heads_probability * best_probability)
+
+
+class SeparateLayerOutput(LayerOutput):
+    """A further layer of spans, of types that the outer layer does not have. They may lie anywhere."""
+
+    def add_to(self, readings: Sequence[Reading], scores: HeadScores) -> list[Reading]:
+        return list(map(self.with_layer, readings, scores.readings(1, self.threshold)))
+
+    def with_layer(self, reading: Reading, layer: Reading) -> Reading:
+        _, best_probability = layer.alternatives[0]
+        inner_spans = reading.inner_spans | layer.spans
+        return replace(reading, inner_spans=inner_spans, heads_probability=reading.heads_probability * best_probability)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"is_separate": True}
 
 
 @dataclass(frozen=True)

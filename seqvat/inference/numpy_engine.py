@@ -14,7 +14,7 @@ from seqvat.data.vocabulary import Vocabulary
 from seqvat.inference.archive_file import ArchiveFile, blaming, stored_segmenter
 from seqvat.inference.array_engine import ArrayTagger, ChainDecoder
 from seqvat.inference.description import Description
-from seqvat.inference.head_outputs import HeadOutput, LabelOutput, LayerOutput, RelationOutput
+from seqvat.inference.head_outputs import HeadOutput, LabelOutput, LayerOutput, RelationOutput, SeparateLayerOutput
 from seqvat.inference.numpy_heads import Linear, Output, SentenceScores
 from seqvat.inference.numpy_network import EMBEDDERS, LstmNetwork, Settings, Weights
 from seqvat.inference.pairs import Pairing, PairScorer
@@ -22,6 +22,7 @@ from seqvat.inference.readings import Reading
 from seqvat.inference.spacy_rules import with_cached_rules
 
 _KNOWN_KEYS = {"embedders", "encoder", "decoder", "word_dropout", "consistency", "span_threshold", "heads"}
+_LAYERS = {"inner_spans": LayerOutput, "separate_spans": SeparateLayerOutput}
 _WORDS_A_BATCH = 3_000  # nothing is padded, but larger batches outgrow the processor's cache
 _LARGE_CALL = 5_000  # words. Short requests never add up to a large job, so none of them waits for a compiler
 _LARGE_JOB = 100_000  # words in such calls
@@ -91,9 +92,7 @@ def _is_small(model: Mapping[str, Any]) -> bool:
     return (
         {key for key, value in model.items() if value} <= _KNOWN_KEYS
         and all(embedder["type"] in EMBEDDERS for embedder in model["embedders"].values())
-        and all(
-            head["type"] in ("sentence_label", "inner_spans", "relations") for head in model.get("heads", {}).values()
-        )
+        and all(head["type"] in ("sentence_label", "relations", *_LAYERS) for head in model.get("heads", {}).values())
         and model["encoder"]["type"] == "lstm"
         and model["decoder"]["type"] in ("crf", "softmax", "energy")
         and model["decoder"].get("inference", "network") == "network"  # an energy's network is a softmax
@@ -139,10 +138,11 @@ def _head(
         pairing = Pairing(signatures, settings["max_distance"], vocabulary.memory.get(f"types of {name}", ()))
         words = Linear(weights["words.weight"], weights["words.bias"], is_rectified=True)
         return RelationOutput(name, TagSet(labels, "plain"), threshold, pairing), words, PairScorer(pairing, weights)
-    if settings["type"] == "inner_spans":
+    if settings["type"] in _LAYERS:
         tagset = TagSet(labels, vocabulary.tags.scheme)
         decoder = _chain(tagset, _under("crf.", weights), weights["temperature"])
-        return LayerOutput(name, tagset, threshold), Linear(**_under("crf.projection.", weights)), decoder
+        output = _LAYERS[settings["type"]](name, tagset, threshold)
+        return output, Linear(**_under("crf.projection.", weights)), decoder
     tagset = TagSet(labels, "plain")
     projection = Linear(**_under("projection.1.", weights))
     ngrams = NgramFeatures(vocabulary.memory.get(f"n-grams of {name}", []))

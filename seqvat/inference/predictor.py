@@ -50,13 +50,13 @@ class BasePredictor:
         self.tokenizer = description.tokenizer
         self.segmenter = description.segmenter
         self.tagset = description.tagset
-        self.columns = description.columns
+        self.columns = list(description.columns)
         self.glossary = description.glossary
         self.catalogue = description.catalogue
         self.example = description.example
         self.drift = DriftMonitor(description.profile, description.words)
         self._engine = engine
-        self._cutter = TextCutter(self.tokenizer, self.segmenter, description.cutting_rules, self.columns)
+        self._cutter = TextCutter(self.tokenizer, self.segmenter, description.cutting_rules, description.columns)
         self._labels_of_rules_alone = description.rules.rules_beyond(self.tagset)
         self._label_heads = [head for head in description.heads if isinstance(head, LabelOutput)]
 

@@ -31,6 +31,7 @@ def with_renamed_types(model: Description, renaming: Renaming) -> Description:
         heads=[_renamed_head(head, renaming) for head in model.heads],
         lexicon=renaming.lexicon(model.lexicon),
         list_labels=list(map(renaming, model.list_labels)),
+        type_sets=[list(map(renaming, types)) for types in model.type_sets],
         glossary=renaming.glossary(model.glossary),
         held_out=_renamed_held_out(model.held_out, renaming),
         summary=model.summary_without_scores if is_a_merge else _renamed_summary(model.summary, renaming),

@@ -82,6 +82,11 @@ local here = std.substr(std.thisFile, 0, std.length(std.thisFile) - std.length('
     },
   },
 
+  // High-order terms over an exact chain, trained by their likelihood. It tags with the least energy among the chain's k best.
+  high_order_energy(terms):: $.likelihood_energy({ linear_chain: { type: 'linear_chain' } } + terms) + {
+    model+: { decoder+: { inference: 'k_best' } },
+  },
+
   // Plain fine-tuning of a Hugging Face encoder.
   fine_tuning(model_name):: {
     model: {

@@ -54,7 +54,7 @@ def export_onnx(archive: Archive, folder: Path, *, int8: bool = False) -> None:
     if type(archive.segmenter) not in (Sentences, Whole):
         raise SeqvatError("this model's segmenter is a plugin's code, which an export cannot hold")
     with replacing_in(folder) as draft:
-        example = _example(tagger)
+        example = _example(archive)
         _write_network(tagger, example, draft / NETWORK)
         weight_files = set(draft.iterdir()) - {draft / NETWORK}  # a network of over 2 GB has them
         _write_decoding(archive, example, draft)
@@ -110,10 +110,10 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
         raise SeqvatError(
             f"only the crf, softmax and energy decoders can be exported, not {tagger.decoder.registered_name()}"
         )
-    if isinstance(tagger.decoder, EnergyDecoder) and tagger.decoder.iterates:
+    if isinstance(tagger.decoder, EnergyDecoder) and not tagger.decoder.is_one_chain:
         exact = "" if tagger.decoder.energy.high_order_terms() else ', or the energy itself with "exact"'
         raise SeqvatError(
-            f"model.decoder.inference is {tagger.decoder.inference}, and descent and mean field cannot be exported. "
+            f"model.decoder.inference is {tagger.decoder.inference}, and only a linear chain can be exported. "
             f"""Export the network with -o '{{"model.decoder.inference": "network"}}'{exact}"""
         )
     for key, part in _parts_with_features(tagger).items():
@@ -123,10 +123,12 @@ def _refuse_if_unsupported(tagger: Tagger) -> None:
             )
 
 
-def _example(tagger: Tagger) -> Batch:
+def _example(archive: Archive) -> Batch:
     """Return a batch to trace. Its lengths differ, so that tracing takes the paths that handle padding."""
     texts = (["an", "example", "to", "trace", "an"], ["shorter", "one"])
-    return tagger.batch([Sentence(words, columns=dict.fromkeys(tagger.vocabulary.columns, words)) for words in texts])
+    return archive.tagger.batch(
+        [Sentence(words, columns=archive.description.known_columns(len(words))) for words in texts]
+    )
 
 
 def _write_network(tagger: Tagger, example: Batch, path: Path) -> None:
@@ -251,7 +253,7 @@ def _made_up_batches(archive: Archive) -> list[list[Sentence]]:
 
     def sentence(length: int) -> Sentence:
         words, neighbours = chance.choices(known, k=length), chance.choices(known, k=length % 3)
-        columns = dict.fromkeys(vocabulary.columns, words)
+        columns = archive.description.known_columns(length)
         return Sentence(words, columns=columns, source=Source(before=neighbours, after=neighbours))
 
     return [[sentence(length) for length in lengths] for lengths in _BATCHES]

@@ -32,7 +32,7 @@ from seqvat.modules.embedders import TokenEmbedder
 from seqvat.modules.encoders import Encoding, Seq2SeqEncoder
 from seqvat.modules.heads.base import Head, NothingToLearn
 from seqvat.modules.heads.relations import Relations
-from seqvat.modules.structures import LinearChain, TagDistribution
+from seqvat.modules.structures import TagDistribution
 from seqvat.modules.structures.reading import read_distribution
 
 HeadDistributions = dict[str, TagDistribution]
@@ -337,8 +337,5 @@ def made_consistent(groups: list[Group], sentences: Sequence[Sentence], tagset: 
     return [(places, _plus(chain, added)) for (places, chain), added in zip(groups, shifts, strict=True)]
 
 
-def _plus(chain: TagDistribution, rows: Array) -> LinearChain:
-    if not isinstance(chain, LinearChain):
-        raise ConfigError("rules and `consistency` need one whose `decode` gives a LinearChain", key="model.decoder")
-    scores = chain.scores + pad_rows(torch.from_numpy(rows).to(chain.scores), chain.mask)
-    return LinearChain(scores, chain.transitions, chain.mask, start=chain.start, end=chain.end)
+def _plus(chain: TagDistribution, rows: Array) -> TagDistribution:
+    return chain.plus(pad_rows(torch.from_numpy(rows).to(chain.scores), chain.mask))

@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.inference.batches import Array
-from seqvat.inference.head_outputs import HeadOutput, head_output
+from seqvat.inference.head_outputs import HeadOutput, LayerOutput, SeparateLayerOutput, head_output
 from seqvat.inference.pairs import Pairs
 from seqvat.inference.readings import Reading
 from seqvat.models.tagger import Tagger
+from seqvat.modules.heads.relations import Relations
+from seqvat.modules.heads.span_layers import SeparateSpans
 from seqvat.modules.structures import TagDistribution
 from seqvat.modules.structures.reading import read_distribution
 
 
 def head_outputs(tagger: Tagger) -> list[HeadOutput]:
-    pairings = {head.name: head.pairing for head in tagger.relation_heads}
-    return [head_output(name, head.tagset, head.threshold, pairings.get(name)) for name, head in tagger.heads.items()]
+    outputs = []
+    for name, head in tagger.heads.items():
+        pairing = head.pairing if isinstance(head, Relations) else None
+        kind_of_layer = SeparateLayerOutput if isinstance(head, SeparateSpans) else LayerOutput
+        outputs.append(head_output(name, head.tagset, head.threshold, pairing, kind_of_layer))
+    return outputs
 
 
 def read_in_torch(tagger: Tagger, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
@@ -40,8 +46,8 @@ class _TorchScores:
     def label_probabilities(self) -> Array:
         return self.distribution.marginals()[:, 0].double().cpu().numpy()
 
-    def readings(self, top_k: int) -> list[Reading]:
-        return read_distribution(self.distribution, self.tagset, top_k)
+    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
+        return read_distribution(self.distribution, self.tagset, top_k, span_threshold)
 
     def pair_probabilities(self, pairs: Pairs) -> Array:
         # The tagger has scored these same pairs, one at each position. A sentence's last position is no pair.

@@ -43,7 +43,7 @@ class MeanTeacher(Regularizer):
     def forward(self, clean: Pass) -> Tensor:
         teacher, student = clean.by_teacher(self._teach), clean.damaged(self.hide_words)
         if self.energy:
-            loss = self.energy.kl(teacher, student.distribution, self.sharpen)
+            loss = self.energy.corrected(teacher, self.sharpen).kl(student.distribution)
         else:
             loss = teacher.distribution.sharpen(self.sharpen).kl(student.distribution)
         for target, of_student in zip(teacher.heads.values(), student.heads.values(), strict=True):

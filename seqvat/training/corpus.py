@@ -20,6 +20,7 @@ from seqvat.formats.findings import Findings
 from seqvat.formats.readers.markup import LISTS_UNUSED
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw
 from seqvat.models.archive import Archive
+from seqvat.training.data_sources import DataPaths, DataSource, Layout, joined, sources_in
 from seqvat.training.dev_split import (
     Halves,
     HeldOutText,
@@ -55,6 +56,7 @@ class Corpus:
     is_made_up: bool = False
     """Whether most of `train` is, to rehearse the types of an initial model."""
     language: str = "en"
+    layout: Layout = field(default_factory=Layout)
 
     @classmethod
     def read(
@@ -71,6 +73,7 @@ class Corpus:
             records = _read_records(experiment, replace(records.tokenizer, unspaced=False))
         if experiment.rename and (initial or not experiment.initial_model_path):
             _refuse_unknown_renames(experiment, {*records.former_types, *initial_types})
+        experiment = experiment.with_separate_heads(records.layout.heads)
         if not experiment.language:
             language = initial.config["language"] if initial else detect_language(records.gold or records.weak)
             experiment = experiment.in_language(language)
@@ -110,17 +113,20 @@ class _Records(NamedTuple):
     has_spans: bool
     former_types: set[str]
     """If the experiment renames types, those that the files have."""
+    layout: Layout
 
 
 def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Records:
     has_gold = bool(experiment.train_data_path)
     # Without gold labels, the weak ones settle the tokenizer and the kind of tags.
-    data = read_training_file(experiment, tokenizer) if has_gold else read_weak(experiment, tokenizer)
+    data, layout = (
+        read_training_files(experiment, tokenizer) if has_gold else (read_weak(experiment, tokenizer), Layout())
+    )
+    experiment = experiment.with_separate_heads(layout.heads)
     records, fold = take_fold(data.sentences, experiment.sampling)
     records = experiment.with_its_targets(records)
     if not any(_teaches_something(record, has_spans=data.has_spans) for record in records):
-        path = experiment.train_data_path or experiment.weak_data_path or ""
-        raise DataError(path, "nothing is labelled: every tag is O or unknown")
+        raise DataError(experiment.training_files, "nothing is labelled: every tag is O or unknown")
     tokenizer = tokenizer or _choose_tokenizer(experiment, records, has_spans=data.has_spans)
 
     former_types = set(data.former_types)
@@ -128,13 +134,15 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
     def in_words(records: list[Sentence]) -> list[Sentence]:
         return list(filter(None, (recut(record, tokenizer, has_spans=data.has_spans) for record in records)))
 
-    def read_scored(path: str | None, given_reader: Any) -> list[Sentence]:
-        reader = (given_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
-        if not path:
-            return []
-        scored = _as_the_model_takes_it(read_labelled(reader, path, has_spans=data.has_spans), experiment)
-        former_types.update(scored.former_types)
-        return in_words(scored.sentences)
+    def read_scored(paths: DataPaths | None, given_reader: Any) -> list[Sentence]:
+        records = []
+        for source in sources_in(paths):
+            reader = (source.reader or given_reader or experiment.dataset_reader).build(tokenizer=tokenizer)
+            scored = read_labelled(reader, source.path, has_spans=None if layout.heads else data.has_spans)
+            scored = _as_the_model_takes_it(scored, experiment)
+            former_types.update(scored.former_types)
+            records += layout.scored(_renamed(source, experiment), scored)
+        return in_words(records)
 
     records, fold = in_words(records), in_words(fold)
     warn_if_split_otherwise(records, tokenizer)
@@ -142,10 +150,10 @@ def _read_records(experiment: Experiment, tokenizer: Tokenizer | None) -> _Recor
     if has_gold and experiment.weak_data_path:
         weak_data = read_weak(experiment, tokenizer, replace(data, sentences=gold))
         former_types.update(weak_data.former_types)
-        weak = in_words(weak_data.sentences)
+        weak = in_words(layout.scored(DataSource(path=experiment.weak_data_path), weak_data))
     dev = read_scored(experiment.validation_data_path, experiment.validation_dataset_reader)
     test = fold or read_scored(experiment.test_data_path, experiment.test_dataset_reader)
-    return _Records(gold, weak, dev, test, fold, tokenizer, data.has_spans, former_types)
+    return _Records(gold, weak, dev, test, fold, tokenizer, data.has_spans, former_types, layout)
 
 
 def _refuse_unknown_renames(experiment: Experiment, types: set[str]) -> None:
@@ -158,7 +166,7 @@ def _refuse_unknown_renames(experiment: Experiment, types: set[str]) -> None:
 
 def _divide(records: _Records, experiment: Experiment, initial: Archive | None) -> Corpus:
     """Divide the records into training data, dev and test, so that no text that is scored also trains."""
-    gold, weak, dev, test, fold, tokenizer, has_spans, _ = records
+    gold, weak, dev, test, fold, tokenizer, has_spans, _, layout = records
     held_out = HeldOutText([*fold, *experiment.segmenter.build().cut(fold)])
     dev = list(held_out.dropped_from(dev))
     earlier = _split_of(initial, gold) if initial else Split()
@@ -180,16 +188,27 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
                 dev = with_unknown_tags_for(dev, initial, lacking)
     pool = with_weak_text(_read_pool(experiment, tokenizer, held_out), weak, experiment)
     assert experiment.language
-    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, len(train) > given, experiment.language)
+    is_made_up = len(train) > given
+    return Corpus(train, dev, test, pool, tokenizer, has_spans, split, weak, is_made_up, experiment.language, layout)
 
 
-def read_training_file(experiment: Experiment, tokenizer: Tokenizer | None = None) -> LabelledData:
+def read_training_files(experiment: Experiment, tokenizer: Tokenizer | None = None) -> tuple[LabelledData, Layout]:
     """Read the training records that have words, with all their spans and the labels that the model has heads for."""
-    reader = experiment.dataset_reader.build(tokenizer=tokenizer or experiment.tokenizer.before_data())
-    if experiment.lexicon_path or experiment.rules_path:  # then Rasa's lists need no advice
-        reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
-    data = _as_the_model_takes_it(read_labelled(reader, experiment.train_data_path), experiment)
-    return replace(data, sentences=list(filter(None, data.sentences)))
+    read = []
+    for source in sources_in(experiment.train_data_path):
+        lazy = source.reader or experiment.dataset_reader
+        reader = lazy.build(tokenizer=tokenizer or experiment.tokenizer.before_data())
+        if experiment.lexicon_path or experiment.rules_path:  # then Rasa's lists need no advice
+            reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
+        data = _as_the_model_takes_it(read_labelled(reader, source.path), experiment)
+        read.append((_renamed(source, experiment), replace(data, sentences=list(filter(None, data.sentences)))))
+    if not experiment.tokenizer.is_current and len(read) == 1:  # a run of an older format goes on as it began
+        return read[0][1], Layout()
+    return joined(read, experiment.separate_heads)
+
+
+def _renamed(source: DataSource, experiment: Experiment) -> DataSource:
+    return replace(source, types=source.types and list(map(experiment.renaming, source.types)))
 
 
 def _as_the_model_takes_it(data: LabelledData, experiment: Experiment) -> LabelledData:
@@ -218,7 +237,7 @@ def _teaches_something(record: Sentence, *, has_spans: bool) -> bool:
 
 def _warn_if_mixed_with_the_sample(experiment: Experiment) -> None:
     """Warn if some data paths are the user's and others are still those of the sample corpus."""
-    paths = {key: Path(getattr(experiment, key)) for key in DATA_PATH_KEYS if getattr(experiment, key)}
+    paths = {key: Path(source.path) for key in DATA_PATH_KEYS for source in sources_in(getattr(experiment, key))}
     sample = [key for key, path in paths.items() if path.is_relative_to(LIBRARY)]
     if 0 < len(sample) < len(paths):
         logger.warning(
@@ -252,7 +271,7 @@ def _hold_out(records: list[Sentence], experiment: Experiment, earlier: Split) -
     if len(set(map(text_key, records))) == 1:  # a single document can only give some of its sentences
         records = list(experiment.segmenter.build().cut(records))
     if len(records) < 2:
-        raise DataError(experiment.train_data_path, "one sentence is too few to train on and hold some out for dev")
+        raise DataError(experiment.training_files, "one sentence is too few to train on and hold some out for dev")
     halves = None
     if experiment.sampling.hold_out == "distinct":
         halves = hold_out(records, share, seed, earlier) or hold_out(records, share, seed, Split())
@@ -270,7 +289,7 @@ def _sample_and_cut(records: list[Sentence], experiment: Experiment) -> tuple[li
     size = experiment.sampling.labeled
     if records and size:
         if size > len(records):
-            raise DataError(experiment.train_data_path, f"sampling.labeled is {size}, but there are {len(records)}")
+            raise DataError(experiment.training_files, f"sampling.labeled is {size}, but there are {len(records)}")
         cut = shuffled(cut, f"labelled:{experiment.sampling.seed}")[:size]
     return [record for record, _ in cut], [sentence for _, sentences in cut for sentence in sentences]
 

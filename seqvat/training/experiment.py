@@ -28,12 +28,15 @@ from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.tokenizer_settings import TokenizerSettings
 from seqvat.data.vocabulary import Vocabulary, VocabularySettings
+from seqvat.evaluation.named_metrics import Metric, metrics_of
 from seqvat.formats.lexicons import read_lexicon
 from seqvat.formats.readers import DatasetReader
 from seqvat.formats.readers.auto import Auto
 from seqvat.formats.targets import keep_targets
 from seqvat.models.tagger import Tagger
+from seqvat.modules.heads.span_layers import SeparateSpans
 from seqvat.regularizers import Regularizer
+from seqvat.training.data_sources import DataSource, name_of, sources_in
 from seqvat.training.language import embedders_without_a_model, with_language
 from seqvat.training.lists import with_lexicon_embedder
 from seqvat.training.objective import MAIN, WEAK
@@ -79,17 +82,19 @@ class Sampling:
 class Experiment:
     """The keys of a config. Dev, test and weak data are read like train unless they have a reader of their own.
 
+    Train, dev and test may each be a list of files, which need not label the same types.
     `weak_data_path` names labels that are partly wrong. With it, `train_data_path` may be left out.
     `lexicon_path` names lists whose matches are evidence, and `rules_path` lists whose matches always win.
     `rename` lists new names for types, each as "OLD=NEW", in the data, the lists and the initial model.
     `language`, a code such as "de", chooses the sentence rules, and any pretrained model whose `model_name` is "auto".
     With null it is detected from the training text.
+    `metrics` are further scores, by the names that they are to have among the usual ones.
     With `keep_example`, the model keeps one sentence of the training data, which its served page offers to try.
     """
 
-    train_data_path: str = ""
-    validation_data_path: str | None = None
-    test_data_path: str | None = None
+    train_data_path: str | Sequence[str | DataSource] = ""
+    validation_data_path: str | Sequence[str | DataSource] | None = None
+    test_data_path: str | Sequence[str | DataSource] | None = None
     unlabeled_data_path: str | None = None
     weak_data_path: str | None = None
     lexicon_path: Sequence[str] | None = None
@@ -112,6 +117,7 @@ class Experiment:
     weak_labels: WeakLabels = WeakLabels()
     data_loader: DataLoader = DataLoader()
     trainer: TrainerSettings = TrainerSettings()
+    metrics: Mapping[str, Lazy[Metric]] = field(default_factory=dict)
     keep_example: bool = False
     random_seed: Annotated[int, Ge(0), Lt(2**63)] = 0
 
@@ -194,9 +200,29 @@ class Experiment:
     def with_its_targets(self, records: Sequence[Sentence], *, nested: bool = False) -> list[Sentence]:
         """Return the records without the targets that the model has no head for. With `nested`, inner spans stay."""
         relations = any(head.cls.links_spans for head in self.model.arguments["heads"].values())
-        return keep_targets(
-            records, labels=self.label_names, nested=nested or self.inner_depth > 0, relations=relations
-        )
+        nested = nested or self.inner_depth > 0 or bool(self.separate_heads)
+        return keep_targets(records, labels=self.label_names, nested=nested, relations=relations)
+
+    @property
+    def training_files(self) -> str:
+        """The gold data, or with none the weak data, as a message names it."""
+        return name_of(self.train_data_path or self.weak_data_path)
+
+    @property
+    def separate_heads(self) -> dict[str, Sequence[str]]:
+        """The span types that have a head of their own, by its name."""
+        heads = self.model.arguments["heads"].items()
+        return {name: head.arguments["types"] for name, head in heads if issubclass(head.cls, SeparateSpans)}
+
+    def with_separate_heads(self, heads: Mapping[str, Sequence[str]]) -> "Experiment":
+        """Return the experiment with a head for each of these sets of types."""
+        if heads == self.separate_heads:
+            return self
+        given = self.to_config()["model"]["heads"]
+        for name in heads.keys() & given.keys() - self.separate_heads.keys():
+            raise ConfigError("a training file's `head` has this name too", key=f"model.heads.{name}")
+        nodes = {name: given.get(name, {"type": "separate_spans"}) | {"types": heads[name]} for name in heads}
+        return Experiment.from_config(apply_overrides(self.to_config(), {"model.heads": nodes}))
 
     @property
     def label_names(self) -> list[str]:
@@ -206,7 +232,7 @@ class Experiment:
     @property
     def inner_depth(self) -> int:
         """How many layers of inner spans the model has heads for."""
-        heads = self.model.arguments["heads"].values()
+        heads = (head for name, head in self.model.arguments["heads"].items() if name not in self.separate_heads)
         return max((head.arguments.get("depth", 1) for head in heads if head.cls.marks_spans), default=0)
 
     @property
@@ -230,10 +256,17 @@ class Experiment:
 
     def _rehearse(self) -> None:
         """Build everything on a toy vocabulary, so that a constructor's objection comes before the data loads."""
-        for reader in (getattr(self, key) for key in READER_KEYS):
+        if self.separate_heads and self.inner_depth:
+            raise ConfigError(
+                "a model has inner spans, or types with a head of their own, but not both", key="model.heads"
+            )
+        labelled = (self.train_data_path, self.validation_data_path, self.test_data_path)
+        of_sources = [source.reader for paths in labelled for source in sources_in(paths)]
+        for reader in (*(getattr(self, key) for key in READER_KEYS), *of_sources):
             if reader:
                 reader.build(tokenizer=None)
         self.segmenter.build()
+        metrics_of(self.to_config(), has_spans=True)
         for augmentation in self.augmentations.values():
             augmentation.build(labelled=())
         for callback in self.trainer.callbacks.values():

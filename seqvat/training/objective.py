@@ -1,8 +1,8 @@
 """Every loss of a training step, as one module, which is what DistributedDataParallel must wrap."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from seqvat.models.tagger import Pass, Tagger
 from seqvat.modules.batch import Batch
 from seqvat.modules.decoders.base import Opponent, gold_log_prob
 from seqvat.regularizers import Regularizer
+from seqvat.training.optimizers import ParameterGroup, ParameterGroups, groups_of_weights
 from seqvat.training.weak_labels import WeakLabels
 
 MAIN = "supervised"
@@ -116,18 +117,20 @@ class Objective(nn.Module):
             labelled = replace(self.tagger(weak.batch), opponent=labelled.opponent)
         return self.weak_labels.loss(labelled, self.credit, step).sum() * weak.weight
 
-    def parameter_groups(self) -> dict[str, list[dict[str, object]]]:
-        """Return each player's trainable parameters, grouped by learning rate."""
+    def parameter_groups(self, groups: Sequence[ParameterGroup] = ()) -> dict[str, ParameterGroups]:
+        """Return each player's trainable parameters, grouped by the options that they have of their own."""
         player_of = {p: name for name, opponent in self.opponents.items() for p in opponent.module.parameters()}
         player_of |= {
             p: each.opponent for each in self.regularizers.values() if each.opponent for p in each.parameters()
         }
-        rate_of = {p: embedder.lr for embedder in self.tagger.all_embedders() for p in embedder.parameters()}
-        players: dict[str, dict[float | None, list[nn.Parameter]]] = {name: {} for name in (MAIN, *self.opponents)}
+        options_of: dict[Tensor, dict[str, float]]
+        options_of = {p: {"lr": each.lr} for each in self.tagger.all_embedders() if each.lr for p in each.parameters()}
+        for weight, group in groups_of_weights(self.tagger, groups).items():
+            options_of[weight] = options_of.get(weight, {}) | group.options
+
+        players: dict[str, dict[Hashable, dict[str, Any]]] = {name: {} for name in (MAIN, *self.opponents)}
         for parameter in self.parameters():
             if parameter.requires_grad:
-                players[player_of.get(parameter, MAIN)].setdefault(rate_of.get(parameter), []).append(parameter)
-        return {
-            name: [{"params": members} | ({"lr": rate} if rate else {}) for rate, members in groups.items()]
-            for name, groups in players.items()
-        }
+                options, of_player = options_of.get(parameter, {}), players[player_of.get(parameter, MAIN)]
+                of_player.setdefault(frozenset(options.items()), {"params": [], **options})["params"].append(parameter)
+        return {name: list(of_player.values()) for name, of_player in players.items() if of_player}

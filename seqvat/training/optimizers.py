@@ -1,17 +1,69 @@
 """How weights move: optimizers, their schedules, and the moving average."""
 
 import copy
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import NonNegative, Positive, Probability, Rate
 from seqvat.models.tagger import Tagger
 
 ParameterGroups = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParameterGroup:
+    """Settings for the model's weights in whose names the regular expression `pattern` is found.
+
+    A weight belongs to the first group that matches it. With null, `lr` and `weight_decay` stay as they would be.
+    """
+
+    pattern: str
+    lr: Positive | None = None
+    weight_decay: NonNegative | None = None
+    frozen: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern)
+        except re.error as error:
+            raise ConfigError(f"this is no regular expression: {error}", key="pattern") from None
+
+    @property
+    def options(self) -> dict[str, float]:
+        """Those of the optimizer that it sets."""
+        given = {"lr": self.lr, "weight_decay": self.weight_decay}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+def groups_of_weights(tagger: Tagger, groups: Sequence[ParameterGroup]) -> dict[torch.Tensor, ParameterGroup]:
+    """Return the group of each weight that has one. A pattern that matches no weight is an error."""
+    found: dict[torch.Tensor, ParameterGroup] = {}
+    weights = dict(tagger.named_parameters())
+    for number, group in enumerate(groups):
+        matches = [weight for name, weight in weights.items() if re.search(group.pattern, name)]
+        if not matches:
+            examples = ", ".join({name.rsplit(".", name.count(".") - 1)[0]: name for name in weights}.values())
+            key = f"trainer.parameter_groups.{number}.pattern"
+            raise ConfigError(f"no weight has a name that matches. Some names are: {examples}.", key=key)
+        for weight in matches:
+            found.setdefault(weight, group)
+    return found
+
+
+def freeze(tagger: Tagger, groups: Sequence[ParameterGroup]) -> None:
+    """Stop the training of the weights of the `frozen` groups."""
+    for weight, group in groups_of_weights(tagger, groups).items():
+        if group.frozen:
+            weight.requires_grad_(False)
+    if not any(weight.requires_grad for weight in tagger.parameters()):
+        raise ConfigError("every weight is frozen, so there is nothing to train", key="trainer.parameter_groups")
 
 
 class Optimizer(Registrable, ABC):

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from seqvat.common.digests import named_paths
 from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
-from seqvat.data.sentence import labels_types
-from seqvat.data.vocabulary import HELD_OUT, PROFILE
+from seqvat.data.sentence import Location, labels_types
+from seqvat.data.vocabulary import HELD_OUT, PROFILE, TYPE_SETS
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
 from seqvat.evaluation.scoring import Evaluation
@@ -40,7 +41,7 @@ from seqvat.training.initial_model import adopt_weights, extend_vocabulary, load
 from seqvat.training.language import describe_language, with_language
 from seqvat.training.lists import digest_of, with_lexicon, with_lists_of
 from seqvat.training.objective import Objective
-from seqvat.training.optimizers import MovingAverage
+from seqvat.training.optimizers import MovingAverage, freeze
 from seqvat.training.rehearsal import PACE_ON_MADE_UP_TEXT
 from seqvat.training.trainer import Trainer
 from seqvat.training.tuning import calibrate, fit_consistency, fitted_keys
@@ -131,6 +132,7 @@ class Run:
             initial = initial.described_as(with_renamed_types(initial.description, self.experiment.renaming))
         corpus = Corpus.read(self.experiment, initial, initial_types)
         self._use_config(with_language(self.config, corpus.language))
+        self._use_config(self.experiment.with_separate_heads(corpus.layout.heads).to_config())
         experiment = self.experiment
         trainer = build_trainer(experiment, corpus, self.folder, world, initial.tagger if initial else None)
         taught = {name: each for name, each in trainer.objective.regularizers.items() if isinstance(each, Taught)}
@@ -165,7 +167,7 @@ class Run:
 
     def _fingerprints(self, corpus: Corpus) -> dict[str, Any]:
         """Return hashes of the data as it was read, and of other files in the config, such as a teacher."""
-        others = {key: path for key, path in named_paths(self.config) if key not in DATA_PATH_KEYS}
+        others = {key: path for key, path in named_paths(self.config) if not key.startswith(DATA_PATH_KEYS)}
         return corpus.fingerprints() | {key: {"sha256": digest_of(key, path)} for key, path in others.items()}
 
     def _attach_teacher(self, name: str, regularizer: Taught, teacher: Path, student: Tagger) -> None:
@@ -209,10 +211,12 @@ class Run:
     def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Archive:
         """Fit on dev what is fitted after training, and return the model with the scores that it then has."""
         tagger = trainer.tagger
+        dev_sentences = list(trainer.predictor.segmenter.cut(corpus.dev))
+        tagger.eval().decoder.fit_on_held_out(dev_sentences)
         if trainer.settings.fit_consistency:
             fit_consistency(trainer)
         if trainer.settings.calibrate:
-            calibrate(tagger, [(tagger, list(trainer.predictor.segmenter.cut(corpus.dev)))])
+            calibrate(tagger, [(tagger, dev_sentences)])
         example = choose_example(corpus.train or corpus.weak) if self.experiment.keep_example else ""
         config = apply_overrides(self.config, fitted_keys(tagger))
         if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
@@ -274,6 +278,7 @@ def build_trainer(
     settings, loader, seed = experiment.trainer, experiment.data_loader, experiment.random_seed
     with seeded(seed, world.device):
         tagger = _build_tagger(experiment, corpus, initial).to(world.device)
+        freeze(tagger, settings.parameter_groups)
         average = None if settings.moving_average is None else MovingAverage(tagger, settings.moving_average)
         dev = experiment.segmenter.build().cut(corpus.dev)
         held_out = [sentence for sentence in dev if labels_types(sentence, tagger.vocabulary.tags.labels)]
@@ -303,13 +308,17 @@ def _build_tagger(experiment: Experiment, corpus: Corpus, initial: Tagger | None
     vocabulary = experiment.vocabulary.collect(labelled, corpus.pool.word_counts, has_spans=corpus.has_spans)
     if initial:
         vocabulary = extend_vocabulary(initial.vocabulary, vocabulary)
+    if corpus.layout.type_sets:
+        vocabulary.memory[TYPE_SETS] = corpus.layout.type_sets
     lexicon = experiment.read_lists(vocabulary.tags.labels)
     vocabulary = with_lexicon(vocabulary, lexicon or vocabulary.lexicon, corpus.train or corpus.weak)
     tagger = experiment.model.build(vocabulary=vocabulary, labelled=labelled)
     _warn_of_absent_heads(experiment, corpus, tagger)
     firsts = [part[0] for part in (corpus.train, corpus.weak, corpus.dev, corpus.test) if part]
+    if corpus.pool and experiment.regularizes_raw_text:
+        firsts.append(replace(corpus.pool.chunk(0)[0], location=Location(experiment.unlabeled_data_path or "", 1)))
     for embedder in tagger.all_embedders():
-        embedder.features(firsts)  # a missing column should fail now
+        embedder.features(firsts)  # a missing column, or a wrong marker, should fail now
         if not initial:
             embedder.initialize(corpus.train or corpus.weak, corpus.pool)
     if initial:
@@ -318,7 +327,7 @@ def _build_tagger(experiment: Experiment, corpus: Corpus, initial: Tagger | None
 
 
 def _warn_of_absent_heads(experiment: Experiment, corpus: Corpus, tagger: Tagger) -> None:
-    path = experiment.train_data_path or experiment.weak_data_path
+    path = experiment.training_files
     for name in experiment.label_names:
         if name not in tagger.heads:
             logger.warning("No record of %s has the label %r, so the model will not predict it.", path, name)
@@ -328,7 +337,7 @@ def _warn_of_absent_heads(experiment: Experiment, corpus: Corpus, tagger: Tagger
     if experiment.inner_depth and not any(head.marks_spans for head in tagger.heads.values()):
         logger.warning("No span of %s overlaps another, so the model will predict one layer only.", path)
     deep = next((each for each in corpus.train if len(each.inner_tags) > experiment.inner_depth), None)
-    if deep:
+    if deep and not experiment.separate_heads:
         logger.warning(
             "%s: spans lie %d layers below the outer one, and model.heads reaches a depth of %d. The rest are dropped.",
             *(deep.where(), len(deep.inner_tags), experiment.inner_depth),

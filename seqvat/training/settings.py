@@ -1,12 +1,13 @@
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from seqvat.common.errors import ConfigError
 from seqvat.common.schema import Lazy, Positive, PositiveInt, Rate
+from seqvat.evaluation.named_metrics import Metric
 from seqvat.training.callbacks import Callback
-from seqvat.training.optimizers import Adam, LearningRateScheduler, Optimizer
+from seqvat.training.optimizers import Adam, LearningRateScheduler, Optimizer, ParameterGroup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,9 @@ class TrainerSettings:
     `validation_interval` is in steps (null: each epoch) and `patience` in validations. With a
     `moving_average` decay, the average is what gets validated and archived. `calibrate` fits a
     temperature on dev, and `fit_consistency` fits `model.consistency` if dev holds documents.
+
+    `validation_metric` chooses the weights that are kept. With null it is F1, or accuracy for plain tags, averaged
+    with the scores of any sentence labels and relations. `parameter_groups` give some weights settings of their own.
     """
 
     optimizer: Optimizer = Adam()
@@ -39,6 +43,8 @@ class TrainerSettings:
     checkpoint_every_minutes: Positive | None = 2.0
     callbacks: Mapping[str, Lazy[Callback]] = field(default_factory=dict)
     fit_consistency: bool = True
+    parameter_groups: Sequence[ParameterGroup] = ()
+    validation_metric: Lazy[Metric] | None = None
 
     def __post_init__(self) -> None:
         if self.num_epochs is None and self.max_steps is None and self.min_steps is None:

@@ -38,9 +38,8 @@ class Players:
         self.objective = objective
         self.settings = settings
         self.world = world
-        self.optimizers = {
-            name: settings.optimizer.create(groups) for name, groups in objective.parameter_groups().items()
-        }
+        groups_of = objective.parameter_groups(settings.parameter_groups)
+        self.optimizers = {name: settings.optimizer.create(groups) for name, groups in groups_of.items()}
         self._rates = {name: [group["lr"] for group in each.param_groups] for name, each in self.optimizers.items()}
         self._parallel = None
         if world.size > 1:

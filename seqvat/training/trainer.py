@@ -13,6 +13,7 @@ from seqvat.common.errors import flag_or_argument
 from seqvat.data.augmentations import Augmentation, augmented
 from seqvat.data.sentence import Sentence
 from seqvat.evaluation.comparison import is_surely_better
+from seqvat.evaluation.metrics import CHOSEN
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.inference.consistency import passages
 from seqvat.inference.description import Description
@@ -105,7 +106,7 @@ class Trainer:
         # This comes after the last checkpoint, so that a run with a raised limit goes on as if it had not stopped.
         if state.losses:
             self._validate(callbacks)
-        if self.average and state.best_step < state.step:
+        if self.average and state.best_step < state.step and not self.settings.validation_metric:
             self._prefer_the_last_average()
         self.tagger.load_state_dict(self._best_weights)
 
@@ -166,7 +167,8 @@ class Trainer:
         metrics, score = {}, 0.0  # with no dev set, the last weights win
         if self.dev:
             self.latest_dev = self.evaluate(self.dev)
-            metrics, score = self.latest_dev.metrics(), self.latest_dev.scores.validation_score
+            metrics = self.latest_dev.metrics()
+            score = metrics.get(CHOSEN, self.latest_dev.scores.validation_score)
         if self.state.add_validation(metrics, score):
             self._best_weights = self._weights()
         for callback in callbacks:

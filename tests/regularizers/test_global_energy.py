@@ -8,10 +8,10 @@ from pytest import approx
 from torch.nn.functional import one_hot
 
 import seqvat
-from seqvat import ConfigError, EnergyTerm, Regularizer, Sentence
+from seqvat import EnergyTerm, Regularizer, Sentence
 from seqvat.common.schema import Lazy, check
 from seqvat.data.tagset import TagSet
-from seqvat.regularizers.global_energy import fit_weights
+from seqvat.modules.decoders.energy.held_out import fit_weights
 from seqvat.testing import SENTENCES, check_decoder, check_regularizer, tiny_config, tiny_tagger
 from tests import enumeration
 from tests.regularizers.checks import SHORT, assert_same_loss_and_gradients
@@ -74,7 +74,7 @@ def mean_teacher(tagger, teacher, held_out=(), **energy):
 def test_the_loss_is_the_kl_from_the_teacher_with_its_best_sequences_reweighed(k, decoder):
     tagger, teacher = (tiny_tagger({"model.decoder": decoder}) for _ in range(2))
     regularizer = mean_teacher(tagger, teacher.eval(), k=k, terms={"count": "span_count"})
-    regularizer.energy.weights.fill_(0.75)
+    regularizer.energy.terms.weights.fill_(0.75)
     clean = tagger(tagger.batch(SHORT))
     loss = regularizer(clean)
 
@@ -104,7 +104,7 @@ def test_the_dev_set_decides_the_weights():
         held_out = [Sentence(list(words), tags) for words in itertools.permutations(["two", "eggs", "!"])]
         regularizer = mean_teacher(tagger, teacher, held_out, k=k, terms={"count": "span_count"})
         regularizer.before_step(0)
-        return regularizer.energy.weights.item()
+        return regularizer.energy.terms.weights.item()
 
     assert weight(["O"] * 3) < 0 < weight(["B-food"] * 3)
     assert weight(["B-food"] * 3, k=2) == 0  # the gold tags are not among the candidates
@@ -126,7 +126,7 @@ def test_a_run_fits_the_energy_and_goes_on_bit_for_bit(tmp_path):
             seqvat.train("few_label", tmp_path / folder, overrides=patch | {"trainer.max_steps": steps}, recover=True)
     whole, cut = (torch.load(max((tmp_path / each).glob("checkpoints/*.pt")))["weights"] for each in ("whole", "cut"))
     torch.testing.assert_close(whole, cut, rtol=0, atol=0)
-    assert next(weights for name, weights in whole.items() if name.endswith("energy.weights")).all()
+    assert next(weights for name, weights in whole.items() if name.endswith("energy.terms.weights")).all()
 
 
 def test_the_terms_serve_a_teacher_and_a_decoder():
@@ -134,6 +134,10 @@ def test_the_terms_serve_a_teacher_and_a_decoder():
     check_decoder({"type": "energy", "terms": TERMS, "inference": "mean_field"})
 
 
-def test_a_term_that_needs_training_is_refused():
-    with pytest.raises(ConfigError, match=r"regularizers\.it\.energy\.terms\.skip: this term has weights to train"):
-        mean_teacher(tiny_tagger(), tiny_tagger(), terms={"skip": "skip_chain"})
+def test_a_term_with_weights_of_its_own_is_fitted_on_dev_and_by_no_optimizer():
+    check_regularizer({"type": "mean_teacher", "energy": {"terms": {"skip": "skip_chain"}}})
+    regularizer = mean_teacher(tiny_tagger(), tiny_tagger().eval(), SENTENCES, k=500, terms={"skip": "skip_chain"})
+    (weight,) = regularizer.parameters()
+    before = weight.clone()
+    regularizer.before_step(0)
+    assert not weight.requires_grad and not torch.equal(weight, before)

@@ -2,5 +2,5 @@
 local seqvat = import 'seqvat/base.libsonnet';
 
 seqvat.sample_data + seqvat.fine_tuning('google-bert/bert-base-cased')
-+ seqvat.likelihood_energy({ skip_chain: { type: 'skip_chain', order: 3 } })
++ seqvat.high_order_energy({ skip_chain: { type: 'skip_chain', order: 3 } })
 + { unlabeled_data_path: null }

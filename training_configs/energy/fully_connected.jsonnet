@@ -1,4 +1,4 @@
 // A low-rank term for every pair of words.
 local seqvat = import 'seqvat/base.libsonnet';
 
-(import 'local.jsonnet') + seqvat.likelihood_energy({ fully_connected: { type: 'fully_connected', rank: 20 } })
+(import 'local.jsonnet') + seqvat.high_order_energy({ fully_connected: { type: 'fully_connected', rank: 20 } })

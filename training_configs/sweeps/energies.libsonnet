@@ -11,12 +11,16 @@ local energies = {
   fully_connected: ['fully connected', import '../energy/fully_connected.jsonnet'],
 };
 
-local methods(energy) = {
+local methods(decoder) = {
   'local': { name: 'local' },
   crf: { name: 'CRF', patch: { 'model.decoder': 'crf' } },
 } + {
-  [key]: { name: energies[key][0], patch: { 'model.decoder': energy(energies[key][1].model.decoder.terms).model.decoder } }
+  [key]: { name: energies[key][0], patch: { 'model.decoder': decoder(key, energies[key][1].model.decoder) } }
   for key in std.objectFields(energies)
 };
 
-{ by_game: methods(seqvat.energy), by_likelihood: methods(seqvat.likelihood_energy) }
+{
+  // As in the paper: the one term, with no chain under it.
+  by_game: methods(function(key, shipped) seqvat.energy({ [key]: shipped.terms[key] }).model.decoder),
+  by_likelihood: methods(function(key, shipped) shipped),
+}

@@ -11,7 +11,6 @@ local tasks = import 'tasks.libsonnet';
     { name: 'without the energy', patch: { 'regularizers.mean_teacher.energy': null } },
     // A chain can state the two terms that are left.
     { name: 'only biases', patch: { 'regularizers.mean_teacher.energy.terms': { repeats: null, order: null, pairs: null } } },
-    { name: 'without neighbours', patch: { 'model.embedders.words.neighbour_share': 0 } },
   ],
-  seeds: [0, 1],
+  seeds: [0, 1, 2],
 }

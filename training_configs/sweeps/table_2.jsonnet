@@ -1,4 +1,4 @@
-// The 14 rows of the SeqVAT paper's Table 2 and one for the exact KL, with a small model. † marks the use of raw text.
+// The 14 rows of the SeqVAT paper's Table 2, with a small model. † marks the use of raw text.
 // Every row has two settings to choose between on dev.
 local as_published = import 'as_published.libsonnet';
 local seqvat = import 'seqvat/base.libsonnet';
@@ -15,7 +15,6 @@ local losses = {
   AT: loss({ type: 'at' }, radii),
   VAT: loss({ type: 'vat' }, radii),
   SeqVAT: loss({ type: 'seqvat', k: 9 }, radii),
-  'SeqVAT, exact KL': loss({ type: 'seqvat', divergence: 'exact' }, radii),
   CVT: loss(late { type: 'cvt' }, [{ weight: 0.3 }, { weight: 1 }]),
   ST: loss({ type: 'self_training' }, [{ threshold: 0 }, { threshold: 0.5 }]),
   EM: loss(late { type: 'entropy' }, [{ weight: 0.03 }, { weight: 0.3 }]),
@@ -31,7 +30,7 @@ local supervised = { unlabeled_data_path: null };
   methods:
     [row(name, ' w/o CRF', supervised { 'model.decoder': 'softmax' }) for name in ['Baseline', 'AT', 'VAT', 'CVT']]
     + [row(name, '', supervised) for name in ['Baseline', 'AT', 'VAT', 'CVT', 'SeqVAT']]
-    + [row(name, ' †', {}) for name in ['ST', 'EM', 'VAT', 'CVT', 'SeqVAT', 'SeqVAT, exact KL']],
+    + [row(name, ' †', {}) for name in ['ST', 'EM', 'VAT', 'CVT', 'SeqVAT']],
   baseline: 'Baseline',
   seeds: [0, 1, 2],
 }

@@ -6,6 +6,7 @@ from seqvat.formats.readers import (
     conllu,
     markup,
     paired_tags,
+    propositions,
     rasa,
     raw_text,
     seq_in_out,

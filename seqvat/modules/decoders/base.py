@@ -1,10 +1,11 @@
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
 from seqvat.common.registry import Registrable
+from seqvat.data.sentence import Sentence
 from seqvat.modules.backbone import Backbone
 from seqvat.modules.batch import Batch
 from seqvat.modules.structures import TagDistribution
@@ -54,6 +55,9 @@ class Decoder(nn.Module, Registrable, ABC):
     def decode(self, distribution: TagDistribution, batch: Batch) -> TagDistribution:
         """Return the distribution that predictions come from. It must obey the tag scheme."""
         return distribution
+
+    def fit_on_held_out(self, sentences: Sequence[Sentence]) -> None:
+        """Fit on the dev set whatever waits until training has ended. Most decoders have nothing."""
 
     def opponents(self) -> dict[str, Opponent]:
         """Return the parts that are trained against the rest, by name. Most decoders have none."""

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import torch
 from annotated_types import Ge
 from torch import Tensor
 
-from seqvat.common.errors import ConfigError
+from seqvat.common.errors import ConfigError, needs_extra
 from seqvat.common.local_paths import stand_in_for
-from seqvat.common.schema import Count, Positive
+from seqvat.common.schema import Count, Positive, PositiveInt, Rate
 from seqvat.data.pieces import PieceFeatures
 from seqvat.data.pool import Pool
 from seqvat.data.sentence import Sentence
@@ -53,7 +53,36 @@ class Transformer(TokenEmbedder):
 
     def initialize(self, labelled: Sequence[Sentence], pool: Pool) -> None:
         weights = pretrained_network(self.model_name, self.model.config, dtype=torch.float32).state_dict()
-        self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
+        # LoRA wraps a layer, which renames its weights. Its own, and any that a subclass has added, stay as they are.
+        names = {name: name.replace(".base_layer.", ".") for name in self.model.state_dict()}
+        self.model.load_state_dict({name: weights[old] for name, old in names.items() if old in weights}, strict=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lora:
+    """Low-rank updates to the layers whose names end in one of `modules`, or with null to every linear layer.
+
+    An update has the given `rank`, and is scaled by `alpha` / `rank`.
+    """
+
+    rank: PositiveInt = 8
+    alpha: Positive = 16.0
+    dropout: Rate = 0.0
+    modules: Sequence[str] | None = None
+
+    def add_to(self, network: torch.nn.Module) -> None:
+        """Add the updates to a network, and freeze the rest of it."""
+        with needs_extra("lora"):
+            import peft
+
+        targets = list(self.modules) if self.modules else "all-linear"
+        settings = peft.LoraConfig(
+            r=self.rank, lora_alpha=self.alpha, lora_dropout=self.dropout, target_modules=targets
+        )
+        try:
+            peft.inject_adapter_in_model(settings, network)
+        except ValueError as error:
+            raise ConfigError(str(error).splitlines()[0], key="lora.modules") from None
 
 
 @TokenEmbedder.register("pretrained_transformer")
@@ -64,6 +93,7 @@ class PretrainedTransformer(Transformer):
     It also reads up to `context` pieces on each side of a sentence, from the same document. Longer input than
     `max_length` pieces is read in overlapping windows. Word dropout puts the mask token in place of a word's pieces.
     Without `trainable_table`, the vectors of the pieces stay as they are, which saves time and memory.
+    `frozen_layers` keeps those and so many of the lowest layers as they are. With `lora`, only its updates are trained.
     """
 
     def __init__(
@@ -73,6 +103,8 @@ class PretrainedTransformer(Transformer):
         trainable_table: bool = True,
         lr: Positive | None = 5e-5,
         word_piece: Literal["auto", "first", "last"] = "auto",
+        frozen_layers: Count = 0,
+        lora: Lora | None = None,
         **encoder: Any,
     ) -> None:
         super().__init__(**encoder)
@@ -80,6 +112,12 @@ class PretrainedTransformer(Transformer):
             self.features = replace(self.features, last_piece=True)
         self.model.requires_grad_(trainable)
         self.model.get_input_embeddings().requires_grad_(trainable and trainable_table)
+        if lora and not trainable:
+            raise ConfigError("its updates are trained, so `trainable` must be true", key="lora")
+        if lora:
+            lora.add_to(self.model)
+        if frozen_layers:
+            self._freeze_below(frozen_layers)
         self.trainable = trainable
         self.output_dim = self.hidden_size
         self.lr = lr
@@ -100,6 +138,21 @@ class PretrainedTransformer(Transformer):
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and self.trainable)
+
+    def _freeze_below(self, count: int) -> None:
+        """Freeze the lowest layers, and all the weights that come before them, which are the embeddings."""
+        depth = self.model.config.num_hidden_layers
+        stacks = (each for each in self.model.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
+        layers = next(stacks, ())
+        if count > len(layers):
+            raise ConfigError(
+                f"{self.model_name} has {len(layers)} layers with weights of their own", key="frozen_layers"
+            )
+        last_frozen = list(layers[count - 1].parameters())[-1]
+        for weight in self.model.parameters():
+            weight.requires_grad_(False)
+            if weight is last_frozen:
+                break
 
 
 class _NoPooler(torch.nn.Module):

@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import ConfigError, SeqvatError
 
 # 1 - sum(p) cannot be resolved below the rounding error of the log-probabilities that it comes from.
 _REMAINDER_FLOOR = {torch.float64: 1e-12, torch.float32: 1e-6}
@@ -61,6 +61,17 @@ class TagDistribution(ABC):
     @abstractmethod
     def conditionals(self, tags: Tensor) -> Tensor:
         """(B, T, L) p(y_t = tag | y_<t = tags_<t). Carries no gradient."""
+
+    def conditionals_since(self, tags: Tensor, starts: Tensor) -> Tensor:
+        """(B, T, L) p(y_t = tag | the `tags` from word `starts[t]` up to t - 1), which a span's probability needs.
+
+        In a first-order chain only the last of those tags matters, so these are the `conditionals`.
+        """
+        return self.conditionals(tags)
+
+    def plus(self, scores: Tensor) -> Self:
+        """Return the distribution with `scores` (B, T, L) added to those of the words. -inf forbids a tag."""
+        raise ConfigError("rules and `consistency` need one whose `decode` gives a LinearChain", key="model.decoder")
 
     @abstractmethod
     def entropy(self) -> Tensor:

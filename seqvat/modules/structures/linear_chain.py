@@ -87,8 +87,10 @@ class LinearChain(TagDistribution):
         return self._with(scores, self.transitions, self.start, self.end).log_partition - self.log_partition
 
     def log_expected_product(self, factors: Tensor) -> Tensor:
-        scores = self.scores + factors.where(self.mask[..., None], 1).log()
-        return self._with(scores, self.transitions, self.start, self.end).log_partition - self.log_partition
+        return self.plus(factors.where(self.mask[..., None], 1).log()).log_partition - self.log_partition
+
+    def plus(self, scores: Tensor) -> Self:
+        return self._with(self.scores + scores, self.transitions, self.start, self.end)
 
     def best(self) -> Tensor:
         return self._k_best(1)[0][:, 0]
@@ -111,13 +113,11 @@ class LinearChain(TagDistribution):
         return self.scores.detach() + self._posterior.log_beta()
 
     def entropy(self) -> Tensor:
-        return self.log_partition - self._expectation(*map(_finite, self._potentials))
+        return self.log_partition - self._expectation(*map(finite, self._potentials))
 
     def kl(self, other: Self) -> Tensor:
         # KL(P ‖ Q) = E_P[score_P(y) - score_Q(y)] - log Z_P + log Z_Q
-        gaps = (
-            _finite(mine) - _finite(theirs) for mine, theirs in zip(self._potentials, other._potentials, strict=True)
-        )
+        gaps = (finite(mine) - finite(theirs) for mine, theirs in zip(self._potentials, other._potentials, strict=True))
         return self._expectation(*gaps) - self.log_partition + other.log_partition
 
     def detach(self) -> Self:
@@ -191,7 +191,7 @@ class _LogPartition(torch.autograd.Function):
         )
 
 
-def _finite(potential: Tensor) -> Tensor:
+def finite(potential: Tensor) -> Tensor:
     """Return a potential with 0 for what is forbidden. That has probability 0, and 0 * inf must be avoided."""
     return potential.masked_fill(potential == -math.inf, 0)
 

@@ -38,13 +38,22 @@ def read_distribution(
 
 def read_paths(distribution: TagDistribution, paths: Tensor, tagset: TagSet) -> list[Reading]:
     """Return the readings that have the tags of `paths` (B, T), which need not be the best."""
-    mask, parts = distribution.mask, (paths, distribution.marginals(), distribution.conditionals(paths))
+    mask = distribution.mask
+    parts = (paths, distribution.marginals(), distribution.conditionals_since(paths, _span_starts(paths, tagset)))
     path, marginals, conditionals = (each[mask].cpu().numpy() for each in parts)
     lengths = mask.sum(1).cpu().numpy()
     found = spans_on_path(path, marginals, conditionals, lengths, tagset)
     if tagset.has_merged_types and isinstance(distribution, LinearChain):
         found = with_merged_probabilities(found, marginals, _next_tags_of(distribution), lengths, tagset)
     return readings_of(found, marginals, lengths, tagset)
+
+
+def _span_starts(paths: Tensor, tagset: TagSet) -> Tensor:
+    """(B, T) The first word of the span that holds the word before each."""
+    _, goes_on = tagset.span_tables
+    words = torch.arange(paths.shape[1], device=paths.device)
+    starts = words.where(~torch.from_numpy(goes_on).to(paths.device)[paths], 0).cummax(1).values
+    return torch.nn.functional.pad(starts[:, :-1], (1, 0))
 
 
 def _read_probable_spans(chain: LinearChain, tagset: TagSet, threshold: float) -> list[Reading]:

@@ -16,7 +16,7 @@ from seqvat.data.sentence import Sentence
 from seqvat.evaluation.metrics import Metrics
 from seqvat.sweeps.plan import Method, Sweep
 from seqvat.sweeps.results import SweepFolder
-from seqvat.training.corpus import Corpus, read_training_file
+from seqvat.training.corpus import Corpus, read_training_files
 from seqvat.training.dev_split import assign_folds
 from seqvat.training.experiment import Experiment
 
@@ -42,7 +42,8 @@ class Plan:
             raise ConfigError(
                 "is required: weak labels are never scored, so folds need gold ones", key="train_data_path"
             )
-        data = read_training_file(experiment)
+        data, layout = read_training_files(experiment)
+        experiment = experiment.with_separate_heads(layout.heads)
         return cls(config, experiment, data.sentences, data.has_spans)
 
     def check_data(self) -> None:
@@ -78,7 +79,7 @@ class Plan:
         largest_fold = max(Counter(self.fold_of_records).values())
         fewest = min(self.labels, len(self.records) - largest_fold)
         if fewest < 2 * max(_CURVE_DIVISORS):
-            raise DataError(self.experiment.train_data_path, f"a fold trains on {fewest} records: too few for a curve")
+            raise DataError(self.experiment.training_files, f"a fold trains on {fewest} records: too few for a curve")
         return [fewest // divisor for divisor in _CURVE_DIVISORS]
 
     def fold_runs(self, size: int | None = None) -> list[Method]:

@@ -58,7 +58,7 @@ def write_crossval_report(
     locator = Locator(plan.records)
     files[_PAGE] = render_page(
         "crossval",
-        title=f"Cross-validation of {Path(plan.experiment.train_data_path).name}",
+        title=f"Cross-validation of {Path(plan.experiment.training_files).name}",
         folds=len(plan.folds),
         labels_a_fold=plan.labels_a_fold,
         curve=pictures,
@@ -77,7 +77,7 @@ def write_crossval_report(
 def _log_scores(plan: Plan, held_out: Evaluation, units: Sequence[int]) -> None:
     caution = size_caution(plan.records, has_spans=plan.has_spans)
     if caution:
-        logger.warning("%s: %s", plan.experiment.train_data_path, caution)
+        logger.warning("%s: %s", plan.experiment.training_files, caution)
     for metric, (counts, estimate) in main_scores(held_out, units).items():
         if any(counts):
             logger.info("Held-out %s: %s.", metric.name, estimate)

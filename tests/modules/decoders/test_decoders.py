@@ -4,7 +4,7 @@ from torch.nn.functional import one_hot
 
 import seqvat
 from seqvat import ConfigError, testing
-from seqvat.modules.decoders.energy.function import descend
+from seqvat.modules.decoders.energy.approximate import descend
 from seqvat.testing import SENTENCES, tiny_config, tiny_tagger
 from seqvat.training.distributed import World
 from seqvat.training.objective import Objective

@@ -81,27 +81,83 @@ def test_exact_inference_is_the_energy_normalised_over_all_legal_sequences(terms
         torch.testing.assert_close(enumeration.log_probs(distribution, row), expected, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("term", ["skip_chain", "vkp", "cnn", {"type": "fully_connected", "order": 1}], ids=str)
-def test_exact_inference_is_refused_for_a_term_that_links_more_than_neighbours(term):
+@pytest.mark.parametrize(
+    "term", ["skip_chain", {"type": "vkp", "order": 3}, "tlm", {"type": "fully_connected", "order": 2}], ids=str
+)
+def test_exact_inference_is_refused_for_a_term_that_links_more_than_three_tags(term):
     with pytest.raises(ConfigError, match=r"model\.decoder\.inference: the term 'far' .* mean_field"):
         tiny_tagger({"model.decoder": energy(CHAIN | {"far": term}, inference="exact")})
 
 
-@pytest.mark.parametrize("steps", [1, 3])
-def test_mean_field_follows_a_plain_loop(steps):
-    tagger = tagger_with(energy(CHAIN | {"skip": "skip_chain"}, inference="mean_field", mean_field_steps=steps))
-    found = enumeration.log_probs(predicted(tagger, SHORT), 0)
+@pytest.mark.parametrize("seed", range(4))
+def test_mean_field_ends_at_a_fixed_point_of_a_plain_loop(seed):
+    torch.manual_seed(seed)
+    tagger = tagger_with(energy(CHAIN | {"skip": "skip_chain"}, inference="mean_field"))
+    beliefs = predicted(tagger, SHORT).marginals()[0]
     matrices = tagger.decoder.energy.terms["skip"].later.detach().double()
     torch.nn.init.zeros_(tagger.decoder.energy.terms["skip"].later)
+    bonus = torch.zeros(3, 5).double()
+    for earlier, later in itertools.combinations(range(3), 2):
+        bonus[later] += beliefs[earlier] @ matrices[later - earlier - 1]
+        bonus[earlier] += matrices[later - earlier - 1] @ beliefs[later]
     chain = minus_energy(tagger, SHORT[0])
-    expected = normalised(chain)
-    for _ in range(steps):
-        beliefs, bonus = marginals(expected, 5), torch.zeros(3, 5).double()
-        for earlier, later in itertools.combinations(range(3), 2):
-            bonus[later] += beliefs[earlier] @ matrices[later - earlier - 1]
-            bonus[earlier] += matrices[later - earlier - 1] @ beliefs[later]
-        expected = normalised({path: score + bonus[range(3), path].sum() for path, score in chain.items()})
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    again = normalised({path: score + bonus[range(3), path].sum() for path, score in chain.items()})
+    torch.testing.assert_close(marginals(again, 5), beliefs, atol=0.02, rtol=0)
+
+
+def test_mean_field_says_once_that_it_has_not_converged(caplog):
+    tagger = tagger_with(energy(CHAIN | {"skip": "skip_chain"}, inference="mean_field", mean_field_steps=1))
+    predicted(tagger, SENTENCES)
+    predicted(tagger, SENTENCES)
+    assert caplog.text.count("Mean field did not converge in 1 rounds") == 1
+
+
+SECOND_ORDER = [{"type": "skip_chain", "order": 2, "rank": 2}, "vkp", "cnn", {"type": "cnn", "order": 1}]
+ASKED = [("exact", term) for term in SECOND_ORDER] + [("k_best", term) for term in ("tlm", "type_repeats", "vkp")]
+
+
+@pytest.mark.parametrize(("inference", "term"), ASKED, ids=str)
+def test_a_high_order_energy_predicts_and_trains_as_exp_of_minus_its_energy(inference, term):
+    tagger = tagger_with(energy(CHAIN | {"far": term}, inference=inference, k=125))
+    expected = normalised(minus_energy(tagger, SHORT[0]))
+    found = predicted(tagger, SHORT).log_prob(torch.tensor([list(expected)] * 2))[0]
+    torch.testing.assert_close(found, torch.stack(list(expected.values())), atol=1e-4, rtol=0)
+    batch = tagger.batch(SHORT[:1])
+    loss, _ = Objective(tagger, {})("energy", 0, Share(batch, 1), None)
+    weights = list(tagger.decoder.energy.term_modules.parameters())
+    wanted = torch.autograd.grad(-expected[tuple(batch.tags[0].tolist())], weights)
+    torch.testing.assert_close(torch.autograd.grad(loss, weights), wanted, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("tags", [["B-quantity", "B-food", "I-food"], ["B-quantity", None, "I-food"]])
+def test_gold_tags_that_are_not_among_the_k_best_still_train_the_term(tags):
+    tagger = tagger_with(energy(CHAIN | {"far": "vkp"}, k=2))
+    tagger.decoder.energy.unary.bias.data[0] = 9  # O, by far
+    loss, _ = Objective(tagger, {})("energy", 0, Share(tagger.batch([replace(SHORT[0], tags=tags)]), 1), None)
+    (gradient,) = torch.autograd.grad(loss, tagger.decoder.energy.terms["far"].weight)
+    assert gradient.view(6, 6, 5)[5, 5, tagger.vocabulary.tags.index["B-quantity"]] < -0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("term", ["type_repeats", {"type": "skip_chain", "order": 4}], ids=str)
+def test_a_held_out_term_learns_from_dev_what_a_chain_cannot_state_and_leaves_the_chain_alone(term, tmp_path):
+    # One of two words is the span, so a sentence never has both, and never neither.
+    rows = ["a\tB-x\nand\tO\nor\tO\nnor\tO\nb\tO\n", "a\tO\nand\tO\nor\tO\nnor\tO\nb\tB-x\n"]
+    (tmp_path / "data.conll").write_text("\n".join([*rows * 30, "c\tB-y\nd\tB-z\n"]))
+    paths = dict.fromkeys(("train_data_path", "validation_data_path"), tmp_path / "data.conll")
+    common = paths | {
+        "unlabeled_data_path": None,
+        "trainer": {"max_steps": 60, "validation_interval": 60, "calibrate": False},
+    }
+    chances = []
+    for name, terms in {
+        "chain": CHAIN,
+        "both": CHAIN | {"far": {"type": "held_out", "terms": {"it": term}, "shrinkage": 0.1}},
+    }.items():
+        seqvat.train(tiny_config(common | {"model.decoder": energy(terms, inference="k_best")}), tmp_path / name)
+        alternatives = seqvat.load(tmp_path / name).predict("a and or nor b", top_k=10)["alternatives"]
+        chances.append(sum(each["probability"] for each in alternatives if each["tags"].count("B-x") == 2))
+    assert chances[0] > 0.1 > 3 * chances[1]
 
 
 def test_the_energys_loss_is_its_weighted_game_and_likelihood():
@@ -117,9 +173,9 @@ def test_the_energys_loss_is_its_weighted_game_and_likelihood():
     assert run.loss().item() == pytest.approx((cross_entropy - 0.5 * sum(hinges)).item(), rel=1e-5)
 
 
-@pytest.mark.parametrize("term", EnergyTerm.list_available())
+@pytest.mark.parametrize("term", sorted({*EnergyTerm.list_available()} - {"held_out"}))
 def test_the_likelihood_trains_every_term_and_padding_changes_nothing(term):
-    tagger = tagger_with(energy({"tested": term}, inference="mean_field"))
+    tagger = tagger_with(energy({"tested": term}, inference="mean_field", k=100))
     Objective(tagger, {})("energy", 0, Share(tagger.batch(SENTENCES), 1), None)[0].backward()
     matrices = [weight for weight in tagger.decoder.energy.term_modules.parameters() if weight.dim() > 1]
     assert all(weight.grad.any() for weight in matrices)
@@ -221,5 +277,5 @@ def test_a_config_that_cannot_work_is_refused(patch, message, tmp_path):
 
 def test_mean_field_is_not_exported_as_something_else(tmp_path):
     seqvat.train(tiny_config({"model.decoder": energy({"a": "cnn"}, inference="mean_field")}), tmp_path / "run")
-    with pytest.raises(SeqvatError, match="mean field cannot be exported"):
+    with pytest.raises(SeqvatError, match="only a linear chain can be exported"):
         export_onnx(Archive.load(tmp_path / "run"), tmp_path / "onnx")

@@ -8,6 +8,7 @@ from torch.nn.functional import one_hot
 
 from seqvat import EnergyTerm, LinearChain
 from seqvat.common.schema import Lazy, check
+from seqvat.testing import check_energy_term
 
 L, D = 3, 2
 
@@ -149,3 +150,25 @@ def test_only_a_high_order_sees_a_dependence_three_places_back(name):
     held_out = margins(pairs[1::2])
     assert len(held_out) > 20
     assert held_out.abs().max() < 1e-9 if name == "linear_chain" else held_out.min() > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("term", ["linear_chain", "vkp", {"type": "skip_chain", "order": 2}, "type_order"], ids=str)
+def test_the_check_for_plugins_passes_the_terms_that_ship(term):
+    check_energy_term(term)
+
+
+@pytest.mark.parametrize(
+    ("forward", "triples", "message"),
+    [
+        (lambda labels: (1 - labels[..., 0]).sum(1), None, "depends on padding"),
+        (lambda labels: labels[..., 0], None, "one score a sentence"),
+        (lambda labels: labels.argmax(2).sum(1).float(), None, "no gradient"),
+        (lambda labels: labels[..., 0].sum(1), torch.zeros(6, 6, 5), "as_triples gives other scores"),
+    ],
+)
+def test_the_check_for_plugins_finds_a_faulty_term(forward, triples, message, monkeypatch):
+    methods = {"forward": lambda self, labels, mask, states: forward(labels), "as_triples": lambda self: triples}
+    monkeypatch.setitem(EnergyTerm._implementations, "faulty", type("Faulty", (EnergyTerm,), methods))
+    with pytest.raises(AssertionError, match=message):
+        check_energy_term("faulty")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from seqvat.common.errors import DataError, shorten
 from seqvat.common.schema import Count
+from seqvat.data.columns import MARKED, PREDICATE, UNMARKED
 from seqvat.data.sentence import INTENT, MAX_WORDS, Location, Sentence, Source
 from seqvat.data.spans import OUTSIDE, from_layers, split_tag, to_layers, to_spans
 from seqvat.formats.file_sample import SAMPLED_LINES, FileSample
@@ -44,7 +45,8 @@ class Columns(FileReader):
     """One word a line, as CoNLL, CSV or a `sheet` of a workbook. Whatever is left null is worked out from the file.
 
     A column is a name in the header, or a number from 0 (negative from the right). `extra_columns`
-    names further inputs for the `column` embedder. Several tag columns are the layers of nested spans.
+    names further inputs for the `column` embedder. Without any, a column of PRED and _ is the input
+    `predicate`. Several tag columns are the layers of nested spans.
     A sentence's intent is in a comment above it, `# intent = greet`, or in a column named `intent`.
     `skip_lines` are dropped first, and `header` says whether the next names the columns.
     """
@@ -143,6 +145,9 @@ class Columns(FileReader):
             return None if wanted is None else layout.column(wanted, name)
 
         extras = {key: layout.column(wanted, name) for key, wanted in self.extra_columns.items()}
+        markers = [column for column in layout.columns if column.distinct.keys() == {MARKED, UNMARKED}]
+        if markers and not extras:
+            extras = {PREDICATE: markers[0]}
         given_id = given(self.sentence_column)
         free = [column for column in layout.columns if column not in (given_id, *extras.values())]
         layers = [layout.column(wanted, name) for wanted in self._given_tags]

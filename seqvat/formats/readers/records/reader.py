@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from seqvat.common.errors import DataError, did_you_mean
-from seqvat.data.sentence import Location, Sentence, Source
+from seqvat.data.columns import MARKED, PREDICATE, is_character_span, marking
+from seqvat.data.sentence import Location, Sentence, Source, placed_words
 from seqvat.data.spans import OUTSIDE
 from seqvat.data.text import Offsets
 from seqvat.data.tokenizers import Tokenizer
@@ -117,7 +118,7 @@ class RecordReader(SpanReader):
             sentences = list(self._from_text(records, fields, findings))
         sentences = [self._finished(each, record) for each, (_, record) in zip(sentences, records, strict=True)]
         others = OtherFields(
-            records, fields, self.span_settings, self.registered_name(), [*self.extra_columns.values()]
+            records, fields, self.span_settings, self.registered_name(), [*self.extra_columns.values(), PREDICATE]
         )
         is_chosen = self.fields.tags or self.fields.spans
         sentences = others.review(sentences, Findings() if is_chosen else findings)
@@ -268,6 +269,11 @@ class RecordReader(SpanReader):
         """Return the sentence with its record's id and extra columns."""
         fields = self.extra_columns.items()
         columns = {name: list(map(str, items_in(record, field, sentence.location))) for name, field in fields}
+        predicate = record.get(PREDICATE)
+        if is_character_span(predicate):
+            columns[PREDICATE] = marking(predicate, placed_words(sentence)[1], sentence.location)
+        elif isinstance(predicate, list) and MARKED in predicate:
+            columns.setdefault(PREDICATE, list(map(str, predicate)))
         return replace(
             sentence, columns=columns, source=replace(sentence.source, id=self._id_of(record, sentence.location))
         )

@@ -34,6 +34,10 @@ class KroneckerProduct(EnergyTerm):
     def as_chain(self) -> ChainScores | None:
         return ChainScores(self.weight[:-1], start=self.weight[-1]) if self.order == 1 else None
 
+    def as_triples(self) -> Tensor | None:
+        size = self.weight.shape[1]
+        return self.weight.view(size + 1, size + 1, size) if self.order == 2 else None
+
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         size = len(tags)
         if self.order == 1:
@@ -56,6 +60,14 @@ class Convolution(EnergyTerm):
     def forward(self, labels: Tensor, mask: Tensor, states: Tensor) -> Tensor:
         windows = torch.cat([delayed(labels, distance) for distance in range(self.order, -1, -1)], dim=2)
         return (self.filters(windows).relu().sum(2) * mask).sum(1)
+
+    def as_triples(self) -> Tensor | None:
+        if self.order > 2:
+            return None
+        by_place = self.filters.weight.T.unflatten(0, (self.order + 1, -1))  # (M + 1, L, filters)
+        first, second, third = pad(by_place, (0, 0, 0, 1, 2 - self.order, 0))  # zeros for what is not in the window
+        pairs = second[:, None] + third[:-1] + self.filters.bias
+        return torch.stack([(earliest + pairs).relu().sum(2) for earliest in first])
 
 
 @EnergyTerm.register("tlm")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from seqvat.common.schema import PositiveInt
 from seqvat.modules.decoders.energy.term import ChainScores, EnergyTerm, delayed, small_weights
@@ -49,6 +50,12 @@ class SkipChain(EnergyTerm):
     def as_chain(self) -> ChainScores | None:
         return ChainScores(self._matrices()[0]) if len(self.later) == 1 else None
 
+    def as_triples(self) -> Tensor | None:
+        if len(self.later) != 2:
+            return None
+        near, far = pad(self._matrices(), (0, 0, 0, 1))
+        return far[:, None] + near
+
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         return {f"distance {distance}": matrix for distance, matrix in enumerate(self._matrices(), start=1)}
 
@@ -69,6 +76,9 @@ class FullyConnected(SkipChain):
         super().__init__(num_tags=num_tags, order=order, rank=rank)
 
     def as_chain(self) -> None:
+        return None
+
+    def as_triples(self) -> None:
         return None
 
     def _history(self, earlier: Tensor) -> list[Tensor]:

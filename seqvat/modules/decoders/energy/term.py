@@ -1,12 +1,19 @@
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import one_hot, pad
 
+from seqvat.common.errors import ConfigError
 from seqvat.common.registry import Registrable
+from seqvat.common.schema import Lazy
+from seqvat.data.sentence import Sentence
+from seqvat.data.tagset import TagSet
+
+_MAX_BYTES = 4 * 2**30
+_WORDS_A_BATCH = 2_000
 
 
 class ChainScores(NamedTuple):
@@ -36,6 +43,14 @@ class EnergyTerm(nn.Module, Registrable, ABC):
         """Return the same score as a linear chain's, if it links only neighbouring tags. Inference is then exact."""
         return None
 
+    def as_triples(self) -> Tensor | None:
+        """Return the same score as one for each run of three tags, if it links none farther apart.
+
+        The shape is (L + 1, L + 1, L), and the further tag, the last, stands before the start. Inference can then be
+        exact too, at L times the cost of a linear chain.
+        """
+        return None
+
     def heat_maps(self, tags: Sequence[str], after: str | None) -> dict[str, Tensor]:
         """(L, L) scores of an earlier tag by a later one, by title, for `seqvat inspect`."""
         return {}
@@ -59,3 +74,33 @@ def delayed(sequence: Tensor, steps: int) -> Tensor:
 
 def small_weights(*shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-0.02, 0.02))
+
+
+def scores_of_paths(term: nn.Module, paths: Tensor, mask: Tensor, states: Tensor, num_tags: int) -> Tensor:
+    """(B, K) What a term gives each of the tag sequences `paths` (B, K, T)."""
+    size, k, _ = paths.shape
+    mask, states = mask.repeat_interleave(k, dim=0), states.repeat_interleave(k, dim=0)
+    labels = one_hot(paths.flatten(0, 1), num_tags).to(torch.promote_types(states.dtype, torch.float32))
+    return term(labels * mask[..., None], mask, states).view(size, k)
+
+
+def build_terms(
+    terms: Mapping[str, Lazy[EnergyTerm]], tagset: TagSet, input_dim: int, labelled: Sequence[Sentence]
+) -> dict[str, EnergyTerm]:
+    """Build the terms of a config, unless one would not fit in memory."""
+    supplied = {"num_tags": len(tagset), "input_dim": input_dim, "tagset": tagset}
+    for name, term in terms.items():
+        with torch.device("meta"):
+            _refuse_if_too_large(term.build(**supplied, labelled=()), name, len(tagset))
+    return {name: term.build(**supplied, labelled=labelled) for name, term in terms.items()}
+
+
+def _refuse_if_too_large(term: EnergyTerm, name: str, num_tags: int) -> None:
+    # A weight comes with a gradient and two moments; three labellings are scored at once.
+    needed = 4 * (4 * sum(weight.numel() for weight in term.parameters()) + 3 * _WORDS_A_BATCH * term.floats_a_word)
+    if needed > _MAX_BYTES:
+        raise ConfigError(
+            f"with {num_tags} tags this term needs about {needed / 2**30:,.0f} GB of memory, and the limit is "
+            f"{_MAX_BYTES // 2**30}. Lower its order, or use skip_chain with a rank, or cnn.",
+            key=f"terms.{name}",
+        )

@@ -1,0 +1,2 @@
+// Semantic roles. Give it data with --train, --dev and --test.
+import 'seqvat/srl.libsonnet'
