@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -81,6 +81,8 @@ class WordFeatures(Features):
         return {"ids": np.array(ids, np.int64)}
 
     def _find_folded(self, word: str) -> int:
+        if word.isascii() and word.isalpha():  # the usual case, in which the forms below come to two
+            return self._unaccented_index.get(word) or self._unaccented_index.get(word.lower(), UNKNOWN)
         folded = self.index.get(fold(word))
         if folded:
             return folded
@@ -157,22 +159,23 @@ class CharacterFeatures(Features):
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
         distinct: dict[str, int] = {}
         spelling = [distinct.setdefault(word, len(distinct)) for word in words_of(sentences)]
-        spelled = [self._spell(word) for word in distinct]
-        return {
-            "characters": np.fromiter(chain.from_iterable(spelled), np.int64),
-            "lengths": np.fromiter(map(len, spelled), np.int64),
-            "spelling": np.array(spelling, np.int64),
-        }
+        spelled = [word if self._is_ready(word) else self._readable(word) for word in distinct]
+        sizes = np.fromiter(map(len, spelled), np.int64, len(spelled))
+        lengths = np.maximum(sizes + 2, self.min_length)
+        starts = lengths.cumsum() - lengths
+        characters = np.full(lengths.sum(), self.END, np.int64)
+        characters[starts] = self.START
+        letters = np.fromiter(map(self.index.get, "".join(spelled), repeat(UNKNOWN)), np.int64)
+        characters[np.arange(len(letters)) + np.repeat(starts + 1 - (sizes.cumsum() - sizes), sizes)] = letters
+        return {"characters": characters, "lengths": lengths, "spelling": np.array(spelling, np.int64)}
 
-    def _spell(self, word: str) -> list[int]:
+    def _is_ready(self, word: str) -> bool:
+        return word.isascii() and len(word) <= self.MAX_LENGTH
+
+    def _readable(self, word: str) -> str:
         if len(word) > self.MAX_LENGTH:
             word = word[: self.MAX_LENGTH // 2] + word[-self.MAX_LENGTH // 2 :]
-        find = self.index.get
-        ids = [find(character, UNKNOWN) for character in word]
-        if UNKNOWN in ids:
-            ids = [find(letter, UNKNOWN) for character in word for letter in self._known_form(character)] or ids
-        ends = max(1, self.min_length - len(ids) - 1)
-        return [self.START, *ids, *[self.END] * ends]
+        return "".join(map(self._known_form, word)) or word
 
     def _known_form(self, character: str) -> str:
         """Return the character without its accent, if the model knows only that form."""

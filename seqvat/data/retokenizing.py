@@ -10,14 +10,13 @@ from typing import Any
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.sentence import Location, Sentence, Source, has_its_text
 from seqvat.data.spans import OUTSIDE, Tags, from_layers
-from seqvat.data.text import CHARACTER, Offsets, composed, over_characters, over_words, split_at_edges
+from seqvat.data.text import CHARACTER, Offsets, over_characters, over_words, split_at_edges
 from seqvat.data.tokenizers import Tokenizer
-from seqvat.data.word_rule import LINE_BREAK, LINE_BREAK_OR_TAB, NEW_LINE, is_plain, plain
+from seqvat.data.word_rule import LINE_BREAK, LINE_BREAK_OR_TAB, NEW_LINE
 
 logger = logging.getLogger(__name__)
 
 _SAMPLE = 2_000  # sentences
-_SHORT_TEXT = 10_000  # characters; a longer one may be the whole document of these few words
 _TOLERANCE = 0.05  # the share of labelled words that the tokenizer may cut otherwise
 
 
@@ -28,13 +27,14 @@ def cut_live_text(
 
     A word is also cut where the match of a rule starts or ends inside it.
     """
-    offsets = tokenizer.offsets(text)
-    ruled = rules.spans_in_text(text, offsets) if rules.lists and not of_source.get("came_split") else None
-    offsets = _with_line_breaks(text, split_at_edges(offsets, ruled) if ruled else offsets, tokenizer)
+    words, as_cut = tokenizer.cut(text)
+    ruled = rules.spans_in_text(text, as_cut) if rules.lists and not of_source.get("came_split") else None
+    offsets = _with_line_breaks(text, split_at_edges(as_cut, ruled) if ruled else as_cut, tokenizer)
     if ruled:
         ruled = [span for span in over_words(ruled, offsets) if span.start < span.end]
-    source = Source(text=text, offsets=offsets, ruled=ruled, **of_source)
-    return Sentence(_words_at(text, offsets, tokenizer), location=location, source=source)
+    if len(offsets) != len(words):
+        words = _words_at(text, offsets, tokenizer)
+    return Sentence(words, location=location, source=Source(text=text, offsets=offsets, ruled=ruled, **of_source))
 
 
 def recut(sentence: Sentence, tokenizer: Tokenizer, *, has_spans: bool = True) -> Sentence:
@@ -151,10 +151,7 @@ def _with_line_breaks(text: str, offsets: Offsets, tokenizer: Tokenizer) -> Offs
 
 
 def _words_at(text: str, offsets: Offsets, tokenizer: Tokenizer) -> list[str]:
-    words = [text[start:end] for start, end in offsets]
-    if len(text) > _SHORT_TEXT or not is_plain(text):
-        words = list(map(plain if tokenizer.recuts else composed, words))
-    return list(map(str.lower, words)) if tokenizer.lowers else words
+    return [tokenizer.as_read(text[start:end]) for start, end in offsets]
 
 
 def _spread_spans(tags: Tags, owners: Sequence[int], pieces: Sequence[str]) -> Tags:

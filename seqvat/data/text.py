@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, pairwise
+from typing import Any, Literal
 
 from seqvat.data.spans import Span
 
@@ -44,6 +44,46 @@ CHARACTER = re.compile(
 
 PIECE = re.compile(f"{CHARACTER.pattern}|[^{_LETTERS}{_FULL_WIDTH}]+")
 """A character, or all that lies between two."""
+
+
+class SteppedOffsets(Sequence[tuple[int, int]]):
+    """Offsets that are kept as steps: how far it is to each word's start, and then to its end.
+
+    Tagging looks only at the ends of spans, so a pair for every word would be made in vain.
+    """
+
+    __slots__ = ("_edges", "_length", "_steps")
+
+    def __init__(self, steps: Sequence[Sequence[int]], length: int) -> None:
+        self._steps = steps
+        self._length = length
+        self._edges: list[int] = []
+
+    @property
+    def edges(self) -> list[int]:
+        """The start and the end of the first word, then those of the second, and so on."""
+        if not self._edges:
+            self._edges = list(accumulate(chain.from_iterable(self._steps)))
+        return self._edges
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        edges = iter(self.edges)
+        return zip(edges, edges, strict=True)
+
+    def __getitem__(self, place: Any) -> Any:
+        edges = self._edges or self.edges
+        if isinstance(place, slice):
+            return [(edges[2 * word], edges[2 * word + 1]) for word in range(self._length)[place]]
+        return edges[2 * place], edges[2 * place + 1]
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Sequence) and list(self) == list(other))
+
+    def __repr__(self) -> str:
+        return repr(list(self))
 
 
 def find_words(words: Sequence[str], text: str) -> Offsets | None:

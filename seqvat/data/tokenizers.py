@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, chain, pairwise
@@ -12,8 +12,8 @@ from typing import Any, Literal
 import regex
 
 from seqvat.common.errors import ConfigError
-from seqvat.data.text import CHARACTER, PIECE, Offsets, composed, has_unspaced_script
-from seqvat.data.word_rule import INVISIBLE, JOINS, NO_BREAK_SPACES, is_mark, plain, word_pattern
+from seqvat.data.text import CHARACTER, PIECE, Offsets, SteppedOffsets, composed, has_unspaced_script
+from seqvat.data.word_rule import INVISIBLE, JOINS, NO_BREAK_SPACES, is_mark, is_plain, plain, word_pattern
 
 Style = Literal["standard", "spacy", "whitespace", "characters"]
 
@@ -26,8 +26,11 @@ _UNBROKEN_CHUNK = re.compile(rf"\S+(?:[{NO_BREAK_SPACES}]\S+)*")
 _TRIMMED_CHUNK = regex.compile(
     rf"\[|[^\s\[{INVISIBLE}](?:[^\s\[{INVISIBLE}]|[^\P{{Cf}}\u200b]++(?=[\p{{L}}\p{{So}}]))*"
 )
-_MAX_SPACY_WORDS, _MAX_SEEN_CHUNKS = 50_000, 100_000
+_MAX_SPACY_WORDS, _MAX_SEEN_CHUNKS = 50_000, 150_000
 _MAX_PARTS_KEPT = 8
+
+_Cut = tuple[tuple[str, ...], tuple[int, ...]]
+"""The words of a chunk, and how far it is to each word's start and then to its end."""
 
 
 @dataclass(frozen=True)
@@ -73,45 +76,58 @@ class Tokenizer:
         return [text[start:end] for start, end in self.offsets(text)]
 
     def offsets(self, text: str) -> Offsets:
-        """Return the start and end of each word of a text.
+        """Return the start and end of each word of a text."""
+        return list(self.cut(text)[1])
 
-        The text is split at spaces into chunks. The cuts of each chunk are cached as steps, whose running sum gives the
-        offsets. So a chunk that has come before needs no loop in Python.
+    def cut(self, text: str) -> tuple[list[str], Offsets]:
+        """Return the words of a text as a model reads them, and their offsets.
+
+        The text is split at spaces into chunks. The words of each chunk are cached, with steps whose running sum gives
+        the offsets. So a chunk that has come before needs no loop in Python.
         """
         if self.style == "whitespace" and (not self.marks or looks_tokenised(text)):
-            return self._chunks_in(text)
+            offsets = self._chunks_in(text)
+            return [self.as_read(text[start:end]) for start, end in offsets], offsets
         chunks = self._spaced_chunk_pattern.findall(text.rstrip())
         if not chunks:
-            return []
-        known = self._known_steps
-        steps = list(map(known.get, chunks))
+            return [], []
+        cuts = list(map(self._known_cuts.__getitem__, chunks))
         if self.style == "whitespace":  # the one style to which the end of the text matters
-            steps[-1] = self._steps(chunks[-1], is_last=True)
-        if None in steps:
-            if len(known) >= _MAX_SEEN_CHUNKS:
-                known.clear()
-            for place, chunk in enumerate(chunks):
-                if steps[place] is None:
-                    steps[place] = new_steps = self._steps(chunk, is_last=False)
-                    if len(chunk) <= LONGEST_CHUNK:
-                        known[chunk] = new_steps
-        edges = accumulate(chain.from_iterable(steps))  # type: ignore[arg-type]
-        offsets = list(zip(edges, edges, strict=True))
-        return offsets if text.isascii() and text.isprintable() else [each for each in offsets if each[0] < each[1]]
+            cuts[-1] = self._cut_chunk(chunks[-1], is_last=True)
+        words_of_chunks, steps = zip(*cuts, strict=True)
+        words = list(chain.from_iterable(words_of_chunks))
+        offsets = SteppedOffsets(steps, len(words))
+        if text.isprintable() or "" not in words:
+            return words, offsets
+        visible = [place for place, (start, end) in enumerate(offsets) if start < end]
+        return [words[place] for place in visible], [offsets[place] for place in visible]
+
+    def as_read(self, word: str) -> str:
+        """Return a word of a text in the form that a model reads."""
+        if not is_plain(word):
+            word = plain(word) if self.recuts else composed(word)
+        return word.lower() if self.lowers else word
 
     def is_stray_mark(self, word: str) -> bool:
         return self.edge_marks is not None and is_mark(word) and plain(word) not in self.edge_marks
 
-    def _steps(self, spaced: str, *, is_last: bool) -> tuple[int, ...]:
-        """Return how far it is to each word's start and then to its end. An empty word covers an invisible end."""
+    def _cut_chunk(self, spaced: str, *, is_last: bool = False) -> _Cut:
+        """Return the words of a chunk with the spaces before it, and their steps."""
         chunk = spaced.lstrip()
-        if self.style == "standard" and chunk.isascii() and not (self.prefixes or self.suffixes):
-            gap = len(spaced) - len(chunk)
-            if chunk.isalpha():
-                return gap, len(chunk)
-            if chunk.isprintable() and not (self.keep or self.trims):
-                edges = [-gap, *chain.from_iterable(self._by_the_rule(chunk))]
-                return tuple(map(sub, edges[1:], edges))
+        if self._cuts_letters_whole and chunk.isascii():  # most chunks are of these two kinds, and need no pattern
+            gap, word = len(spaced) - len(chunk), chunk.lower() if self.lowers else chunk
+            if word.isalpha():
+                return (word,), (gap, len(word))
+            if word[-1] in _STOPS and word[:-1].isalpha() and not self.keep:
+                return (word[:-1], word[-1]), (gap, len(word) - 1, 0, 1)
+        edges = self._edges(spaced, is_last=is_last)
+        words = [self.as_read(spaced[start:end]) for start, end in zip(edges[1::2], edges[2::2], strict=True)]
+        return tuple(words), tuple(map(sub, edges[1:], edges))
+
+    def _edges(self, spaced: str, *, is_last: bool) -> list[int]:
+        """Return 0, and then the start and end of each word. An empty word covers an invisible end."""
+        if self._cuts_letters_whole and spaced.isascii() and spaced.isprintable() and not (self.keep or self.trims):
+            return [0, *chain.from_iterable(self._by_the_rule(spaced))]
         parts, edges = self._chunks_in(spaced), [0]
         for start, end in parts:
             edges += (
@@ -119,8 +135,9 @@ class Tokenizer:
                 for word in self._split_chunk(spaced[start:end], is_last and end == parts[-1][1])
                 for edge in word
             )
-        edges += [len(spaced)] * 2 * (edges[-1] < len(spaced))
-        return tuple(map(sub, edges[1:], edges))
+        if edges[-1] < len(spaced):
+            edges += [len(spaced), len(spaced)]
+        return edges
 
     def _chunks_in(self, text: str) -> Offsets:
         chunks = [match.span() for match in self._chunk_pattern.finditer(text)]
@@ -138,7 +155,7 @@ class Tokenizer:
         return list(pairwise(accumulate(self._lengths_as_if_composed(chunk, is_last=is_last), initial=0)))
 
     def _by_the_rule(self, text: str) -> Offsets:
-        offsets = [match.span() for match in word_pattern(tuple(self.joins), unspaced=self.unspaced).finditer(text)]
+        offsets = [match.span() for match in self._word_pattern.finditer(text)]
         if self.prefixes or self.suffixes:
             offsets = [piece for word in offsets for piece in pairwise(self._edges_of_affixes(text, *word))]
         return list(self._with_kept_words(text, offsets)) if self.keep else offsets
@@ -208,8 +225,16 @@ class Tokenizer:
         return spacy_lengths(self.language, chunk)
 
     @cached_property
-    def _known_steps(self) -> dict[str, tuple[int, ...]]:
-        return {}
+    def _known_cuts(self) -> "_KnownCuts":
+        return _KnownCuts(self._cut_chunk)
+
+    @cached_property
+    def _cuts_letters_whole(self) -> bool:
+        return self.style == "standard" and not (self.prefixes or self.suffixes)
+
+    @cached_property
+    def _word_pattern(self) -> regex.Pattern[str]:
+        return word_pattern(tuple(self.joins), unspaced=self.unspaced)
 
     @cached_property
     def _kept(self) -> frozenset[str]:
@@ -223,6 +248,21 @@ class Tokenizer:
     def _chunk_pattern(self) -> re.Pattern[str]:
         joins_words = any(space in word for word in self.keep for space in NO_BREAK_SPACES)
         return _UNBROKEN_CHUNK if joins_words or "no-break spaces" in self.joins else _CHUNK
+
+
+class _KnownCuts(dict[str, _Cut]):
+    """The cut of each chunk that has come lately. Looking up a new chunk cuts it."""
+
+    def __init__(self, cut: Callable[[str], _Cut]) -> None:
+        self._cut = cut
+
+    def __missing__(self, chunk: str) -> _Cut:
+        cut = self._cut(chunk)
+        if len(self) >= _MAX_SEEN_CHUNKS:
+            self.clear()
+        if len(chunk) <= LONGEST_CHUNK:
+            self[chunk] = cut
+        return cut
 
 
 def for_typed_text(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, types
@@ -14,7 +14,11 @@ from seqvat.inference.batches import Array, Packing
 from seqvat.inference.chain_kernels import kernel
 from seqvat.inference.chains import Chains
 
-_ONE, _TWO = np.float32(1), np.float32(2)
+_ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
+# A weight below _FAINT is dropped, so that no product of two is subnormal, which would be very slow. What is lost is
+# at most _FAINT / _LEAST_TOTAL of a word's total, for each tag.
+_FAINT, _LEAST_TOTAL = np.float32(1e-18), 1e-10
+_LOG_FAINT = np.log(_FAINT)
 _LIMIT = np.float32(20)  # beyond it a gate is 0 or 1 to within float32, and products of three stay finite
 _LOG2_E, _LN_2 = np.float32(math.log2(math.e)), np.float32(math.log(2))
 _C2, _C3, _C4, _C5, _C6 = (np.float32(1 / math.factorial(power)) for power in range(2, 7))
@@ -111,52 +115,107 @@ def pool_characters(responses: Array, characters: Array, lengths: Array) -> Arra
 
 @dataclass(frozen=True)
 class CompiledChains(Chains):
-    """By the kernels that training has. Where a probability could underflow, it is as its parent."""
+    """Forward-backward in scaled probabilities. Where dropping the faintest could matter, it is as its parent."""
 
     @cached_property
     def marginals(self) -> Array:
-        return (
-            Chains(self.scores, self.lengths, self.transitions).marginals
-            if self._posterior is None
-            else self._posterior[0][self._mask]
-        )
+        if self._posterior is None:
+            return self._in_log_space.marginals
+        return self._posterior.marginals
 
     @cached_property
     def best(self) -> tuple[Array, Array]:
         if self._posterior is None:
-            return Chains(self.scores, self.lengths, self.transitions).best
-        paths, _ = chain_kernels.k_best(*self._potentials, 1)
-        _, onwards, moves = self._posterior
-        path = paths[:, 0][self._mask]
-        conditionals = np.roll(onwards[self._mask], 1, axis=0) * moves[np.roll(path, 1)]
+            return self._in_log_space.best
+        mask, zeros = np.arange(self.lengths.max()) < self.lengths[:, None], np.zeros(len(self.transitions))
+        padded = np.zeros((*mask.shape, len(zeros)))
+        padded[mask] = self.scores
+        paths, _ = chain_kernels.k_best(padded, self.transitions.astype(np.float64), zeros, zeros, self.lengths, 1)
+        path = paths[:, 0][mask]
+        conditionals = self._posterior.onwards * self._posterior.moves[np.roll(path, 1)]
         conditionals[self.starts] = self.marginals[self.starts]
         return path, conditionals / conditionals.sum(1, keepdims=True)
 
     def next_tags(self, words: Array, tags_before: Array) -> Array:
         if self._posterior is None:
-            return super().next_tags(words, tags_before)
-        _, onwards, moves = self._posterior
-        sentences = np.searchsorted(self.starts, words, side="right") - 1
-        weights = onwards[sentences, words - 1 - self.starts[sentences]] * moves[tags_before]
+            return self._in_log_space.next_tags(words, tags_before)
+        weights = self._posterior.onwards[words] * self._posterior.moves[tags_before]
         return weights / weights.sum(1, keepdims=True)
 
     @cached_property
-    def _mask(self) -> Array:
-        return np.arange(self.lengths.max()) < self.lengths[:, None]
+    def _in_log_space(self) -> Chains:
+        return Chains(self.scores, self.lengths, self.transitions)
 
     @cached_property
-    def _potentials(self) -> tuple[Array, ...]:
-        padded, zeros = np.zeros((*self._mask.shape, len(self.transitions))), np.zeros(len(self.transitions))
-        padded[self._mask] = self.scores
-        return padded, self.transitions.astype(np.float64), zeros, zeros, self.lengths
+    def _posterior(self) -> "_Posterior | None":
+        """Run both ways at once, as the LSTM does: BLAS takes each step's product, and a kernel the rest."""
+        packing, moves = self._packing, np.exp(self.transitions - self.transitions.max(), dtype=np.float32)
+        emitted = _below_their_peaks(self.scores.astype(np.float32, copy=False))
+        np.exp(emitted, out=emitted)
+        both_ways = np.stack([moves, moves.T])
+        arriving, leaving = np.ones((2, 2, len(self.lengths), len(moves)), np.float32)
+        from_left, from_right = arrived = np.empty((2, *emitted.shape), np.float32)
+        for step in packing.steps:
+            count = step.stop - step.start
+            if step.start:
+                np.matmul(leaving[:, :count], both_ways, out=arriving[:, :count])
+            _chain_step(arriving, emitted, packing.words, step.start, count, arrived, leaving)
+        least_total = _join_both_ways(from_left, from_right, emitted)
+        return _Posterior(from_left, from_right, moves) if least_total >= _LEAST_TOTAL else None
 
-    @cached_property
-    def _posterior(self) -> tuple[Array, Array, Array] | None:
-        fits, shifted, _ = chain_kernels.shift_to_zero(*self._potentials)
-        if not fits:
-            return None
-        moves, first, last = map(np.exp, self._potentials[1:4])
-        log_z, marginals, _, _, onwards = chain_kernels.forward_backward(
-            np.exp(shifted), moves, first, last, self.lengths
-        )
-        return None if math.isnan(log_z.sum()) else (marginals, onwards, moves)
+
+class _Posterior(NamedTuple):
+    marginals: Array  # (W, L)
+    onwards: Array  # (W, L) the weight of a tag and all that may follow it
+    moves: Array  # (L, L)
+
+
+@kernel
+def _below_their_peaks(scores: Array) -> Array:
+    """Subtract each word's highest score from its scores. One that is then too faint to count becomes -inf."""
+    shifted = np.empty_like(scores)
+    for word in range(len(scores)):
+        row, out = scores[word], shifted[word]
+        peak = row[0]
+        for j in range(len(row)):
+            peak = max(peak, row[j])
+        for j in range(len(row)):
+            out[j] = row[j] - peak if row[j] - peak > _LOG_FAINT else -np.inf
+    return shifted
+
+
+@kernel
+def _chain_step(
+    arriving: Array, emitted: Array, words: Array, first: int, count: int, arrived: Array, leaving: Array
+) -> None:
+    """Advance `count` sentences by one word, both ways: keep what is `arriving`, and scale what is `leaving` to 1."""
+    size = emitted.shape[1]
+    for way in range(2):
+        for number in range(count):
+            word, incoming, out = words[way, first + number], arriving[way, number], leaving[way, number]
+            kept, weights, total = arrived[way, word], emitted[word], _ZERO
+            for j in range(size):
+                kept[j] = incoming[j] if incoming[j] > _FAINT else _ZERO
+                out[j] = kept[j] * weights[j]
+                total += out[j]
+            scale = _ONE / total
+            for j in range(size):
+                out[j] = out[j] * scale if out[j] > _FAINT else _ZERO
+
+
+@kernel
+def _join_both_ways(from_left: Array, from_right: Array, emitted: Array) -> float:
+    """Turn `from_left` into the marginals, and `from_right` into the weights onwards. Return the least word's total."""
+    least = _ONE
+    for word in range(len(emitted)):
+        left, right, weights, total = from_left[word], from_right[word], emitted[word], _ZERO
+        for j in range(len(weights)):
+            onwards = right[j] * weights[j]
+            right[j] = onwards if onwards > _FAINT else _ZERO
+            left[j] *= right[j]
+            total += left[j]
+        least = min(least, total)
+        scale = _ONE / total
+        for j in range(len(weights)):
+            left[j] *= scale
+    return least

@@ -98,17 +98,21 @@ class BasePredictor:
     ) -> Iterator[Prediction | DataError]:
         """Yield the prediction for each query, or the reason why it has none. Errors name the queries' `locations`."""
         _check_options(top_k, min_probability)
-        parts_of_queries = [self._parts_of(query, top_k) for query in queries]
-        prepared = (
-            self._prepared_or_error(part, locations[place] if locations else None)
-            for place, parts in enumerate(parts_of_queries)
-            for part in parts
-        )
-        answers = self._answers(prepared, top_k, min_probability)
-        for parts in parts_of_queries:
-            whole = next(answers)
-            if len(parts) > 1:
-                whole = self._with_later_parts(whole, islice(answers, len(parts) - 1), parts[0])
+        long_texts: dict[int, list[Query | DataError]] = {}
+
+        def prepared() -> Iterator[Prepared | DataError]:
+            for place, query in enumerate(queries):
+                parts = self._parts_of(query, top_k)
+                if len(parts) > 1:
+                    long_texts[place] = parts
+                for part in parts:
+                    yield self._prepared_or_error(part, locations[place] if locations else None)
+
+        answers = self._answers(prepared(), top_k, min_probability)
+        for place, whole in enumerate(answers):
+            if place in long_texts:
+                first, *later = long_texts.pop(place)
+                whole = self._with_later_parts(whole, islice(answers, len(later)), first)
             yield whole
 
     def stream(

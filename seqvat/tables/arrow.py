@@ -1,6 +1,7 @@
 """Predictions as Arrow columns, whose types depend on the model and never on the rows."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ SPAN_FIELDS = {
     "kb_candidates": pa.list_(pa.string()),
     "page": pa.int64(),
 }
+_ROWS_AT_ONCE = 256
 _LABEL = pa.struct({"label": pa.string(), "probability": pa.float64()})
 _RELATION = pa.struct({"label": pa.string(), "head": pa.int64(), "tail": pa.int64(), "probability": pa.float64()})
 
@@ -62,7 +64,10 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
     column = table[text_column]
     texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
     answers = predictor.predictions_or_errors(["" if text is None else text for text in texts])
-    added = as_batch(list(map(as_row, answers)), schema_of(predictor))
+    schema, rows = schema_of(predictor), map(as_row, answers)
+    # A few rows at a time, so that their Python objects go before the garbage collector has to walk them.
+    parts = [as_batch(list(islice(rows, _ROWS_AT_ONCE)), schema) for _ in range(0, len(texts), _ROWS_AT_ONCE)]
+    added = pa.concat_batches([as_batch([], schema), *parts])
     if not is_arrow:
         import pandas
 
