@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 import seqvat
-from seqvat import DatasetReader, Seq2SeqEncoder, TokenEmbedder, testing
+from seqvat import DatasetReader, Decoder, EnergyTerm, Head, Seq2SeqEncoder, TokenEmbedder, testing
 from tests.paths import CONFIGS, RAW, ROOT, TEST, TRAIN
 
 pytestmark = pytest.mark.slow
@@ -86,13 +86,17 @@ def test_the_readme_lists_every_page():
 
 def test_the_plugin_page_runs_and_its_embedder_exports(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for kind in (DatasetReader, Seq2SeqEncoder, TokenEmbedder):
+    for kind in (DatasetReader, Decoder, EnergyTerm, Head, Seq2SeqEncoder, TokenEmbedder):
         monkeypatch.setattr(kind, "_implementations", dict(kind._implementations))
     exec(
         "\n".join(code for language, code in blocks("docs/developing/plugins.md") if language == "python"),
         {"__name__": __name__},
     )
     assert "feed_forward" in Seq2SeqEncoder.list_available()
+
+    (sweep,) = (code for language, code in blocks("docs/developing/plugins.md") if language == "jsonnet")
+    (tmp_path / "pairs.jsonnet").write_text(sweep, encoding="utf-8")
+    assert "6 runs" in cli("sweep", "pairs.jsonnet", "-s", "sweep", "--dry-run").output
 
     embedder = {"type": "word_list", "words": ["boil", "fry", "bake"]}
     seqvat.train(testing.tiny_config({"model.embedders": {"words": embedder, "characters": None}}), "run")
