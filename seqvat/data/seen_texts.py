@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from seqvat.data.segmenters import Segmenter
 from seqvat.data.sentence import Sentence
@@ -53,7 +54,7 @@ def overlap_caution(records: Sequence[Sentence], split: Split) -> str | None:
 
 def size_caution(records: Sequence[Sentence], *, has_spans: bool) -> str | None:
     distinct = {text_key(record): record for record in records}.values()
-    tags = [tag for record in distinct for tag in record.tags or () if tag]
+    tags = [tag for record in distinct for tag in chain(record.tags or (), *record.inner_tags) if tag]
     count = sum(tag.startswith("B-") for tag in tags) if has_spans else len(tags)
     unit, enough = ("spans", _MIN_SPANS) if has_spans else ("tagged words", _MIN_WORDS)
     labelled = sum(bool(record.labels) for record in distinct)

@@ -65,6 +65,8 @@ class SpanScore(Metric):
     def __call__(self, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> float:
         by_type = count_by_label(zip(map(self._spans, gold), map(self._spans, predicted), strict=True))
         counts = [each for label, each in by_type.items() if self.types is None or label in self.types]
+        if self.types and not counts:
+            logger.warning("The data has no span of the type %s, so its score is 0.", " or ".join(self.types))
         if self.average == "micro" or not counts:
             counts = [MatchCounts.total(counts)]
         return statistics.fmean(getattr(each, self.measure) for each in counts)

@@ -12,6 +12,7 @@
     decoder: { type: 'crf' },
     word_dropout: 0.1,
   },
+  augmentations: { accents: { type: 'accents', rate: 0.1 }, case: { type: 'case', rate: 0.1 } },
   data_loader: { batch_size: 32 },
   trainer: {
     optimizer: { type: 'adam', lr: 0.004 },

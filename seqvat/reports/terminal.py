@@ -10,7 +10,7 @@ from seqvat.evaluation.intervals import (
     scores_on_new_text,
     word_accuracy,
 )
-from seqvat.evaluation.metrics import SPAN_METRIC, MainMetric, MatchCounts
+from seqvat.evaluation.metrics import CHOSEN, SPAN_METRIC, MainMetric, MatchCounts
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import IntervalEstimate
 
@@ -22,10 +22,11 @@ def headline(evaluation: Evaluation, *, intervals: bool = True) -> str:
     values = {metric.name: evaluation.scores.main[metric] for metric in _metrics_to_show(evaluation)}
     for metric, value in evaluation.differing_on_new_text.items():
         values[metric.name_on_new_text] = value
-    if not intervals:
-        return ", ".join(f"{name} {value:.4f}" for name, value in values.items())
-    estimates = _estimates_by_name(evaluation)
-    return ", ".join(f"{name} {value:.4f} (95% interval {_range(estimates[name])})" for name, value in values.items())
+    parts = [f"{name} {value:.4f}" for name, value in values.items()]
+    if intervals:
+        estimates = _estimates_by_name(evaluation)
+        parts = [f"{part} (95% interval {_range(estimates[name])})" for part, name in zip(parts, values, strict=True)]
+    return ", ".join(parts + [f"{name} {value:.4f}" for name, value in _named_scores(evaluation).items()])
 
 
 def score_table(evaluations: Mapping[str, Evaluation]) -> str:
@@ -80,7 +81,17 @@ def _main_rows(title: str, evaluation: Evaluation) -> list[list[str]]:
         rows.append(_row(f"{title}: word accuracy", word_accuracy(evaluation)))
     if evaluation.scores.exact_match is not None:
         rows.append(_row(f"{title}: exact match", exact_match(evaluation)))
-    return rows
+    return rows + [
+        [f"{title}: {name}", f"{value:.3f}", "", "", ""] for name, value in _named_scores(evaluation).items()
+    ]
+
+
+def _named_scores(evaluation: Evaluation) -> dict[str, float]:
+    """Return the scores that the config asks for. That of the validation metric comes last, under its type."""
+    scores = dict(evaluation.named_scores)
+    if CHOSEN in scores:
+        scores[evaluation.named_metrics[CHOSEN].registered_name() or CHOSEN] = scores.pop(CHOSEN)
+    return scores
 
 
 def _row(name: str, estimate: IntervalEstimate, counts: MatchCounts | None = None) -> list[str]:

@@ -139,6 +139,8 @@ class Run:
         for name, regularizer in taught.items():
             if regularizer.teacher_path:
                 self._attach_teacher(name, regularizer, regularizer.teacher_path, trainer.tagger)
+        if taught and not corpus.pool:
+            logger.warning("There is no raw text for the teacher of %s to label, so it will add little.", min(taught))
         if dry_run:
             return _describe(corpus, trainer.tagger, self.config)
         with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """The standard rule, and what `auto` makes of it for some labelled data."""
 
+import random
 import unicodedata
 
 import pytest
@@ -11,6 +12,8 @@ from seqvat.data.retokenizing import cut_live_text, recut
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span, to_spans
 from seqvat.data.tokenizer_settings import TokenizerSettings
+from seqvat.data.tokenizers import Tokenizer
+from seqvat.data.word_rule import JOINS, plain, word_pattern
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.to_tags import tag_words
 from seqvat.formats.readers.markup import parse_markup
@@ -155,3 +158,16 @@ def test_spacys_rules_leave_out_footnotes_and_invisible_characters():
 def test_no_text_makes_the_rule_backtrack(unit):
     tokenizer = Tokenizer("standard", joins=USUAL.joins, prefixes=["a"], suffixes=["a"], keep=["a.a"])
     assert tokenizer.offsets("a" + unit * 50_000 + "(")[-1][1] == 50_000 * len(unit) + 2  # or hours would pass
+
+
+@pytest.mark.parametrize("lowers", [False, True])
+def test_the_cached_cut_is_the_pattern_over_the_whole_text(lowers):
+    tokenizer, chance = Tokenizer("standard", joins=JOINS, recuts=True, lowers=lowers), random.Random(0)
+    parts = ["a", "Odo", "n't", "3", "é", *".,?!-'’", " ", " ", "  ", "\n", "\u200e", "\x07"]
+    for _ in range(2_000):
+        text = "".join(chance.choices(parts, k=chance.randint(0, 8)))
+        wanted = [match.span() for match in word_pattern(JOINS, unspaced=False).finditer(text)]
+        words, offsets = tokenizer.cut(text)
+        assert offsets == wanted and offsets[1:-1] == wanted[1:-1], repr(text)
+        assert [offsets[place] for place in range(-len(wanted), len(wanted))] == 2 * wanted
+        assert words == [plain(text[start:end]).lower() if lowers else plain(text[start:end]) for start, end in wanted]

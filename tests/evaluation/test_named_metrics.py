@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 
 import pytest
 from pytest import approx
@@ -7,6 +9,9 @@ from seqeval.metrics import f1_score, recall_score
 import seqvat
 from seqvat import ConfigError, Metric, Sentence
 from seqvat.common.schema import check
+from seqvat.evaluation.metrics import CHOSEN
+from seqvat.evaluation.scoring import Evaluation
+from seqvat.reports.terminal import headline, score_table
 from seqvat.testing import tiny_config
 
 
@@ -70,3 +75,13 @@ def test_the_validation_metric_chooses_the_weights_and_every_score_is_reported(t
 def test_an_unknown_metric_is_refused_before_training(tmp_path):
     with pytest.raises(ConfigError, match=r"trainer\.validation_metric.*macro_f1"):
         seqvat.train(tiny_config({"trainer.validation_metric": "macro-f1"}), tmp_path)
+
+
+def test_a_person_sees_the_validation_metric_by_its_name():
+    tags = [[row.split() for row in rows] for rows in (GOLD, FOUND)]
+    evaluation = replace(
+        Evaluation.of_tags(*tags, has_spans=True), named_metrics={CHOSEN: check("macro_f1", Metric).build()}
+    )
+    score = f1_score(*tags, average="macro")
+    assert headline(evaluation).endswith(f"macro_f1 {score:.4f}")
+    assert re.search(f"dev: macro_f1 +{score:.3f}", score_table({"dev": evaluation}))

@@ -15,6 +15,7 @@ import seqvat
 from seqvat import Tokenizer
 from seqvat.common.config import LIBRARY
 from seqvat.data.rule_tokenizer import RuleTokenizer
+from seqvat.data.tagset import TagSet
 from seqvat.inference import numpy_network
 from seqvat.inference.chains import Chains
 from seqvat.inference.numpy_engine import NumpyEngine
@@ -95,13 +96,17 @@ def test_a_damaged_numba_cache_costs_only_time(tmp_path):
     assert subprocess.check_output([sys.executable, script], env=environment).strip() == b"42"
 
 
-def test_compiled_chains_fall_back_where_a_probability_would_underflow():
+@pytest.mark.parametrize("spread", [1, 10, 30, 200])
+@pytest.mark.parametrize("seed", range(5))
+def test_compiled_chains_agree_with_log_space_however_faint_a_probability_is(spread, seed):
     from seqvat.inference.compiled import CompiledChains
 
-    chance = np.random.default_rng(0)
-    arguments = chance.normal(size=(7, 4)) * 200, np.array([3, 4]), chance.normal(size=(4, 4))
-    for ours, oracle in zip(CompiledChains(*arguments).best, Chains(*arguments).best, strict=True):
-        np.testing.assert_allclose(ours, oracle)
+    chance = np.random.default_rng(seed)
+    moves = np.where(TagSet(["a", "b"], "IOB2").legal_moves()[0], chance.normal(size=(5, 5)), -np.inf)
+    arguments = chance.normal(size=(40, 5)) * spread, np.array([3, 1, 30, 6]), moves
+    ours, oracle = CompiledChains(*arguments), Chains(*arguments)
+    for found, wanted in zip((ours.marginals, *ours.best), (oracle.marginals, *oracle.best), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_a_cache_too_small_for_one_sentence_changes_nothing(model, monkeypatch):

@@ -71,7 +71,7 @@ class FileReader(DatasetReader):
 
     `tags` says what the tags are: "spans" (B-TYPE and the like), "plain" (parts of speech), or "classes",
     whose runs become spans. A word tagged `unknown_tag` has an unknown tag, which is not the same as O.
-    `encoding` is needed only for text that is neither Unicode nor Windows-1252.
+    `encoding` is needed only where the one that is detected is wrong.
     `on_error` says whether a bad record of raw text stops the reading, or is skipped and counted.
     """
 

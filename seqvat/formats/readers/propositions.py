@@ -35,7 +35,7 @@ class Propositions(FileReader):
     @classmethod
     def recognises(cls, sample: FileSample) -> float:
         cells = [cell for line in sample.lines for cell in line.split()[1:] if _CELL.fullmatch(cell)]
-        return 0.9 if "*" in cells and any(map(_VERB_OPENS.search, cells)) else 0
+        return 0.9 if any(map(_VERB_OPENS.search, cells)) else 0
 
     def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
         findings.format, findings.marks_spans = "semantic roles in brackets, a record for each predicate", True
