@@ -1,5 +1,6 @@
 """The scores that a config can ask for by name, beside those that every evaluation has."""
 
+import logging
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,8 @@ from seqvat.common.schema import check
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Span, from_layers, to_units
 from seqvat.evaluation.metrics import CHOSEN, MatchCounts, count_by_label, word_counts
+
+logger = logging.getLogger(__name__)
 
 Measure = Literal["f1", "precision", "recall"]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -48,8 +49,13 @@ class ChainDecoder:
         scores[ends - 1] += table[-1]
         return self.kind(scores, lengths, table[:-2])
 
-    def read(self, scores: Array, lengths: Array, top_k: int = 0, span_threshold: float | None = None) -> list[Reading]:
-        """Return a reading for each sentence. With no `span_threshold`, its spans are those of the best sequence."""
+    def read(
+        self, scores: Array, lengths: Array, top_k: int = 0, span_threshold: float | None = None, sure: float = math.inf
+    ) -> list[Reading]:
+        """Return a reading for each sentence. With no `span_threshold`, its spans are those of the best sequence.
+
+        Where that sequence is more probable than `sure`, it is the only alternative.
+        """
         chains, tagset = self.chains(scores, lengths), self.tagset
         if span_threshold and tagset.has_spans:
             found = probable_spans(chains.marginals, chains.next_tags, lengths, tagset, span_threshold)
@@ -60,21 +66,23 @@ class ChainDecoder:
                 found = with_merged_probabilities(found, chains.marginals, chains.next_tags, lengths, tagset)
         readings = readings_of(found, chains.marginals, lengths, tagset)
         if top_k:
-            self._add_alternatives(readings, chains, top_k)
+            self._add_alternatives(readings, chains, top_k, sure)
         return readings
 
-    def _add_alternatives(self, readings: Sequence[Reading], chains: Chains, top_k: int) -> None:
+    def _add_alternatives(self, readings: Sequence[Reading], chains: Chains, top_k: int, sure: float) -> None:
         path, conditionals = chains.best
-        sentences = list(map(slice, chains.starts.tolist(), chains.lengths.cumsum().tolist()))
-        if top_k == 1:
-            ranked = [[(path[words].tolist(), 0.0)] for words in sentences]
-        else:
-            prefixes, pointers = chains.best_prefixes()
-            ranked = [k_best(prefixes[words], pointers[words], chains.transitions, top_k) for words in sentences]
-        for reading, paths, best_log_prob in zip(readings, ranked, chains.log_probs(path, conditionals), strict=True):
-            _, best_score = paths[0]
+        best_log_probs = chains.log_probs(path, conditionals).tolist()
+        best_prefixes = cache(chains.best_prefixes)
+        for reading, start, best_log_prob in zip(readings, chains.starts.tolist(), best_log_probs, strict=True):
+            words = slice(start, start + len(reading.tags))
+            if top_k == 1 or math.exp(best_log_prob) > sure:
+                ranked = [(path[words].tolist(), 0.0)]
+            else:
+                prefixes, pointers = best_prefixes()
+                ranked = k_best(prefixes[words], pointers[words], chains.transitions, top_k)
+            _, best_score = ranked[0]
             log_z = best_score - best_log_prob
-            for tags, score in paths:
+            for tags, score in ranked:
                 reading.alternatives.append((self.tagset.decode(tags), min(1.0, math.exp(score - log_z))))
 
 
@@ -131,9 +139,9 @@ class _ArrayScores:
         assert isinstance(self.decoder, ChainDecoder)
         return self.decoder.chains(self.scores, np.ones_like(self.lengths)).marginals
 
-    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
+    def readings(self, top_k: int, span_threshold: float | None = None, sure: float = math.inf) -> list[Reading]:
         assert isinstance(self.decoder, ChainDecoder)
-        return self.decoder.read(self.scores, self.lengths, top_k, span_threshold)
+        return self.decoder.read(self.scores, self.lengths, top_k, span_threshold, sure)
 
     def pair_probabilities(self, pairs: Pairs) -> Array:
         assert isinstance(self.decoder, PairScorer)

@@ -1,5 +1,6 @@
 """How each kind of head turns its scores into predictions. Every engine uses these, so all engines agree."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -23,8 +24,11 @@ class HeadScores(Protocol):
     def label_probabilities(self) -> Array:
         """(B, L) The probability of each label of each sentence."""
 
-    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
-        """Return the head's own tags for each sentence, with `top_k` alternatives."""
+    def readings(self, top_k: int, span_threshold: float | None = None, sure: float = math.inf) -> list[Reading]:
+        """Return the head's own tags for each sentence, with `top_k` alternatives.
+
+        A sentence whose best tags are more probable than `sure` needs no others.
+        """
 
     def pair_probabilities(self, pairs: Pairs) -> Array:
         """(P, L) The probability of each relation between each pair of spans. Column 0 is for no relation."""
@@ -95,7 +99,9 @@ class LayerOutput(HeadOutput):
     """A further layer of spans, which lie inside or across those of the outer layer."""
 
     def add_to(self, readings: Sequence[Reading], scores: HeadScores) -> list[Reading]:
-        return list(map(self.with_layer, readings, scores.readings(_PATHS_OF_A_LAYER)))
+        # If all the other sequences together stay below the threshold, none of their spans can reach it.
+        layers = scores.readings(_PATHS_OF_A_LAYER, sure=1 - self.threshold)
+        return list(map(self.with_layer, readings, layers))
 
     def with_layer(self, reading: Reading, layer: Reading) -> Reading:
         """Return `reading` with the probable spans of `layer`, which is this head's reading of the same sentence."""

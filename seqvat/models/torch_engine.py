@@ -1,5 +1,6 @@
 """From a tagger's distributions in torch to readings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -46,7 +47,7 @@ class _TorchScores:
     def label_probabilities(self) -> Array:
         return self.distribution.marginals()[:, 0].double().cpu().numpy()
 
-    def readings(self, top_k: int, span_threshold: float | None = None) -> list[Reading]:
+    def readings(self, top_k: int, span_threshold: float | None = None, sure: float = math.inf) -> list[Reading]:
         return read_distribution(self.distribution, self.tagset, top_k, span_threshold)
 
     def pair_probabilities(self, pairs: Pairs) -> Array:

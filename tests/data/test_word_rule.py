@@ -12,7 +12,6 @@ from seqvat.data.retokenizing import cut_live_text, recut
 from seqvat.data.sentence import Location
 from seqvat.data.spans import Span, to_spans
 from seqvat.data.tokenizer_settings import TokenizerSettings
-from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.word_rule import JOINS, plain, word_pattern
 from seqvat.formats.findings import Findings
 from seqvat.formats.offsets.to_tags import tag_words

@@ -92,20 +92,26 @@ class Page:
         """List every character in reading order, whether or not it can be seen."""
         places = {ctypes.addressof(each.handle.contents): place for place, each in enumerate(self.objects)}
         characters = []
-        with closing(self._page.get_textpage()) as text_page:
-            for index in range(text_page.count_chars()):
+        # The raw functions and buffers that are made once, since the wrappers cost more than PDFium's own work.
+        left, bottom, right, top = (ctypes.c_double() for _ in range(4))
+        cell = raw.FS_RECTF()
+        with closing(self._page.get_textpage()) as wrapped:
+            text_page = wrapped.raw
+            for index in range(wrapped.count_chars()):
                 text = chr(raw.FPDFText_GetUnicode(text_page, index))
                 handle = raw.FPDFText_GetTextObject(text_page, index)
-                if raw.FPDFText_IsHyphen(text_page, index):
+                if not text.isalnum() and raw.FPDFText_IsHyphen(text_page, index):
                     text = LINE_END_HYPHEN
                 elif text == "\r":
                     continue
-                elif not handle or raw.FPDFText_IsGenerated(text_page, index):
+                elif not handle or (not text.isalnum() and raw.FPDFText_IsGenerated(text_page, index)):
                     characters.append(Character(text))
                     continue
-                ink = text_page.get_charbox(index)
-                cell = text_page.get_charbox(index, loose=True)
-                character = Character(text, ink, cell, places[ctypes.addressof(handle.contents)])
+                raw.FPDFText_GetCharBox(text_page, index, left, right, bottom, top)
+                raw.FPDFText_GetLooseCharBox(text_page, index, cell)
+                ink = (left.value, bottom.value, right.value, top.value)
+                owner = places[ctypes.addressof(handle.contents)]
+                character = Character(text, ink, (cell.left, cell.bottom, cell.right, cell.top), owner)
                 if raw.FPDFText_HasUnicodeMapError(text_page, index):
                     # PDFium then gives the font's own code. In TeX's bitmap fonts, which have no name, that is ASCII.
                     is_nameless = raw.FPDFFont_GetBaseFontName(raw.FPDFTextObj_GetFont(handle), None, 0) <= 1
