@@ -10,7 +10,7 @@ local static_vectors = {
 // A higher rate that falls to zero, since a CPU has time for few epochs.
 local short = {
   data_loader: { batch_size: 32, unlabeled_batch_size: 32 },
-  trainer+: { optimizer+: { lr: 0.002 }, learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.05 }, num_epochs: 3 },
+  trainer+: { optimizer+: { lr: 0.002 }, learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.05 }, num_epochs: 2 },
 };
 local supervised = { 'regularizers.seqvat': null };
 
