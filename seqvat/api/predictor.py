@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,14 +10,17 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.api.gpus import torch_has_a_gpu
+from seqvat.common.errors import MissingPackage, SeqvatError, needs_extra, needs_whole_install
 from seqvat.common.model_paths import is_export
 from seqvat.common.plugins import import_plugins
 from seqvat.data.renaming import Renames, Renaming
 from seqvat.inference.archive_file import ArchiveFile, only_an_export
 from seqvat.inference.cutting import Query
+from seqvat.inference.graph_engine import GraphEngine
 from seqvat.inference.numpy_engine import NumpyEngine
-from seqvat.inference.onnx_engine import OnnxEngine, import_onnxruntime
+from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.onnx_network import import_onnxruntime
 from seqvat.redaction.redactor import RedactingPredictor
 
 if TYPE_CHECKING:  # methods import what they need, so that loading and tagging start at once
@@ -26,26 +30,33 @@ if TYPE_CHECKING:  # methods import what they need, so that loading and tagging 
     from seqvat.models.archive import Archive
     from seqvat.models.tagger import Tagger
 
+logger = logging.getLogger(__name__)
+
 Paths = str | Path | Sequence[str | Path]
 
 
 class Predictor(RedactingPredictor):
     """A trained model, ready to tag. `seqvat.fit` and `seqvat.load` make one."""
 
-    def __init__(self, archive: Archive | NumpyEngine | OnnxEngine) -> None:
+    def __init__(self, archive: Archive | NumpyEngine | GraphEngine | OnnxEngine) -> None:
         super().__init__(archive.description, archive.read)
         self.stored = archive
 
     @cached_property
     def archive(self) -> Archive:
         """The model in torch. To tag with changes that you make to it, use `Predictor(model.archive)`."""
-        from seqvat.models.archive import Archive
-
         if isinstance(self.stored, OnnxEngine):
             raise only_an_export(self.stored.folder)
-        if isinstance(self.stored, NumpyEngine):
-            return Archive.from_file(self.stored.file, device=self.stored.device)
+        if isinstance(self.stored, NumpyEngine | GraphEngine):
+            return _in_torch(self.stored.file, device=self.stored.device)
         return self.stored
+
+    @property
+    def savable(self) -> Archive | ArchiveFile:
+        """What writes the model as an archive. That needs no torch, unless `archive` was read and may have changed."""
+        if isinstance(self.stored, NumpyEngine | GraphEngine) and "archive" not in vars(self):
+            return self.stored.file
+        return self.archive
 
     @property
     def tagger(self) -> Tagger:
@@ -113,17 +124,14 @@ class Predictor(RedactingPredictor):
         replaced. Anything else in the way, such as a card that was edited, is replaced only with `force`.
         An export is written as an export, to a new folder.
         """
-        if isinstance(self.stored, OnnxEngine):
-            from seqvat.models.export_runtime import copy_export
-
-            if test is not None:
-                raise SeqvatError("`test` is scored for a model card, which an ONNX export does not have")
-            copy_export(self.stored, Path(path))
-            return
-        from seqvat.api.saving import save_model
+        from seqvat.api.saving import save_export, save_model
         from seqvat.evaluation.scoring import evaluate
 
-        save_model(self.archive, Path(path), test=None if test is None else evaluate(self, test), force=force)
+        scores = None if test is None else evaluate(self, test)
+        if isinstance(self.stored, OnnxEngine):
+            save_export(self.stored, self, Path(path), test=scores)
+        else:
+            save_model(self.savable.save, self, Path(path), test=scores, force=force)
 
     def extended(
         self,
@@ -166,17 +174,47 @@ def load(
 ) -> Predictor:
     """Load `model.tar.gz`, a folder that holds it, an exported folder, or `hf://OWNER/NAME` from the Hugging Face hub.
 
-    An export runs on the CPU, on `threads` threads or with 0 on every core.
+    On the CPU and with no `overrides`, it tags without torch: in NumPy, or else in ONNX Runtime, on `threads` threads
+    or with 0 on every core.
     """
     import_plugins(include_package)
     if is_export(model):
         return Predictor(_open_export(Path(model), overrides, threads))
     file = ArchiveFile.read(model)
     if not overrides and device in ("auto", "cpu") and NumpyEngine.can_run(file):
+        logger.debug("%s runs in NumPy.", model)
         return Predictor(NumpyEngine(file, device))
-    from seqvat.models.archive import Archive
+    reason = _reason_for_torch(file, overrides, device)
+    if not reason:
+        logger.debug("%s runs in ONNX Runtime.", model)
+        return Predictor(GraphEngine(file, device, threads))
+    try:
+        archive = _in_torch(file, overrides, device)
+    except MissingPackage as error:
+        raise MissingPackage(f"{model} runs in torch, since {reason}. So {error}") from None
+    was_asked_for = overrides or device not in ("auto", "cpu")
+    logger.log(logging.DEBUG if was_asked_for else logging.INFO, "%s runs in torch, since %s.", model, reason)
+    return Predictor(archive)
 
-    return Predictor(Archive.from_file(file, overrides, device))
+
+def _reason_for_torch(file: ArchiveFile, overrides: object, device: str) -> str:
+    """Return why the archive's graph is not to be used, or an empty string. A fault is never such a reason."""
+    if overrides:
+        return "its config is overridden"
+    if device not in ("auto", "cpu"):
+        return f"the device is {device}"
+    if not file.graph:
+        return "its archive has no ONNX graph"
+    if device == "auto" and torch_has_a_gpu():
+        return "there is a GPU"
+    return ""
+
+
+def _in_torch(file: ArchiveFile, overrides: str | Mapping[str, Any] = "", device: str = "cpu") -> Archive:
+    with needs_whole_install():
+        from seqvat.models.archive import Archive
+
+    return Archive.from_file(file, overrides, device)
 
 
 def _unpickled(content: bytes, pickling_process: int) -> Predictor:

@@ -3,19 +3,23 @@
 import os
 import tarfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from seqvat.common.atomic import claimed, replacing_in
 from seqvat.common.errors import SeqvatError
-from seqvat.common.model_paths import ARCHIVE_NAME, is_export, is_on_hub
+from seqvat.common.model_paths import ARCHIVE_NAME, CARD_NAME, MARKER, is_export, is_on_hub
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.models.archive import Archive
-from seqvat.reports.model_card import CARD_NAME, is_unedited_card, model_card
-from seqvat.training.run_folder import MARKER
+from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.predictor import BasePredictor
+from seqvat.models.export_runtime import copy_export, package_name
+from seqvat.reports.model_card import is_unedited_card, model_card
 
 
-def save_model(archive: Archive, path: Path, *, test: Evaluation | None, force: bool) -> None:
+def save_model(
+    write_archive: Callable[[Path], None], model: BasePredictor, path: Path, *, test: Evaluation | None, force: bool
+) -> None:
     if is_on_hub(path):
         raise SeqvatError("save does not upload. Save to a folder, then run: hf upload OWNER/NAME FOLDER")
     path = path.expanduser()
@@ -24,7 +28,7 @@ def save_model(archive: Archive, path: Path, *, test: Evaluation | None, force: 
             raise SeqvatError(f"`test` is scored for a model card, which {path} cannot hold. Save to a folder.")
         _refuse_to_replace(path, force=force)
         with claimed(path):
-            archive.save(path)
+            write_archive(path)
         return
     if path.is_file():
         raise SeqvatError(f"{path} is a file. Save to a folder, or to a name that ends in .tar.gz.")
@@ -33,9 +37,21 @@ def save_model(archive: Archive, path: Path, *, test: Evaluation | None, force: 
     for name in (ARCHIVE_NAME, CARD_NAME):
         _refuse_to_replace(path / name, force=force)
     with replacing_in(path) as draft:
-        archive.save(draft / ARCHIVE_NAME)
-        card = model_card(archive, name=path.resolve().name, test=test)
+        write_archive(draft / ARCHIVE_NAME)
+        card = model_card(model, name=path.resolve().name, test=test)
         (draft / CARD_NAME).write_text(card, encoding="utf-8", newline="\n")
+
+
+def save_export(export: OnnxEngine, model: BasePredictor, folder: Path, *, test: Evaluation | None) -> None:
+    copy_export(export, folder, card_of_export(model, folder, test))
+
+
+def card_of_export(model: BasePredictor, folder: Path, test: Evaluation | None = None) -> str:
+    """Return the card for an export in `folder`. If one there has been edited, that is the one."""
+    earlier = folder / CARD_NAME
+    if earlier.is_file() and not is_unedited_card(earlier.read_bytes()):
+        return earlier.read_text(encoding="utf-8", errors="replace")
+    return model_card(model, name=folder.resolve().name, test=test, package=package_name(folder))
 
 
 def _refuse_to_replace(file: Path, *, force: bool) -> None:

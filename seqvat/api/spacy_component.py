@@ -82,7 +82,7 @@ class SeqvatComponent:
         if isinstance(self.predictor.stored, OnnxEngine):
             self.predictor.save(path)
         else:
-            self.predictor.archive.save(Path(path) / ARCHIVE_NAME)
+            self.predictor.savable.save(Path(path) / ARCHIVE_NAME)
 
     def from_disk(self, path: str | Path, **_: Any) -> Self:
         self._predictor = self._load(path)
@@ -90,7 +90,7 @@ class SeqvatComponent:
 
     def to_bytes(self, **_: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            self.predictor.archive.save(Path(folder, ARCHIVE_NAME))
+            self.predictor.savable.save(Path(folder, ARCHIVE_NAME))
             return Path(folder, ARCHIVE_NAME).read_bytes()
 
     def from_bytes(self, content: bytes, **_: Any) -> Self:

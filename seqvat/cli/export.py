@@ -14,11 +14,11 @@ from seqvat.cli import options
 @options.model_overrides
 @options.include_package
 def command(model: str, folder: Path, int8: bool, overrides: str, include_package: tuple[str, ...]) -> None:
-    """Write MODEL as a folder that tags with onnxruntime and NumPy, and no torch."""
+    """Write MODEL as a package that pip installs, and that tags with onnxruntime and NumPy, and no torch."""
     from seqvat.api.predictor import load
+    from seqvat.api.saving import card_of_export
     from seqvat.models.export import export_onnx
 
-    export_onnx(
-        load(model, device="cpu", overrides=overrides, include_package=include_package).archive, folder, int8=int8
-    )
+    predictor = load(model, device="cpu", overrides=overrides, include_package=include_package)
+    export_onnx(predictor.archive, folder, int8=int8, card=card_of_export(predictor, folder))
     click.echo(f"Wrote {folder}. Try it: echo 'some text' | python {folder / 'tag.py'}", err=True)

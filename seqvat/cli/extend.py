@@ -38,5 +38,5 @@ def command(
     extended = predictor.extended(
         lexicon=lexicon_path, rules=rules_path, replace=replace, encoding=encoding, rename=rename
     )
-    (extended if is_export(model) else extended.archive).save(new_model)
+    (extended if is_export(model) else extended.savable).save(new_model)
     logger.info("Wrote %s.", new_model)

@@ -33,6 +33,10 @@ class DataError(SeqvatError):
         return DataError, (self.where, self.problem)  # so that it can pass between processes
 
 
+class MissingPackage(SeqvatError, ImportError):
+    """Something was asked for that this install lacks. The message says what to install."""
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the nearest choice, or lists them all."""
     choices = sorted(choices)
@@ -68,7 +72,28 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SeqvatError(
+        source = "./packaging/lite" if is_light_install() else "."
+        raise MissingPackage(
             f"{error.name} is not installed. Install seqvat with its {extra!r} extra: "
-            f"pip install '.[{extra}]' in a clone."
-        ) from error
+            f"pip install '{source}[{extra}]' in a clone."
+        ) from None
+
+
+@contextmanager
+def needs_whole_install() -> Iterator[None]:
+    """In the light install, turn a failed import into advice on what to install. Elsewhere it is a fault."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not is_light_install():
+            raise
+        raise MissingPackage(
+            f"this needs {error.name}, which seqvat-lite leaves out. Install the whole of seqvat in its place: "
+            "pip uninstall seqvat-lite, then pip install . in a clone."
+        ) from None
+
+
+def is_light_install() -> bool:
+    from importlib.metadata import distributions
+
+    return any(distributions(name="seqvat-lite"))

@@ -11,7 +11,9 @@ HISTORY_NAME = "metrics.jsonl"
 HELD_OUT_NAME = "held_out.jsonl"
 DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
 HEAD_TRANSITIONS, HEAD_WEIGHTS = "transitions_of_head_{}.npy", "weights_of_head_{}.npz"
-
+CARD_NAME = "README.md"
+MARKER = ".seqvat"
+"""The subfolder that says that seqvat made a folder, and holds its lock."""
 
 _ADDRESS = re.compile(r"hf:[/\\]+(.*)")  # `Path` leaves one slash of the two
 _MODEL = re.compile(r"(?P<repository>[\w.-]+/[\w.-]+)(?:@(?P<revision>\S+?))?/?")

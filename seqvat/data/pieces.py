@@ -1,8 +1,8 @@
 """Words as the pieces that a pretrained model knows. NumPy and `tokenizers` only."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -39,7 +39,6 @@ class PieceFeatures(Features):
     last_piece: bool = False
 
     def __call__(self, sentences: Sequence[Sentence]) -> Arrays:
-        spell = cache(self.split)
         pieces: list[int] = []
         owners: list[int] = []
         is_word: list[bool] = []
@@ -54,11 +53,11 @@ class PieceFeatures(Features):
         for sentence in sentences:
             base = len(first)
             first += [0] * len(sentence)
-            spelled = list(map(spell, sentence.words))
+            spelled = list(map(self._spell, sentence.words))
             best_margin = [-1] * len(sentence)
             for start, end in self._windows(list(map(len, spelled))):
                 window_start = len(pieces)
-                before, after = self._context(sentence, start, end, spell)
+                before, after = self._context(sentence, start, end)
                 append([*self.opening, *before], base + start, of_word=False)
                 for position in range(start, end):
                     margin = min(position - start, end - 1 - position)
@@ -76,6 +75,15 @@ class PieceFeatures(Features):
             "mask": np.arange(max(window_lengths)) < np.array(window_lengths)[:, None],
         }
 
+    def width(self, sentence: Sentence) -> int:
+        """Return how many pieces the sentence's longest window has, with its frame."""
+        sizes = [len(self._spell(word)) for word in sentence.words]
+        widths = []
+        for start, end in self._windows(sizes):
+            before, after = self._context(sentence, start, end)
+            widths.append(len(before) + sum(sizes[start:end]) + len(after))
+        return len(self.opening) + max(widths) + len(self.closing)
+
     def split(self, word: str) -> list[int]:
         """Return the ids of a word's pieces: at least one, and no special one, since a literal `[SEP]` is text."""
         word = word.encode(errors="replace").decode()
@@ -84,9 +92,18 @@ class PieceFeatures(Features):
             ids = [piece for piece in chain.from_iterable(map(self._encode, word)) if piece not in self._special]
         return ids[: min(_MAX_PIECES_A_WORD, self._room)] or [self.unknown]
 
-    def _context(
-        self, sentence: Sentence, start: int, end: int, spell: Callable[[str], list[int]]
-    ) -> tuple[list[int], list[int]]:
+    def _spell(self, word: str) -> list[int]:
+        """Return what `split` does, from a cache."""
+        pieces = self._cache.get(word)
+        if pieces is None:
+            if len(self._cache) >= _MAX_CACHED_WORDS:
+                self._cache.clear()
+            pieces = self.split(word)
+            if len(word) <= _MAX_CHARACTERS_A_WORD:
+                self._cache[word] = pieces
+        return pieces
+
+    def _context(self, sentence: Sentence, start: int, end: int) -> tuple[list[int], list[int]]:
         """Return the pieces on each side of a window of words. Only the ends of the sentence have any."""
         if not self.context:
             return [], []
@@ -94,6 +111,7 @@ class PieceFeatures(Features):
         def nearest(spellings: Iterable[list[int]]) -> list[int]:
             return list(islice(chain.from_iterable(spellings), self.context))
 
+        spell = self._spell
         before = nearest(spell(word)[::-1] for word in reversed(sentence.source.before)) if start == 0 else []
         after = nearest(map(spell, sentence.source.after)) if end == len(sentence) else []
         spare = self._room - sum(len(spell(word)) for word in sentence.words[start:end])
@@ -128,6 +146,10 @@ class PieceFeatures(Features):
     @cached_property
     def _tokenizer(self) -> Any:
         return parse_tokenizer(self.tokenizer_json)
+
+    @cached_property
+    def _cache(self) -> dict[str, list[int]]:
+        return {}
 
 
 @Features.register("PieceBagFeatures")

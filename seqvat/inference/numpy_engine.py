@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
+from seqvat.common.errors import needs_extra
 from seqvat.data.features import NgramFeatures
 from seqvat.data.sentence import Sentence
 from seqvat.data.tagset import TagSet
 from seqvat.data.vocabulary import Vocabulary
-from seqvat.inference.archive_file import ArchiveFile, blaming, stored_segmenter
+from seqvat.inference.archive_file import ArchiveFile, blaming, weights_under
 from seqvat.inference.array_engine import ArrayTagger, ChainDecoder
 from seqvat.inference.description import Description
 from seqvat.inference.head_outputs import HeadOutput, LabelOutput, LayerOutput, RelationOutput, SeparateLayerOutput
@@ -19,7 +22,6 @@ from seqvat.inference.numpy_heads import Linear, Output, SentenceScores
 from seqvat.inference.numpy_network import EMBEDDERS, LstmNetwork, Settings, Weights
 from seqvat.inference.pairs import Pairing, PairScorer
 from seqvat.inference.readings import Reading
-from seqvat.inference.spacy_rules import with_cached_rules
 
 _KNOWN_KEYS = {"embedders", "encoder", "decoder", "word_dropout", "consistency", "span_threshold", "heads"}
 _LAYERS = {"inner_spans": LayerOutput, "separate_spans": SeparateLayerOutput}
@@ -38,16 +40,7 @@ class NumpyEngine:
         with blaming(file.path):
             self._tagger, self._network = _build_tagger(file)
             self.read([Sentence(["a", "trial"])])  # weights of the wrong shape are found now, and not in a job
-            self.description = Description.of_vocabulary(
-                file.vocabulary,
-                tokenizer=with_cached_rules(file.tokenizer),
-                segmenter=stored_segmenter(file.config).build(),
-                heads=[head for head, _ in self._tagger.heads],
-                example=file.meta.get("example", ""),
-                config=file.config,
-                split=file.split,
-                summary=file.meta.get("summary", {}),
-            )
+            self.description = file.describe(heads=[head for head, _ in self._tagger.heads])
 
     @staticmethod
     def can_run(file: ArchiveFile) -> bool:
@@ -60,8 +53,8 @@ class NumpyEngine:
         return self._network.kernels is not None
 
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
-        """Return a reading for each sentence. Once the job has proved large, its inner loops are compiled."""
-        if not self.is_compiled:
+        """Return a reading for each sentence. Once the job has proved large, Numba compiles its inner loops."""
+        if not self.is_compiled and _has_numba():
             words = sum(map(len, sentences))
             if words >= _LARGE_CALL:
                 self._words_until_compiled -= words
@@ -71,20 +64,25 @@ class NumpyEngine:
 
     def compile(self) -> None:
         """Run the inner loops in Numba from now on. That takes a second to start, and some more the very first time."""
-        from seqvat.inference import compiled
+        with needs_extra("compiled"):
+            from seqvat.inference import compiled
 
         self._network.kernels = compiled
         self._tagger = replace(self._tagger, decoder=replace(self._tagger.decoder, kind=compiled.CompiledChains))
 
     def described_as(self, description: Description) -> "NumpyEngine":
         """Return the same network with other lists, other names of types, or other figures of dev text."""
-        meta = self.file.meta | {"summary": description.summary}
-        vocabulary = description.written_into(self.file.vocabulary)
-        return NumpyEngine(replace(self.file, meta=meta, vocabulary=vocabulary), self.device)
+        return NumpyEngine(self.file.described_as(description), self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the file, and not the caches that were built from it."""
         return NumpyEngine, (self.file, "cpu")
+
+
+@cache
+def _has_numba() -> bool:
+    """Return whether Numba is installed. The light install may lack it, and a large job then stays in NumPy."""
+    return find_spec("numba") is not None
 
 
 def _is_small(model: Mapping[str, Any]) -> bool:
@@ -103,19 +101,19 @@ def _build_tagger(file: ArchiveFile) -> tuple[ArrayTagger, LstmNetwork]:
     model, vocabulary = file.config["model"], file.vocabulary
     weights = safetensors.numpy.load(file.weights)
     embedders = [
-        EMBEDDERS[settings["type"]](settings, vocabulary, _under(f"backbone.{name}_embedder.", weights))
+        EMBEDDERS[settings["type"]](settings, vocabulary, weights_under(f"backbone.{name}_embedder.", weights))
         for name, settings in model["embedders"].items()
     ]
-    outputs: list[Output] = [Linear(**_under("decoder.projection.", weights))]
+    outputs: list[Output] = [Linear(**weights_under("decoder.projection.", weights))]
     heads = []
     for name, settings in model.get("heads", {}).items():
-        head_weights = _under(f"{name}_head.", weights)
+        head_weights = weights_under(f"{name}_head.", weights)
         if head_weights:  # a head that had nothing to learn has none
             head, output, decoder = _head(name, settings, vocabulary, head_weights)
             outputs.append(output)
             heads.append((head, decoder))
-    network = LstmNetwork(embedders, _under("backbone.encoder.", weights), outputs, model["encoder"])
-    crf = _under("decoder.", weights) if model["decoder"]["type"] == "crf" else {}
+    network = LstmNetwork(embedders, weights_under("backbone.encoder.", weights), outputs, model["encoder"])
+    crf = weights_under("decoder.", weights) if model["decoder"]["type"] == "crf" else {}
     tagger = ArrayTagger(
         network=network,
         decoder=_chain(vocabulary.tags, crf, weights["temperature"]),
@@ -140,11 +138,11 @@ def _head(
         return RelationOutput(name, TagSet(labels, "plain"), threshold, pairing), words, PairScorer(pairing, weights)
     if settings["type"] in _LAYERS:
         tagset = TagSet(labels, vocabulary.tags.scheme)
-        decoder = _chain(tagset, _under("crf.", weights), weights["temperature"])
+        decoder = _chain(tagset, weights_under("crf.", weights), weights["temperature"])
         output = _LAYERS[settings["type"]](name, tagset, threshold)
-        return output, Linear(**_under("crf.projection.", weights)), decoder
+        return output, Linear(**weights_under("crf.projection.", weights)), decoder
     tagset = TagSet(labels, "plain")
-    projection = Linear(**_under("projection.1.", weights))
+    projection = Linear(**weights_under("projection.1.", weights))
     ngrams = NgramFeatures(vocabulary.memory.get(f"n-grams of {name}", []))
     svm = Linear(weights["ngrams.weight"], weights["ngrams.bias"])
     scores = SentenceScores(projection, ngrams, weights["ngrams.idf"], svm, settings["ngram_share"])
@@ -157,8 +155,3 @@ def _chain(tagset: TagSet, crf: Weights, temperature: Any) -> ChainDecoder:
     if crf:
         table += np.vstack([crf[name] for name in ("transitions", "start", "end")])
     return ChainDecoder(tagset, table / float(temperature), float(temperature))
-
-
-def _under(prefix: str, weights: Weights) -> dict[str, Any]:
-    """Return the weights whose names start with `prefix`, by the rest of their names."""
-    return {name.removeprefix(prefix): array for name, array in weights.items() if name.startswith(prefix)}

@@ -1,14 +1,13 @@
-"""spaCy's tokenizer rules as plain data, for an export and for a start that does not wait for spaCy."""
+"""spaCy's tokenizer rules as plain data, so that a stored model tags without spaCy."""
 
 import dataclasses
 import json
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
 from seqvat.common.atomic import write_json
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, needs_whole_install
 from seqvat.data.rule_tokenizer import RuleTokenizer
 from seqvat.data.tokenizers import Tokenizer, spacy_tokenizer
 
@@ -37,13 +36,27 @@ def tokenizer_rules(tokenizer: Tokenizer) -> dict[str, Any]:
     }
 
 
+def rules_if_any(tokenizer: Tokenizer) -> dict[str, Any]:
+    """Return `tokenizer_rules`, or nothing for a language that spaCy splits by code."""
+    with suppress(SeqvatError):
+        return tokenizer_rules(tokenizer)
+    return {}
+
+
 def with_cached_rules(tokenizer: Tokenizer) -> Tokenizer:
-    """Return the same tokenizer in a form that need not import spaCy, once the user's cache holds its rules."""
+    """Return the same tokenizer in a form that need not import spaCy, once the user's cache holds its rules.
+
+    That serves the archives of formats 1 to 3, which do not hold the rules themselves.
+    """
     if tokenizer.style != "spacy":
         return tokenizer
-    from platformdirs import user_cache_path
+    with needs_whole_install():
+        from importlib.metadata import version
 
-    file = user_cache_path("seqvat") / f"spacy-{version('spacy')}-{quote(tokenizer.language, safe='')}.json"
+        from platformdirs import user_cache_path
+
+        release = version("spacy")
+    file = user_cache_path("seqvat") / f"spacy-{release}-{quote(tokenizer.language, safe='')}.json"
     with suppress(OSError, ValueError, TypeError):  # not there yet, or damaged
         return RuleTokenizer(**dataclasses.asdict(tokenizer), **json.loads(file.read_bytes()))
     with suppress(OSError, SeqvatError):  # a read-only disk, or a language that has no rules

@@ -6,7 +6,7 @@ local schedule = { start_step: 100, ramp_up_steps: 50 };
 few_label {
   model+: {
     embedders+: {
-      transformer: { type: 'pretrained_transformer', model_name: 'auto', lr: 6e-5, trainable_table: false, context: 64 },
+      transformer: { type: 'pretrained_transformer', model_name: 'auto', lr: 6e-5, trainable_table: false, context: 64, int8: true },
     },
     word_dropout: 0.1,
   },

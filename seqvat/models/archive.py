@@ -2,10 +2,7 @@
 
 import copy
 import dataclasses
-import gzip
-import io
-import json
-import tarfile
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,14 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 
-from seqvat.common.atomic import replacing
 from seqvat.common.config import READER_KEYS, Config, apply_overrides, differences
-from seqvat.common.errors import ConfigError, SeqvatError, did_you_mean, flag_or_argument
+from seqvat.common.errors import ConfigError, SeqvatError, did_you_mean
 from seqvat.common.local_paths import without_model_paths, without_paths
 from seqvat.common.schema import Lazy, check
-from seqvat.common.upgrade import FORMAT
-from seqvat.common.version import VERSION
 from seqvat.data.features import columns_read_by
 from seqvat.data.seen_texts import Split
 from seqvat.data.segmenters import Segmenter
@@ -30,13 +25,17 @@ from seqvat.data.text import join_words
 from seqvat.data.tokenizers import Tokenizer
 from seqvat.data.vocabulary import Vocabulary
 from seqvat.formats.readers import DatasetReader
-from seqvat.inference.archive_file import WEIGHTS, ArchiveFile, blaming, stored_segmenter
+from seqvat.inference.archive_file import ArchiveFile, blaming, stored_segmenter
 from seqvat.inference.description import Description
+from seqvat.inference.numpy_engine import NumpyEngine
 from seqvat.inference.readings import Reading
+from seqvat.inference.spacy_rules import rules_if_any
 from seqvat.models.tagger import Tagger
 from seqvat.models.torch_engine import head_outputs, read_in_torch
 from seqvat.modules.byte_weights import packed, unpacked
 from seqvat.modules.devices import choose_device
+
+logger = logging.getLogger(__name__)
 
 _USED_AFTER_TRAINING = ("model", "segmenter", *READER_KEYS)
 _EXAMPLE_WORDS, _MAX_EXAMPLE_LENGTH = 12, 300
@@ -98,28 +97,25 @@ class Archive:
         return Archive, (tagger, self.tokenizer, self.config, self.split, self.example, self.summary)
 
     def save(self, path: Path) -> None:
+        self.to_file(path).save(path)
+
+    def to_file(self, path: Path) -> ArchiveFile:
+        """Return what the archive at `path` is to hold. A network that NumPy cannot run is traced."""
         weights = {
             name: tensor.detach().cpu().contiguous().clone() for name, tensor in self.tagger.state_dict().items()
         }
         config, _ = without_model_paths(without_paths(self.config), {})
-        meta = {"format_version": FORMAT, "seqvat_version": VERSION, "plugins": self._plugins()}
-        documents = {
-            "meta.json": meta | {"example": self.example, "summary": dict(self.summary)},
-            "config.json": config,
-            "tokenizer.json": dataclasses.asdict(self.tokenizer),
-            "vocabulary.json": self.tagger.vocabulary.to_json() | {"split": self.split.to_json()},
-        }
-        members = {name: json.dumps(document).encode() for name, document in documents.items()}
-        members[WEIGHTS] = safetensors.torch.save(packed(weights))
-        with (
-            replacing(path) as stream,
-            gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as zipped,
-            tarfile.open(fileobj=zipped, mode="w") as tar,
-        ):
-            for name, content in members.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = len(content)
-                tar.addfile(entry, io.BytesIO(content))
+        file = ArchiveFile(
+            path=path,
+            meta={"plugins": self._plugins(), "example": self.example, "summary": dict(self.summary)},
+            config=config,
+            trained_tokenizer=self.tokenizer,
+            vocabulary=dataclasses.replace(self.vocabulary, is_archived=True),
+            split=self.split,
+            weights=safetensors.torch.save(packed(weights)),
+            spacy_rules=rules_if_any(self.tokenizer),
+        )
+        return file if NumpyEngine.can_run(file) else _with_graph(file)
 
     @classmethod
     def load(cls, model: str | Path, overrides: str | Mapping[str, Any] = "", device: str = "cpu") -> "Archive":
@@ -131,14 +127,9 @@ class Archive:
         target = choose_device(device)
         with blaming(file.path):
             config = _patched(file.config, overrides)
-            try:
+            with file.naming_plugins():
                 model = check(config["model"], Lazy[Tagger], "model")
                 stored_segmenter(config).build()
-            except ConfigError as error:
-                if file.meta["plugins"]:
-                    advice = _how_to_load(file.meta["plugins"])
-                    raise SeqvatError(f"this model needs a plugin for {error.key}. {advice}") from error
-                raise
             tagger = model.build(vocabulary=file.vocabulary)
             tagger.load_state_dict(unpacked(safetensors.torch.load(file.weights)))
         example, summary = file.meta.get("example", ""), file.meta.get("summary", {})
@@ -162,6 +153,20 @@ def choose_example(sentences: Iterable[Sentence]) -> str:
     return example if len(example) <= _MAX_EXAMPLE_LENGTH else ""
 
 
+def _with_graph(file: ArchiveFile) -> ArchiveFile:
+    """Return the file with the graph of its network, if that can be traced."""
+    from seqvat.models.tracing import trace
+
+    try:
+        # The network is built anew: a run's own may be on a GPU, or answer from a cache. Building draws random numbers.
+        with torch.random.fork_rng(devices=[]):
+            stored = Archive.from_file(file)
+            return dataclasses.replace(file, graph=trace(stored.tagger, stored.description))
+    except SeqvatError as error:
+        logger.info("This model will need torch to tag, since it has no ONNX graph: %s", error)
+        return file
+
+
 def _patched(stored: Config, overrides: str | Mapping[str, Any]) -> Config:
     """Return a stored config with the overrides applied. One that could have no effect is refused."""
     config = apply_overrides(stored, overrides or {})
@@ -176,11 +181,3 @@ def _patched(stored: Config, overrides: str | Mapping[str, Any]) -> Config:
         if section in READER_KEYS:
             check(config[section], DatasetReader | None, section)
     return config
-
-
-def _how_to_load(plugins: list[str]) -> str:
-    if "__main__" in plugins:
-        flag = flag_or_argument("--include-package", "include_package")
-        return f"The script or notebook that trained the model defined it: put it in a module, and name that in {flag}"
-    flags = " ".join(f"--include-package {name}" for name in plugins)
-    return f"Install it, or pass {flag_or_argument(flags, f'include_package={plugins}')}"

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import keyword
+import re
 import shutil
 import sys
 from collections.abc import Iterable
@@ -11,7 +13,7 @@ from pathlib import Path
 
 from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError
-from seqvat.common.model_paths import DESCRIPTION
+from seqvat.common.model_paths import CARD_NAME, DESCRIPTION
 from seqvat.data.lexicon import Lexicon, MatchFeatures
 from seqvat.inference.onnx_engine import OnnxEngine
 
@@ -23,26 +25,54 @@ PLUGINS = f"{RUNTIME_PACKAGE}/plugins"
 _SOURCE = Path(__file__).parent.parent
 _REQUIREMENTS = """annotated-types chardet marisa-trie numpy onnxruntime phonenumbers python-stdnum regex sentencex
     typing-extensions xopen""".split()
+_PYPROJECT = """\
+[build-system]
+requires = ["hatchling>=1.27"]
+build-backend = "hatchling.build"
+
+[project]
+name = "{package}"
+version = "1.0.0"
+description = "A sequence tagger, exported from seqvat"
+readme = "README.md"
+requires-python = ">=3.11"
+dependencies = {requirements}
+
+[tool.hatch.build]
+ignore-vcs = true
+
+# The whole folder becomes one package, so that several exports can be installed side by side.
+[tool.hatch.build.targets.wheel]
+include = ["/__init__.py", "/tag.py", "/seqvat_runtime", "/README.md", "/tagger.json", "/model.onnx*", "/*.np[yz]"]
+sources = {{ "" = "{package}" }}
+"""
 _WITHOUT_TORCH = tuple(f"seqvat.{package}." for package in ("common", "data", "formats", "inference"))
 
 
 def copy_runtime(folder: Path) -> None:
-    _copy(_SOURCE / "models/export_script.py", folder / "tag.py", folder / RUNTIME_PACKAGE)
+    """Copy the script as `tag.py`, for when the folder is on the path, and as `__init__.py`, for the package."""
+    script, runtime = _SOURCE / "models/export_script.py", folder / RUNTIME_PACKAGE
+    _copy(script, folder / "tag.py", runtime, imported_as=f"{RUNTIME_PACKAGE}.")
+    _copy(script, folder / "__init__.py", runtime, imported_as=f".{RUNTIME_PACKAGE}.")
 
 
-def copy_export(export: OnnxEngine, target: Path) -> None:
+def copy_export(export: OnnxEngine, target: Path, card: str) -> None:
     """Write an export to a new folder. It gets today's runtime, since its description is in today's format."""
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise SeqvatError(f"{target} exists, and is left as it is. Save an ONNX export to a new folder.")
     source = export.folder
     with replacing_in(target) as draft:
-        for file in filter(Path.is_file, [*source.iterdir(), *(source / PLUGINS).glob("*.py")]):
-            (draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, draft / file.relative_to(source))
+        for file in filter(Path.is_file, source.iterdir()):
+            shutil.copyfile(file, draft / file.name)
+        for plugin in (source / PLUGINS).glob("*.py"):  # before format 4, their imports were absolute
+            code = plugin.read_text(encoding="utf-8").replace(f"from {RUNTIME_PACKAGE}.", "from ..")
+            (draft / PLUGINS).mkdir(parents=True, exist_ok=True)
+            (draft / PLUGINS / plugin.name).write_text(code, encoding="utf-8")
         copy_runtime(draft)
         write_json(draft / DESCRIPTION, export.stored)
         of_patterns = copy_plugins([], draft)  # a rule may have been added since it was exported
-        write_requirements(draft, {*(source / "requirements.txt").read_text().split(), *of_patterns})
+        requirements = {*(source / "requirements.txt").read_text().split(), *of_patterns}
+        write_package(draft, name=package_name(target), requirements=requirements, card=card)
 
 
 def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:
@@ -57,23 +87,42 @@ def copy_plugins(features: Iterable[object], folder: Path) -> set[str]:
         if file is None:
             raise SeqvatError("features that a script or a notebook defines cannot be exported. Put them in a module.")
         requirements |= _requirements(Path(file))
-        _copy(Path(file), folder / PLUGINS / f"{name.replace('.', '_')}.py", folder / RUNTIME_PACKAGE)
+        _copy(Path(file), folder / PLUGINS / f"{name.replace('.', '_')}.py", folder / RUNTIME_PACKAGE, imported_as="..")
     return requirements
 
 
-def write_requirements(folder: Path, further: Iterable[str]) -> None:
-    (folder / "requirements.txt").write_text("".join(f"{name}\n" for name in sorted({*_REQUIREMENTS, *further})))
+def package_name(folder: Path) -> str:
+    """Return the name by which pip installs, and Python imports, the export in this folder."""
+    name = "_".join(re.findall(r"[a-z0-9]+", folder.resolve().name.lower()))
+    is_taken = keyword.iskeyword(name) or name in (*sys.stdlib_module_names, *_REQUIREMENTS, "seqvat")
+    return name if name.isidentifier() and not is_taken else f"tagger_{name}".rstrip("_")
 
 
-def _copy(source: Path, target: Path, package: Path) -> None:
-    """Copy a module to `target`, and each seqvat module that it needs into `package`, with their imports renamed."""
+def write_package(folder: Path, *, name: str, requirements: Iterable[str], card: str) -> None:
+    """Write what makes the export in `folder` a package. `requirements` are those beside the runtime's own."""
+    needed = sorted({*_REQUIREMENTS, *requirements})
+    files = {
+        "requirements.txt": "".join(f"{each}\n" for each in needed),
+        "pyproject.toml": _PYPROJECT.format(package=name, requirements=json.dumps(needed)),
+        CARD_NAME: card,
+    }
+    for file, content in files.items():
+        (folder / file).write_text(content, encoding="utf-8", newline="\n")
+
+
+def _copy(source: Path, target: Path, package: Path, *, imported_as: str) -> None:
+    """Copy a module to `target`, and each seqvat module that it needs into `package`.
+
+    In its imports, `imported_as` takes the place of "seqvat.". Those within `package` are relative, so that it works
+    under any name.
+    """
     code = source.read_text(encoding="utf-8-sig")
     lines, imported = code.split("\n"), []
     for node in sorted(_imports(code), key=lambda node: -node.lineno):
         homes = _homes(node)
         if homes:
             statements = (
-                f"from {home.replace('seqvat', RUNTIME_PACKAGE, 1)} import {', '.join(names)}"
+                f"from {home.replace('seqvat.', imported_as, 1)} import {', '.join(names)}"
                 for home, names in homes.items()
             )
             lines[node.lineno - 1 : node.end_lineno] = [" " * node.col_offset + each for each in statements]
@@ -82,7 +131,7 @@ def _copy(source: Path, target: Path, package: Path) -> None:
     target.write_text("\n".join(lines), encoding="utf-8")
     for module in imported:
         if not (package / module).exists():
-            _copy(_SOURCE / module, package / module, package)
+            _copy(_SOURCE / module, package / module, package, imported_as="." * len(module.parts))
 
 
 def _imports(code: str) -> list[ast.Import | ast.ImportFrom]:

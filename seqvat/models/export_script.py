@@ -1,6 +1,6 @@
 """Tag with the model in this folder.
 
-    from tag import load
+    from tag import load  # or, after `pip install FOLDER`, from FOLDER
     load().predict("boil two eggs")
 
 or `python tag.py [FILE]`, which reads lines of text or JSON, and writes what `seqvat predict` does.
@@ -23,8 +23,9 @@ _TABLES_AND_DOCUMENTS = ".csv .tsv .xls .xlsx .parquet .pdf .doc .docx .rtf .htm
 
 
 def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> RedactingPredictor:
+    runtime = OnnxEngine.__module__.removesuffix(".inference.onnx_engine")  # once installed, it is within a package
     for plugin in Path(__file__).parent.glob("seqvat_runtime/plugins/*.py"):  # they register their features
-        import_module(f"seqvat_runtime.plugins.{plugin.stem}")
+        import_module(f"{runtime}.plugins.{plugin.stem}")
     engine = OnnxEngine(Path(folder), threads=threads)
     return RedactingPredictor(engine.description, engine.read)
 

@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from typing import Any
 
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqvat.common.model_paths import ARCHIVE_NAME
@@ -16,10 +17,7 @@ from seqvat.evaluation.metrics import F1, RELATION_METRIC, SPAN_METRIC, label_me
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.evaluation.statistics import IntervalEstimate
 from seqvat.inference.predictor import BasePredictor
-from seqvat.models.archive import Archive
 from seqvat.reports.markups import Table
-
-CARD_NAME = "README.md"
 
 _TASK = "token-classification"
 _MAX_TYPES = 50
@@ -36,28 +34,32 @@ _StoredScores = Mapping[str, Any]
 """Under "overall", each metric's value and the ends of its interval. Under "types", the same after a gold count."""
 
 
-def with_scores(archive: Archive, split: str, evaluation: Evaluation) -> Archive:
-    """Store the scores on "dev" or "crossval" in an archive, so that its card can give them without the data."""
-    return replace(archive, summary={**archive.summary, split: _scores_to_store(evaluation)})
+def with_scores(summary: Mapping[str, Any], split: str, evaluation: Evaluation) -> dict[str, Any]:
+    """Return a model's summary with its scores on "dev" or "crossval", which its card then gives without the data."""
+    return {**summary, split: _scores_to_store(evaluation)}
 
 
-def model_card(archive: Archive, *, name: str, test: Evaluation | None = None) -> str:
-    """Write the card of a model, with the scores that it stores and those on any test data."""
-    predictor = BasePredictor(archive.description, archive.read)
-    scores = _scores_by_split(archive, test)
+def model_card(predictor: BasePredictor, *, name: str, test: Evaluation | None = None, package: str = "") -> str:
+    """Write the card of a model, with the scores that it stores and those on any test data.
+
+    For an export, `package` is the name by which Python imports it.
+    """
+    description = predictor.description
+    scores = _scores_by_split(description.summary, test)
     templates = Environment(loader=PackageLoader("seqvat.reports"), undefined=StrictUndefined, trim_blocks=True)
     card = templates.get_template("model_card.md").render(
         metadata=_metadata(name, scores),
         name=re.sub(r"[^\w.-]+", "-", name),
         version=VERSION,
         archive=ARCHIVE_NAME,
+        package=package,
         has_spans=predictor.tagset.has_spans,
         example=json.dumps(predictor.example or "Your text here.", ensure_ascii=False),
         labels=_label_table(predictor),
-        sizes=_size_table(archive.summary.get("sizes", {})),
-        keeps_text=bool(archive.example or archive.config["vocabulary"].get("verbatim", True)),
+        sizes=_size_table(description.summary.get("sizes", {})),
+        keeps_text=bool(description.example or description.config.get("vocabulary", {}).get("verbatim", True)),
         keeps_mentions=bool(predictor.glossary.mentions),
-        is_extended=archive.summary.get("extended", False),
+        is_extended=description.summary.get("extended", False),
         scores={split: _score_tables(stored, predictor) for split, stored in scores.items()},
     )
     return _with_checksum(card + "\n")
@@ -76,11 +78,11 @@ def _with_checksum(card: str) -> str:
     return f"{encoded.decode()}{_CHECKSUM_START}, which replaces this card only while it is unedited: {checksum} -->\n"
 
 
-def _scores_by_split(archive: Archive, test: Evaluation | None) -> dict[str, _StoredScores]:
+def _scores_by_split(summary: Mapping[str, Any], test: Evaluation | None) -> dict[str, _StoredScores]:
     splits = {
         "test": _scores_to_store(test) if test else None,
-        "dev": archive.summary.get("dev"),
-        "crossval": archive.summary.get("crossval"),
+        "dev": summary.get("dev"),
+        "crossval": summary.get("crossval"),
     }
     return {split: stored for split, stored in splits.items() if stored and stored["overall"]}
 
@@ -106,23 +108,17 @@ def _scores_to_store(evaluation: Evaluation) -> _StoredScores:
 
 
 def _metadata(name: str, scores: Mapping[str, _StoredScores]) -> str:
-    from huggingface_hub import EvalResult, ModelCardData
-
+    """Return the YAML by which the hub lists a model and its scores."""
     results = []
     for split, stored in scores.items():
-        for key, (value, _, _) in stored["overall"].items():
-            metric = "f1" if key == F1 else key
-            results.append(
-                EvalResult(_TASK, "custom", "The author's data", metric, round(value, 4), dataset_split=split)
-            )
-    metadata = ModelCardData(
-        library_name="seqvat",
-        pipeline_tag=_TASK,
-        tags=["seqvat", "sequence-tagging"],
-        model_name=name,
-        eval_results=results or None,
-    )
-    return metadata.to_yaml()
+        overall = stored["overall"].items()
+        metrics = [{"type": "f1" if key == F1 else key, "value": round(float(score[0]), 4)} for key, score in overall]
+        dataset = {"name": "The author's data", "type": "custom", "split": split}
+        results.append({"task": {"type": _TASK}, "dataset": dataset, "metrics": metrics})
+    metadata: dict[str, Any] = {"library_name": "seqvat", "pipeline_tag": _TASK, "tags": ["seqvat", "sequence-tagging"]}
+    if results:
+        metadata["model-index"] = [{"name": name, "results": results}]
+    return yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True).strip()
 
 
 def _label_table(predictor: BasePredictor) -> str:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from seqvat.common.atomic import write_json
 from seqvat.common.config import DATA_PATH_KEYS, Config, apply_overrides
 from seqvat.common.digests import named_paths
@@ -16,15 +18,17 @@ from seqvat.common.errors import ConfigError, SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, METRICS_NAME, is_finished
 from seqvat.common.plugins import import_plugins
 from seqvat.data.sentence import Location, labels_types
-from seqvat.data.vocabulary import HELD_OUT, PROFILE, TYPE_SETS
+from seqvat.data.vocabulary import TYPE_SETS
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
+from seqvat.inference.archive_file import ArchiveFile
+from seqvat.inference.description import Description
+from seqvat.inference.graph_engine import GraphEngine
 from seqvat.inference.predictor import BasePredictor
 from seqvat.inference.renamed_types import types_of, with_renamed_types
-from seqvat.inference.spacy_rules import with_cached_rules
 from seqvat.models.archive import Archive, choose_example
 from seqvat.models.tagger import Tagger
 from seqvat.modules.devices import choose_device, seeded
@@ -196,11 +200,13 @@ class Run:
         try:
             trainer.train(callbacks)
             archive = self._finished_model(trainer, corpus, sizes, initial)
-            self.world.from_writer(lambda: archive.save(self.folder / ARCHIVE_NAME))
-            with_cached_rules(corpus.tokenizer)  # spaCy is loaded now, and the model's first use need not wait for it
+            file = archive.to_file(self.folder / ARCHIVE_NAME)
+            predictor = self._predictor_to_score(archive, file, trainer)
+            file = file.described_as(self._measured_on_dev(predictor, trainer, corpus))
+            self.world.from_writer(lambda: file.save(file.path))
             if corpus.test:
                 logger.info("The model is %s. Scoring it on the test data.", self.folder / ARCHIVE_NAME)
-                self.evaluations["test"] = trainer.evaluate(corpus.test)
+                self.evaluations["test"] = Evaluation.of(predictor, corpus.test)
             metrics = sizes | _results(trainer, self.evaluations.get("test"))
             self.world.from_writer(lambda: write_json(self.folder / METRICS_NAME, metrics))
             return metrics
@@ -209,7 +215,7 @@ class Run:
                 callback.on_end(trainer.state, metrics)
 
     def _finished_model(self, trainer: Trainer, corpus: Corpus, sizes: Metrics, initial: Archive | None) -> Archive:
-        """Fit on dev what is fitted after training, and return the model with the scores that it then has."""
+        """Fit on dev what is fitted after training, and return the model."""
         tagger = trainer.tagger
         dev_sentences = list(trainer.predictor.segmenter.cut(corpus.dev))
         tagger.eval().decoder.fit_on_held_out(dev_sentences)
@@ -221,14 +227,24 @@ class Run:
         config = apply_overrides(self.config, fitted_keys(tagger))
         if initial and initial.config["vocabulary"]["verbatim"]:  # its words are kept, so the card must say so
             config = apply_overrides(config, {"vocabulary.verbatim": True})
-        archive = Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
-        measured = measured_on(BasePredictor(archive.description, archive.read), corpus.dev)
-        tagger.vocabulary.memory |= {HELD_OUT: measured.held_out, PROFILE: measured.profile}
+        return Archive(tagger, corpus.tokenizer, config, corpus.split, example, {"sizes": sizes})
+
+    def _predictor_to_score(self, archive: Archive, file: ArchiveFile, trainer: Trainer) -> BasePredictor:
+        """Return the model as it will tag on this run's device. Only int8 gives other answers than torch."""
+        if file.graph and file.graph.int8:
+            if self.world.device.type == "cpu":
+                return BasePredictor(archive.description, GraphEngine(file, threads=torch.get_num_threads()).read)
+            logger.info("The scores are this device's. On a CPU the model tags in int8, which may change a few spans.")
+        return BasePredictor(archive.description, trainer.read_in_all_processes)
+
+    def _measured_on_dev(self, predictor: BasePredictor, trainer: Trainer, corpus: Corpus) -> Description:
+        """Return the model's description with the figures and the scores that `predictor` has on dev."""
+        description = measured_on(predictor, corpus.dev)
         if not corpus.dev:
-            return archive
-        dev = self.evaluations["dev"] = trainer.evaluate(corpus.dev)
+            return description
+        dev = self.evaluations["dev"] = Evaluation.of(predictor, corpus.dev)
         trainer.state.best_metrics = dev.metrics()
-        return with_scores(archive, "dev", dev)
+        return replace(description, summary=with_scores(description.summary, "dev", dev))
 
 
 def _describe(corpus: Corpus, tagger: Tagger, config: Config) -> Metrics:

@@ -14,7 +14,7 @@ from seqvat.common.atomic import locked, write_json
 from seqvat.common.config import Config, differences
 from seqvat.common.digests import named_paths
 from seqvat.common.errors import SeqvatError, flag_or_argument
-from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, HISTORY_NAME, METRICS_NAME, is_finished
+from seqvat.common.model_paths import ARCHIVE_NAME, HELD_OUT_NAME, HISTORY_NAME, MARKER, METRICS_NAME, is_finished
 from seqvat.common.schema import check, dump
 from seqvat.common.upgrade import FORMAT, MAY_CHANGE, as_it_began, format_of_run, refuse_if_newer, upgrade
 from seqvat.common.version import VERSION
@@ -22,9 +22,6 @@ from seqvat.training.experiment import Experiment
 from seqvat.training.step import Diverged
 
 logger = logging.getLogger(__name__)
-
-MARKER = ".seqvat"
-"""The subfolder that says that seqvat made a folder, and holds its lock."""
 
 _CHECKPOINTS = ("checkpoints/step_*.pt", "checkpoints/step_*.damaged", "checkpoints/.step_*.partial")
 _OUTPUTS = (

@@ -63,7 +63,7 @@ class Trainer:
         self.checkpoints = checkpoints
         self.world = world
         self.seed = seed
-        self.predictor = BasePredictor(description, self._read_in_all_processes)
+        self.predictor = BasePredictor(description, self.read_in_all_processes)
         self.augmentations = augmentations
         self.pace = pace
         """A factor on every learning rate."""
@@ -188,7 +188,7 @@ class Trainer:
     def _weights(self) -> dict[str, Tensor]:
         return {name: weight.to("cpu", copy=True) for name, weight in self.tagger.state_dict().items()}
 
-    def _read_in_all_processes(self, sentences: Sequence[Sentence], top_k: int) -> list[Reading]:
+    def read_in_all_processes(self, sentences: Sequence[Sentence], top_k: int) -> list[Reading]:
         """Share the tagging of some sentences among the processes.
 
         Label consistency links the sentences of a passage, so one process gets all of them.

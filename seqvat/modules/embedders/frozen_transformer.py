@@ -42,7 +42,8 @@ class FrozenTransformer(Transformer):
     A training run keeps up to `cache_megabytes` of states, so that a sentence passes through the encoder
     once. Word dropout therefore hides a word's vector, not its pieces. Its embeddings count as the lowest layer.
     It also reads up to `context` pieces on each side of a sentence, from the same document.
-    With `int8` its matrices are rounded before training, and stored at a byte a number.
+    With `int8` its matrices are rounded before training and stored at a byte a number, and the finished model tags
+    in whole numbers on a CPU, which is faster and may change a few spans.
     """
 
     def __init__(

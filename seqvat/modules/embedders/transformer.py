@@ -26,6 +26,8 @@ class Transformer(TokenEmbedder):
 
     sees_context = True
     features: PieceFeatures
+    int8 = False
+    """Whether an archive's graph multiplies the encoder's matrices in whole numbers."""
 
     def __init__(
         self, *, vocabulary: Vocabulary, model_name: str, max_length: Annotated[int, Ge(8)] = 256, context: Count = 0
@@ -94,6 +96,7 @@ class PretrainedTransformer(Transformer):
     `max_length` pieces is read in overlapping windows. Word dropout puts the mask token in place of a word's pieces.
     Without `trainable_table`, the vectors of the pieces stay as they are, which saves time and memory.
     `frozen_layers` keeps those and so many of the lowest layers as they are. With `lora`, only its updates are trained.
+    With `int8` the finished model tags in whole numbers on a CPU, which is faster and may change a few spans.
     """
 
     def __init__(
@@ -105,6 +108,7 @@ class PretrainedTransformer(Transformer):
         word_piece: Literal["auto", "first", "last"] = "auto",
         frozen_layers: Count = 0,
         lora: Lora | None = None,
+        int8: bool = False,
         **encoder: Any,
     ) -> None:
         super().__init__(**encoder)
@@ -119,6 +123,7 @@ class PretrainedTransformer(Transformer):
         if frozen_layers:
             self._freeze_below(frozen_layers)
         self.trainable = trainable
+        self.int8 = int8
         self.output_dim = self.hidden_size
         self.lr = lr
 

@@ -61,7 +61,8 @@ def cross_validate(
         fold_metrics = [json.loads((fold / METRICS_NAME).read_bytes()) for fold in largest.runs]
         refit_run = plan.refit_run(fold_metrics)
         run_folders = _train(plan, [*runs, refit_run], folder, jobs, train_flags)
-        archive = with_scores(Archive.load(run_folders[refit_run.name]), "crossval", held_out[plan.labels_a_fold])
+        archive = Archive.load(run_folders[refit_run.name])
+        archive = replace(archive, summary=with_scores(archive.summary, "crossval", held_out[plan.labels_a_fold]))
         _tuned_on_the_folds(archive, largest).save(folder / ARCHIVE_NAME)
         result["model"] = str(folder / ARCHIVE_NAME)
         logger.info("The model of all %s labelled records is %s.", f"{plan.labels:,}", result["model"])
