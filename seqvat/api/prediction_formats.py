@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any, Literal, get_args
 from urllib.parse import quote
 
-from seqvat.common.errors import DataError, SeqvatError, did_you_mean, flag_or_argument
+from seqvat.common.errors import DataError, SeqvatError, did_you_mean, flag_or_argument, needs_extra
 from seqvat.common.output import Write, format_suffix, refuse_misleading_name
 from seqvat.common.theme import MARKS
 from seqvat.data.prediction import Prediction
@@ -93,7 +93,8 @@ class WorkbookFormat:
 
     @contextmanager
     def writing(self, write: Write) -> Iterator[Callable[[list[Sequence[object]]], None]]:
-        from openpyxl import Workbook
+        with needs_extra("documents"):
+            from openpyxl import Workbook
 
         workbook = Workbook(write_only=True)
         workbook.properties.creator = GENERATOR
@@ -121,7 +122,8 @@ class ParquetFormat:
     """A Parquet file of `rows`, or with None of a row for each record, with the columns of `tag_table`."""
 
     def __init__(self, predictor: BasePredictor, rows: Rows | None) -> None:
-        import pyarrow as pa
+        with needs_extra("tables"):
+            import pyarrow as pa
 
         from seqvat.tables.arrow import SPAN_FIELDS, schema_of
 

@@ -93,14 +93,16 @@ class Predictor(RedactingPredictor):
 
         A null has no spans. A row that cannot be read has an `error`, and fails nothing else.
         """
-        from seqvat.tables.arrow import tag_table
+        with needs_extra("tables"):
+            from seqvat.tables.arrow import tag_table
 
         return tag_table(self, table, text_column)
 
     @property
     def table_schema(self) -> Any:
         """The Arrow schema of `spans` and `error`, and of `labels` and `relations` if the model has them."""
-        from seqvat.tables.arrow import schema_of
+        with needs_extra("tables"):
+            from seqvat.tables.arrow import schema_of
 
         return schema_of(self)
 

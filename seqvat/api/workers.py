@@ -1,13 +1,12 @@
 """Spreading work over the machine's cores, with the results in order and in bounded memory."""
 
 import logging
-import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -48,7 +47,10 @@ def _usable_cores() -> int:
 
 
 def _map_in_processes(work: Callable[[Chunk], Result], chunks: Iterator[Chunk], workers: int) -> Iterator[Result]:
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (work,)) as pool:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (work,)) as pool:
         running: deque[Future[Result]] = deque()
         try:
             for chunk in chunks:
@@ -77,7 +79,9 @@ def _work_on(chunk: object) -> Any:
 
 
 def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
+    from multiprocessing import parent_process
+
+    parent = parent_process()
     if parent:
         parent.join()
         os._exit(1)

@@ -27,7 +27,7 @@ from seqvat.cli import (
     teach,
     train,
 )
-from seqvat.common.errors import SeqvatError, on_command_line
+from seqvat.common.errors import SeqvatError, needs_whole_install, on_command_line
 from seqvat.common.logs import log_to_stderr
 from seqvat.common.version import VERSION
 
@@ -42,7 +42,7 @@ class _Commands(click.Group):
         Anything else is a bug, and keeps its traceback.
         """
         try:
-            with log_to_stderr(), on_command_line():
+            with log_to_stderr(), on_command_line(), needs_whole_install():
                 return super().invoke(ctx)
         except SeqvatError as error:
             raise click.ClickException(str(error)) from error

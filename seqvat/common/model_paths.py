@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, needs_extra
 
 ARCHIVE_NAME = "model.tar.gz"
 METRICS_NAME = "metrics.json"
@@ -39,7 +39,8 @@ def is_on_hub(model: str | Path) -> bool:
 
 def download_archive(model: str | Path) -> Path:
     """Return the model's archive in the hub's local cache, which also serves when there is no network."""
-    from huggingface_hub import errors, hf_hub_download
+    with needs_extra("hub"):
+        from huggingface_hub import errors, hf_hub_download
 
     name = _ADDRESS.sub(r"\1", str(model)).replace("\\", "/")
     parts = _MODEL.fullmatch(name)

@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import regex
 
+from seqvat.common.lazy_patterns import on_first_use
 from seqvat.common.registry import Registrable
 
 # Scripts without spaces put their letters right beside a number, so only Latin ones count as its neighbours.
@@ -18,7 +19,9 @@ _START = r"(?<![\p{Latin}\d])"
 _END = r"(?![\p{Latin}\d])"
 _NUMBER_START = rf"{_START}(?<!\d[-.])"
 _NUMBER_END = rf"{_END}(?![-.]\d)"
-_POINT_ZERO = regex.compile(r"(?<=\d{7})\.0(?!\.?\d)")  # which a table gives a number that it took for a quantity
+_POINT_ZERO = on_first_use(
+    regex.compile, r"(?<=\d{7})\.0(?!\.?\d)"
+)  # which a table gives a number that it took for a quantity
 
 _TO_ASCII = str.maketrans(
     dict.fromkeys("\u00a0\u2007\u2009\u202f\u3000", " ")
@@ -69,13 +72,14 @@ class Email(Pattern):
 
     _LETTER = r"[\p{L}\p{M}\d--\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
     _DOT = r"(?:\.| ?[\[(]dot[\])] ?)"
-    _ADDRESS = regex.compile(
+    _ADDRESS = on_first_use(
+        regex.compile,
         rf"(?<!{_LETTER}){_LETTER}(?:{_LETTER}|[-_%+'’&]|{_DOT}){{0,63}}+"
         rf"(?:@| ?[\[(]at[\])] ?)(?:(?:{_LETTER}|[-_]){{1,63}}+{_DOT}){{1,8}}"
         rf"(?=\p{{L}}){_LETTER}{{2,63}}+(?:--[-a-z\d]+)?",
         regex.VERSION1 | regex.IGNORECASE,
     )
-    _AT = regex.compile(r"@|[\[(]at[\])]", regex.IGNORECASE)
+    _AT = on_first_use(regex.compile, r"@|[\[(]at[\])]", regex.IGNORECASE)
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
         if self._AT.search(text):
@@ -91,10 +95,11 @@ class WebAddress(Pattern):
     _REST = r"[^\s<>\"`|\\{}^“”«»、。]"
     # Without the endings that are also those of files or words, such as .md, .py and .in.
     _ENDINGS = "com|org|net|edu|gov|info|biz|io|eu|uk|de|fr|es|it|nl|ch|se|dk|fi|pl|pt|br|ca|au|nz|ru|jp|cn|mx|cz|ie"
-    _ADDRESS = regex.compile(
+    _ADDRESS = on_first_use(
+        regex.compile,
         rf"{_START}(?i:(?:https?|s?ftps?)://|www\d?\.)(?=[\w\[]){_REST}++"
         rf"|(?<![-\w@.])(?:[A-Za-z\d][-A-Za-z\d]{{0,62}}+\.){{1,8}}"
-        rf"(?:[a-z]{{2,6}}(?::\d+)?/(?=\w){_REST}++|(?:{_ENDINGS})(?![-\w@]|\.\w)(?:[/?]{_REST}*+)?)"
+        rf"(?:[a-z]{{2,6}}(?::\d+)?/(?=\w){_REST}++|(?:{_ENDINGS})(?![-\w@]|\.\w)(?:[/?]{_REST}*+)?)",
     )
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -113,9 +118,10 @@ class IpAddress(Pattern):
     label = "IP"
 
     _VERSION_4 = r"\d{1,3}(?:\.\d{1,3}){3}"
-    _ADDRESS = regex.compile(
+    _ADDRESS = on_first_use(
+        regex.compile,
         rf"{_START}(?:[\dA-Fa-f]{{0,4}}:){{2,7}}(?:{_VERSION_4}|[\dA-Fa-f]{{1,4}}|(?<=::)){_END}"
-        rf"|(?<!\d\.?){_VERSION_4}(?!\.?\d)"
+        rf"|(?<!\d\.?){_VERSION_4}(?!\.?\d)",
     )
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -135,10 +141,12 @@ class Card(Pattern):
     label = "CARD"
 
     _SHAPES = (
-        regex.compile(rf"{_NUMBER_START}[1-6]\d{{11,18}}{_NUMBER_END}"),
-        regex.compile(rf"{_START}[1-6]\d{{3}}[ -]\d{{6}}[ -]\d{{4,5}}{_END}"),
-        regex.compile(rf"{_START}[1-6]\d{{3}}(?:(?:[-.]|\s{{1,2}})\d{{4}}){{3}}{_END}"),
-        regex.compile(rf"{_START}[1-6]\d{{3}}(?:[ -]\d{{4}}){{2,3}}(?:[ -]\d{{1,3}})?{_END}(?![ -]\d{{4}})"),
+        on_first_use(regex.compile, rf"{_NUMBER_START}[1-6]\d{{11,18}}{_NUMBER_END}"),
+        on_first_use(regex.compile, rf"{_START}[1-6]\d{{3}}[ -]\d{{6}}[ -]\d{{4,5}}{_END}"),
+        on_first_use(regex.compile, rf"{_START}[1-6]\d{{3}}(?:(?:[-.]|\s{{1,2}})\d{{4}}){{3}}{_END}"),
+        on_first_use(
+            regex.compile, rf"{_START}[1-6]\d{{3}}(?:[ -]\d{{4}}){{2,3}}(?:[ -]\d{{1,3}})?{_END}(?![ -]\d{{4}})"
+        ),
     )
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -156,9 +164,9 @@ class Iban(Pattern):
 
     label = "IBAN"
 
-    _OPENING = regex.compile(rf"{_START}[A-Za-z]{{2}} ?\d\d(?:(?:[-.]|\s{{0,2}})[A-Za-z\d]){{11,30}}")
-    _GROUP = regex.compile(r"[A-Za-z\d]+")
-    _UNREGISTERED = regex.compile(r"[A-Z]{2}\d\d(?:[A-Z\d]{4} ?| [A-Z\d]{4} )[A-Z]?(?: ?\d){10,}")
+    _OPENING = on_first_use(regex.compile, rf"{_START}[A-Za-z]{{2}} ?\d\d(?:(?:[-.]|\s{{0,2}})[A-Za-z\d]){{11,30}}")
+    _GROUP = on_first_use(regex.compile, r"[A-Za-z\d]+")
+    _UNREGISTERED = on_first_use(regex.compile, r"[A-Z]{2}\d\d(?:[A-Z\d]{4} ?| [A-Z\d]{4} )[A-Z]?(?: ?\d){10,}")
     """Some countries use the form without being in the registry. Having no known length, they must look the part."""
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -221,11 +229,11 @@ class NationalNumber(Pattern):
         r"\d\d[01]\d[0-3]\d-[1-8]\d{6}",  # the Korean resident registration number
     )
     _SHAPES: ClassVar[dict[str, regex.Pattern[str]]] = {
-        module: regex.compile(rf"{_NUMBER_START}(?:{shape}){_NUMBER_END}", regex.IGNORECASE)
+        module: on_first_use(regex.compile, rf"{_NUMBER_START}(?:{shape}){_NUMBER_END}", regex.IGNORECASE)
         for module, shape in (_CHECKED | {"": "|".join(_UNCHECKED)}).items()
     }
     # Most text has no such number, so the shapes are tried only on the few characters around some digits.
-    _NEAR_DIGITS = regex.compile(r"\d(?:[-+./ A-Za-z]{0,2}\d){3,}+")
+    _NEAR_DIGITS = on_first_use(regex.compile, r"\d(?:[-+./ A-Za-z]{0,2}\d){3,}+")
     _REACH = 12
 
     def find(self, text: str) -> Iterator[tuple[int, int]]:
@@ -247,20 +255,24 @@ class Phone(Pattern):
 
     label = "PHONE"
 
-    _GROUP = regex.compile(r"\(\+?\d{1,5}\)|\+? ?\d++")
-    _RUN = regex.compile(
+    _GROUP = on_first_use(regex.compile, r"\(\+?\d{1,5}\)|\+? ?\d++")
+    _RUN = on_first_use(
+        regex.compile,
         rf"{_START}(?<!\d[-.,:/]|[$€£¥])(?:\(\+?\d{{1,5}}\)|(?:\+ ?)?\d++)"
-        rf"(?:(?: ?[-/] ?|[. ]|)\(\d{{1,5}}\)|(?: ?[-/] ?|[. ]|(?<=\)))\d++(?!:\d))*+"
+        rf"(?:(?: ?[-/] ?|[. ]|)\(\d{{1,5}}\)|(?: ?[-/] ?|[. ]|(?<=\)))\d++(?!:\d))*+",
     )
-    _EXTENSION = regex.compile(r" ?(?:x|ext\.?) ?\d{1,6}", regex.IGNORECASE)
-    _NOT_ITS_END = regex.compile(r"\p{Latin}| ?[%€$£]|,\d\d(?!\d)")
-    _CUE = regex.compile(
+    _EXTENSION = on_first_use(regex.compile, r" ?(?:x|ext\.?) ?\d{1,6}", regex.IGNORECASE)
+    _NOT_ITS_END = on_first_use(regex.compile, r"\p{Latin}| ?[%€$£]|,\d\d(?!\d)")
+    _CUE = on_first_use(
+        regex.compile,
         r"(?:(?<!\p{L})(?:t[eé]l(?:[eé](?:ph|f)\p{L}*)?|tlf|tfno|ph|fax|call(?:ed|ing)?|dial|cell|mob|m[oó][bv]il\p{L}*"
         r"|celular|handy|whatsapp|тел\p{L}*)(?!\p{L})|phone|rufnummer|电话|電話|手机|전화)[^\d\n]{0,20}\n?[ \t]*\Z",
         regex.IGNORECASE | regex.REVERSE,
     )
-    _DATE = regex.compile(r"(?:\d\d?([-./])\d\d?\1(?:\d\d|(?:19|20)\d\d)|(?:19|20)\d\d([-./])\d\d?\2\d\d?)(?![-./]?\d)")
-    _NORTH_AMERICAN = regex.compile(r"(?:(?:00)?1[-. ]?)?(?:\(\d{3}\)[-. ]?|\d{3}[-.])\d{3}[-. ]\d{4}")
+    _DATE = on_first_use(
+        regex.compile, r"(?:\d\d?([-./])\d\d?\1(?:\d\d|(?:19|20)\d\d)|(?:19|20)\d\d([-./])\d\d?\2\d\d?)(?![-./]?\d)"
+    )
+    _NORTH_AMERICAN = on_first_use(regex.compile, r"(?:(?:00)?1[-. ]?)?(?:\(\d{3}\)[-. ]?|\d{3}[-.])\d{3}[-. ]\d{4}")
     _REGIONS = ("US", "ES", "IT", "PL", "PT", "BR", "MX", "IN", "CN", "RU")
     """Those whose numbers start with no 0."""
     _MAX_GROUPS = 8

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seqvat.common.errors import needs_extra
 from seqvat.data.features import Arrays, Features, words_of
 from seqvat.data.sentence import Sentence
 
@@ -200,7 +201,8 @@ class PieceBagFeatures(Features):
 
 def parse_tokenizer(tokenizer_json: str) -> Any:
     """Return a `tokenizers.Tokenizer` that neither cuts nor pads, and reads a literal `[SEP]` as text."""
-    from tokenizers import Tokenizer
+    with needs_extra("onnx"):
+        from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_str(tokenizer_json)
     tokenizer.no_truncation()

@@ -7,16 +7,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
+from seqvat.common.lazy_patterns import on_first_use
 from seqvat.data.spans import Span
 
-ENDS_SENTENCE = re.compile(r"[.!?:;…。！？।؟][\"'”’)\] ]{0,4}$")
+ENDS_SENTENCE = on_first_use(re.compile, r"[.!?:;…。！？।؟][\"'”’)\] ]{0,4}$")
 
 Offsets = Sequence[tuple[int, int]]
 """Where each word starts and ends."""
 
 
 # Combining marks are neither word characters nor ASCII. No language stacks more than 30 (Unicode annex 15).
-_LONG_RUN = re.compile(r"([^\w\x00-\x7f]{31,})")
+_LONG_RUN = on_first_use(re.compile, r"([^\w\x00-\x7f]{31,})")
+
+
+def _as_ranges(codes: Iterable[int]) -> str:
+    """Return rising code points as the inside of a character class. Ranges compile far sooner than single ones."""
+    ranges: list[list[int]] = []
+    for code in codes:
+        if ranges and ranges[-1][1] == code - 1:
+            ranges[-1][1] = code
+        else:
+            ranges.append([code, code])
+    return "".join(f"{chr(first)}-{chr(last)}" for first, last in ranges)
 
 
 _LETTERS = (
@@ -25,24 +37,25 @@ _LETTERS = (
     "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese characters
 )
 _FULL_WIDTH = "\u3001-\u303f\uff01-\uff65"  # their punctuation, digits and Latin letters
-_MARKS = "".join(mark for mark in map(chr, range(0x300, 0x3100)) if unicodedata.category(mark)[0] == "M")
+_MARKS = _as_ranges(code for code in range(0x300, 0x3100) if unicodedata.category(chr(code))[0] == "M")
 _VOWELS_BEFORE = "\u0e40-\u0e44\u0ec0-\u0ec4"  # Thai and Lao write some vowels beside their consonant
 _VOWELS_AFTER = "\u0e30\u0e32\u0e33\u0eb0\u0eb2\u0eb3"
 _VARIANTS = "\ufe00-\ufe0f\uff9e\uff9f\U000e0100-\U000e01ef"
 _NOTICEABLE_SHARE = 0.005  # of all letters; the odd foreign name in English text stays below it
 
-HANGUL = re.compile("[\uac00-\ud7a3]")
+HANGUL = on_first_use(re.compile, "[\uac00-\ud7a3]")
 UNSPACED = _LETTERS + _FULL_WIDTH
 """The inside of a character class."""
 
-_LETTER = re.compile(f"[{_LETTERS}]")
+_LETTER = on_first_use(re.compile, f"[{_LETTERS}]")
 
-CHARACTER = re.compile(
-    f"(?:[{_VOWELS_BEFORE}][\u0e01-\u0e2e\u0e81-\u0eae]|[{_LETTERS}{_FULL_WIDTH}])[{_MARKS}{_VOWELS_AFTER}{_VARIANTS}]*"
+CHARACTER = on_first_use(
+    re.compile,
+    f"(?:[{_VOWELS_BEFORE}][\u0e01-\u0e2e\u0e81-\u0eae]|[{_LETTERS}{_FULL_WIDTH}])[{_MARKS}{_VOWELS_AFTER}{_VARIANTS}]*",
 )
 """A letter with its vowel and tone marks. No word ends inside one."""
 
-PIECE = re.compile(f"{CHARACTER.pattern}|[^{_LETTERS}{_FULL_WIDTH}]+")
+PIECE = on_first_use(re.compile, f"{CHARACTER.pattern}|[^{_LETTERS}{_FULL_WIDTH}]+")
 """A character, or all that lies between two."""
 
 

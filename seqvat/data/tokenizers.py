@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import regex
 
-from seqvat.common.errors import ConfigError
+from seqvat.common.errors import ConfigError, needs_whole_install
 from seqvat.data.text import CHARACTER, PIECE, Offsets, SteppedOffsets, composed, has_unspaced_script
 from seqvat.data.word_rule import INVISIBLE, JOINS, NO_BREAK_SPACES, is_mark, is_plain, plain, word_pattern
 
@@ -317,7 +317,8 @@ def spacy_lengths(language: str, chunk: str) -> list[int]:
 
 @cache
 def spacy_tokenizer(language: str) -> Any:
-    import spacy
+    with needs_whole_install():
+        import spacy
 
     try:
         return spacy.blank(language).tokenizer

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, needs_whole_install
 from seqvat.data.spans import from_spans, layered
 from seqvat.evaluation.scoring import Evaluation
 
 
 def classification_report(evaluation: Evaluation, *, digits: int = 2, output_dict: bool = False) -> Any:
     """Return seqeval's table of scores by type, with its micro, macro and weighted averages, as text or as a dict."""
-    from seqeval import metrics as seqeval_metrics
+    with needs_whole_install():
+        from seqeval import metrics as seqeval_metrics
 
     gold_tags, predicted_tags = _as_tag_sequences(evaluation)
     if not gold_tags:

@@ -1,5 +1,6 @@
 """Finding files, and reading them as lines of text, however they were saved."""
 
+import codecs
 import glob
 import io
 import logging
@@ -32,6 +33,7 @@ _ENCODINGS = """ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-l
     cp1252 iso8859-1 cp1250 iso8859-2 cp1251 koi8-r cp1253 cp1254 cp1255 cp1256 cp1257 cp1258 cp874
     cp932 euc-jp gb18030 big5 cp949""".split()
 _TIE = 0.01  # of chardet's confidence
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1f]")
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _JOINED_FILE = re.compile("\ufeff(?![ \t])")  # `cat` leaves each file's byte-order mark in place
 _NOT_DATA = re.compile(r"\.|_|(readme|license|licence|notice)\b", re.IGNORECASE)
@@ -42,6 +44,8 @@ _ADVICE = "name its `encoding`, such as cp1251 or shift_jis"
 
 def detect_encoding(content: bytes) -> str:
     """Return the name of the encoding of text that starts with these bytes."""
+    if _is_plain_utf_8(content[:_JUDGED_BYTES]):  # chardet takes 0.1 s to start
+        return "utf-8"
     import chardet
 
     candidates = chardet.detect_all(
@@ -51,6 +55,17 @@ def detect_encoding(content: bytes) -> str:
     best = max(candidates, key=lambda each: each["confidence"] + (_TIE if each["encoding"] == "cp1252" else 0))
     # ASCII may go on as UTF-8. Text with control characters, such as a coloured log, gets no answer.
     return "utf-8" if best["encoding"] in ("ascii", None) else str(best["encoding"])
+
+
+def _is_plain_utf_8(content: bytes) -> bool:
+    """Return whether bytes are UTF-8 with no byte-order mark, and none of the control bytes that UTF-16 is full of."""
+    if content.startswith(codecs.BOM_UTF8) or _CONTROL_BYTE.search(content):
+        return False
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def read_lines(

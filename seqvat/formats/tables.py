@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from typing import Any, Literal
 
-from seqvat.common.errors import DataError, shorten
+from seqvat.common.errors import DataError, needs_extra, shorten
 from seqvat.data.sentence import Location
 from seqvat.formats.file_sample import FileSample
 from seqvat.formats.files import MAX_LINE_LENGTH, lines_or_errors
@@ -288,7 +288,8 @@ def _parquet_cells(path: str) -> Iterator[tuple[Location, list[str]]]:
 @contextmanager
 def parquet_file(path: str) -> Iterator[Any]:
     """Open a Parquet file. Any error in reading it becomes one message."""
-    from pyarrow import ArrowException, parquet
+    with needs_extra("tables"):
+        from pyarrow import ArrowException, parquet
 
     try:
         with parquet.ParquetFile(path) as file:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from seqvat.common.errors import DataError, SeqvatError, did_you_mean
+from seqvat.common.errors import DataError, SeqvatError, did_you_mean, needs_extra
 from seqvat.formats.findings import Findings
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -161,7 +161,8 @@ class _Workbook:
         return self._load(data_only=True)
 
     def _load(self, *, data_only: bool) -> Any:
-        import openpyxl
+        with needs_extra("documents"):
+            import openpyxl
 
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it does not know
             return openpyxl.load_workbook(io.BytesIO(self._content), read_only=True, data_only=data_only)

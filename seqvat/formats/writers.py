@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from seqvat.common.atomic import replacing
+from seqvat.common.errors import needs_whole_install
 from seqvat.data.sentence import INTENT, Sentence, Source, tags_of, written_words
 from seqvat.data.spans import Span, Tags, from_layers
 from seqvat.data.text import Offsets, join_words, over_words
@@ -97,8 +98,9 @@ def _with_spans(sentence: Sentence) -> Source:
 
 def spacy_docs(sentences: Sequence[Sentence], *, has_spans: bool) -> bytes:
     """Return a DocBin with spans as entities, plain tags as `tag_`, intents as `cats`, and nested spans in a group."""
-    import spacy
-    from spacy.tokens import Doc, DocBin, Span as DocSpan
+    with needs_whole_install():
+        import spacy
+        from spacy.tokens import Doc, DocBin, Span as DocSpan
 
     vocab, docs = spacy.blank("xx").vocab, DocBin()
     intents = sorted({each.labels[INTENT] for each in sentences if INTENT in each.labels})

@@ -15,7 +15,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from seqvat.common.atomic import replacing
-from seqvat.common.errors import ConfigError, SeqvatError, flag_or_argument
+from seqvat.common.errors import ConfigError, MissingPackage, SeqvatError, flag_or_argument
 from seqvat.common.local_paths import without_model_paths, without_paths
 from seqvat.common.model_paths import ARCHIVE_NAME, archive_path, download_archive, is_on_hub
 from seqvat.common.schema import Lazy, check
@@ -176,6 +176,8 @@ def blaming(path: Path) -> Iterator[None]:
     """Turn whatever goes wrong in the block into one message about the archive at `path`."""
     try:
         yield
+    except MissingPackage as error:
+        raise MissingPackage(f"{path}: {error}") from None
     except SeqvatError as error:
         raise SeqvatError(f"{path}: {error}") from error
     except (OSError, EOFError, zlib.error, tarfile.TarError, SafetensorError) as error:
@@ -219,16 +221,19 @@ def _graph_in(members: Mapping[str, Any]) -> Graph | None:
 
 
 def _write_members(members: Mapping[str, Any], path: Path) -> None:
-    with (
-        replacing(path) as stream,
-        gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as zipped,
-        tarfile.open(fileobj=zipped, mode="w") as tar,
-    ):
+    """Write a gzipped tar file.
+
+    The weights are stored as they are: compressing them saves a tenth, and makes reading them seven times as slow.
+    """
+    with replacing(path) as stream:
         for name, member in members.items():
             content = json.dumps(member).encode() if name.endswith(".json") else member
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
+            level = 0 if name == WEIGHTS else 1
+            with gzip.GzipFile("", "wb", level, stream, mtime=0) as zipped:  # gzip streams may be joined end to end
+                zipped.writelines([entry.tobuf(), content, bytes(-len(content) % tarfile.BLOCKSIZE)])
+        stream.write(gzip.compress(bytes(2 * tarfile.BLOCKSIZE), mtime=0))  # the mark of a tar file's end
 
 
 def _how_to_load(plugins: list[str]) -> str:

@@ -13,7 +13,7 @@ from seqvat.data.pieces import PieceFeatures
 from seqvat.data.sentence import Sentence
 from seqvat.inference.batches import Array, group_by_length, tagging_groups
 
-_PIECES_A_BATCH = 512  # a transformer's larger batches outgrow the processor's cache
+_PIECES_A_BATCH = 512  # a transformer gains nothing from larger batches
 _FATAL = 4  # ONNX Runtime's level of logging. It raises its errors too
 
 

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from seqvat.common.errors import DataError
+from seqvat.common.errors import DataError, needs_extra
 from seqvat.data.sentence import Location
 from seqvat.formats.documents import painted_pdf, read_document, refuse_if_unreadable
 from seqvat.formats.file_sample import FileSample
@@ -186,8 +186,9 @@ class Copier:
 
     def _workbook(self, file: FileSample, stream: BinaryIO, left_out: set[str]) -> None:
         """Write a new workbook with the values that the original shows, and no comment, formula or sheet's name."""
-        from openpyxl import Workbook
-        from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+        with needs_extra("documents"):
+            from openpyxl import Workbook
+            from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
         book = Workbook()
         book.remove(book.active)
@@ -206,8 +207,9 @@ class Copier:
 
     def _parquet(self, path: str, stream: BinaryIO, left_out: set[str]) -> None:
         """Write a copy with no metadata. A column that is not kept becomes text, since a number may be masked too."""
-        import pyarrow as pa
-        from pyarrow import parquet
+        with needs_extra("tables"):
+            import pyarrow as pa
+            from pyarrow import parquet
 
         with parquet_file(path) as source:
             names = source.schema_arrow.names

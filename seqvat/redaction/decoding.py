@@ -10,9 +10,12 @@ from dataclasses import dataclass, replace
 
 import regex
 
+from seqvat.common.lazy_patterns import on_first_use
+
 _MAX_LAYERS = 3  # as in &amp;#252;
 
-_ESCAPE = regex.compile(
+_ESCAPE = on_first_use(
+    regex.compile,
     r"""(?P<reference>&(?:\#\d{1,7};?|\#[xX][\dA-Fa-f]{1,6};?|[A-Za-z][A-Za-z\d]{1,30};))
     |(?P<utf16>(?:\\{1,8}u|%u)[Dd][89ABab][\dA-Fa-f]{2}(?:\\{1,8}u|%u)[\dA-Fa-f]{4}|(?:\\{1,8}u|%u)[\dA-Fa-f]{4})
     |(?P<code_point>\\{1,8}(?:U00[\dA-Fa-f]{6}|[ux]\{[\dA-Fa-f]{1,6}\})|_x[\dA-Fa-f]{4}_|<U\+[\dA-F]{4,6}>)
@@ -29,7 +32,7 @@ _ESCAPE = regex.compile(
     """,
     regex.VERBOSE,
 )
-_MAY_HAVE_AN_ESCAPE = re.compile(r"[&\\%=<\x1b]|_x|- ?\r?\n|\r\n ")
+_MAY_HAVE_AN_ESCAPE = on_first_use(re.compile, r"[&\\%=<\x1b]|_x|- ?\r?\n|\r\n ")
 _WRITTEN_OUT = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -138,7 +141,8 @@ def _as_text(content: bytes) -> str:
         return content.decode("cp1252", "replace")
 
 
-_ENCODED_BY_ITS_FRAME = regex.compile(
+_ENCODED_BY_ITS_FRAME = on_first_use(
+    regex.compile,
     r"=\?[-\w*]{1,40}\?[BbQq]\?[^?\s]*+\?="  # a word of a mail's header
     r"|(?<=;base64,)[A-Za-z\d+/%]++=*"
     r"|<~[!-uz\s]{5,}+~>"  # Ascii85
@@ -147,14 +151,16 @@ _ENCODED_BY_ITS_FRAME = regex.compile(
     r"|[\U000e0000-\U000e007f]{2,}+",  # Unicode's tags spell out ASCII, and nothing shows them
     regex.MULTILINE,
 )
-_RUN = re.compile(r"(?<![\w+/-])[A-Za-z0-9+/_-]{6,}+={0,6}", re.ASCII)
+_RUN = on_first_use(re.compile, r"(?<![\w+/-])[A-Za-z0-9+/_-]{6,}+={0,6}", re.ASCII)
 _LINE_BREAK = r"[ \t]*+(?:\r?\n|(?:\\r)?\\n|(?:&#13;)?&#10;)[ \t>]*+"
-_NEXT_LINE = re.compile(
-    rf"(?:{_LINE_BREAK}| )([A-Za-z0-9+/_-]++={{0,6}})(?![^\s\\\"'<&])"
+_NEXT_LINE = on_first_use(
+    re.compile, rf"(?:{_LINE_BREAK}| )([A-Za-z0-9+/_-]++={{0,6}})(?![^\s\\\"'<&])"
 )  # HTML makes a break a space
-_SPACED_HEX = re.compile(r"(?<!\w)(?:(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?:, ?|[ :])){4,}(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?!\w)")
-_PART_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++)(?:[-_/+]++|=*+$))++")
+_SPACED_HEX = on_first_use(
+    re.compile, r"(?<!\w)(?:(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?:, ?|[ :])){4,}(?:0x)?(?:[\dA-Fa-f]{2}){1,2}(?!\w)"
+)
+_PART_OF_A_NAME = on_first_use(re.compile, r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORDS = on_first_use(re.compile, r"(?:(?:[A-Z]?[a-z]++|[A-Z]++)(?:[-_/+]++|=*+$))++")
 _SHORTEST_LINE, _USUAL_LINE = 16, 60  # characters of an encoded run that is wrapped
 
 

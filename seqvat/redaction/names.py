@@ -11,18 +11,21 @@ from typing import NamedTuple
 
 import regex
 
+from seqvat.common.lazy_patterns import on_first_use
 from seqvat.data.spans import Span
 from seqvat.data.text import UNSPACED, composed
 
 Key = tuple[str, ...]
 """A name's runs of letters, runs of digits and commas, without their case."""
 
-_TOKEN = regex.compile(rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|[Ａ-Ｚａ-ｚ]+|\p{{L}}\p{{M}}*|\d+|[,;\t]", regex.VERSION1)
-_CAPITALISED_PART = regex.compile(r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})")
-_JOINED_BEFORE = re.compile(r"(?:[@#\\/_\d=~]|\w\.)\Z")
-_JOINED_AFTER = re.compile(r"[@\\/_\d]|\.\w")
-_MID_SENTENCE = re.compile(r"[\w,;] \Z")
-_DIGITS = re.compile(r"\d*")
+_TOKEN = on_first_use(
+    regex.compile, rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|[Ａ-Ｚａ-ｚ]+|\p{{L}}\p{{M}}*|\d+|[,;\t]", regex.VERSION1
+)
+_CAPITALISED_PART = on_first_use(regex.compile, r"\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})")
+_JOINED_BEFORE = on_first_use(re.compile, r"(?:[@#\\/_\d=~]|\w\.)\Z")
+_JOINED_AFTER = on_first_use(re.compile, r"[@\\/_\d]|\.\w")
+_MID_SENTENCE = on_first_use(re.compile, r"[\w,;] \Z")
+_DIGITS = on_first_use(re.compile, r"\d*")
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 

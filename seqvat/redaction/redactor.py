@@ -9,6 +9,7 @@ import numpy as np
 import regex
 
 from seqvat.common.errors import DataError, did_you_mean
+from seqvat.common.lazy_patterns import on_first_use
 from seqvat.data.lexicon import Lexicon
 from seqvat.data.patterns import all_patterns
 from seqvat.data.sentence import Sentence
@@ -26,7 +27,7 @@ from seqvat.redaction.threshold import SURE, threshold_for, word_scores
 
 Masking = Literal["label", "mask", "pseudonym"]
 
-_BETWEEN_WORDS = regex.compile(r"[-_.]|(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})")
+_BETWEEN_WORDS = on_first_use(regex.compile, r"[-_.]|(?<=\p{Ll}{2})(?=\p{Lu})|(?<=\p{L}{2})(?=\d)|(?<=\d)(?=\p{L}{2})")
 _TITLE_WORDS = frozenset(
     """account address age amount archive attachment balance birth body card category city client code comment
     comments company content contract contracts copy country created csv customer data date description dob
@@ -39,7 +40,7 @@ _TITLE_WORDS = frozenset(
     xml zip""".split()
 )
 """In the name of a file, a column or a field, these are never a name by themselves."""
-_MAIL_HEADER = regex.compile(r"^(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject):", regex.MULTILINE)
+_MAIL_HEADER = on_first_use(regex.compile, r"^(?:From|Sender|Reply-To|To|Cc|Bcc|Date|Subject):", regex.MULTILINE)
 _LONGEST_TITLE = 8  # words; what is longer is judged as any text is
 _LONGEST_VALUE = 8  # words; a longer cell of a masked column is prose, and not a name
 _FOR_RULES = Tokenizer("standard", unspaced=True)

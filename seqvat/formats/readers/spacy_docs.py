@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from seqvat.common.errors import DataError, did_you_mean
+from seqvat.common.errors import DataError, did_you_mean, needs_whole_install
 from seqvat.data.sentence import INTENT, Location, Sentence, Source
 from seqvat.data.spans import OUTSIDE, Span, to_spans
 from seqvat.data.text import over_words
@@ -39,8 +39,9 @@ class SpacyDocs(SpanReader):
         return sample.first_bytes.startswith(b"\x78\x9c")  # zlib
 
     def read_file(self, file: FileSample, findings: Findings) -> Iterator[Sentence]:
-        import spacy
-        from spacy.tokens import DocBin
+        with needs_whole_install():
+            import spacy
+            from spacy.tokens import DocBin
 
         with open_bytes(file.path) as stream:
             content = stream.read()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seqvat.common.errors import DataError, SeqvatError, did_you_mean
+from seqvat.common.errors import DataError, SeqvatError, did_you_mean, needs_whole_install
 from seqvat.data.sentence import Location
 from seqvat.formats.file_sample import FileSample
 from seqvat.formats.findings import Findings
@@ -70,7 +70,8 @@ class HuggingFaceDatasets(RecordReader):
 
     def _open(self, path: str, file: FileSample) -> Any:
         """Return the split that was asked for, as a data set."""
-        import datasets
+        with needs_whole_install():
+            import datasets
 
         source, split = split_suffix(path)
         split = split or self.split
@@ -109,7 +110,8 @@ def _parquet_records(path: str) -> Iterator[tuple[Location, Record]]:
     with parquet_file(path) as file:
         schema, features = file.schema_arrow, {}
         if b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b""):
-            import datasets
+            with needs_whole_install():
+                import datasets
 
             features = datasets.Features.from_arrow_schema(schema)
         for location, row in parquet_rows(file, path):
