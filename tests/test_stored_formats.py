@@ -186,6 +186,15 @@ def test_a_model_with_relations_and_a_catalogue(version, model, folders_of):
     assert_answers(model, "relations.json")
 
 
+def test_an_archive_with_a_graph_in_int8():
+    model = FIXTURES / "format_4/graph.tar.gz"
+    expected = json.loads(model.with_name("graph.json").read_bytes())
+    predictor = seqvat.load(model, device="cpu")
+    assert predictor.stored.file.graph.int8
+    for each in (predictor, seqvat.Predictor(predictor.archive)):  # processors round differently, and torch not at all
+        assert_same(each.predict_batch([answer["text"] for answer in expected]), expected, tolerance=2e-2)
+
+
 @pytest.mark.parametrize("version", [3, 4])
 def test_a_run_goes_on_as_it_would_have(version, folders_of):
     seqvat.train("few_label", "run", overrides=folders_of(version), recover=True, device="cpu")

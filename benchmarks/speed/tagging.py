@@ -3,12 +3,13 @@
 peers   against CRFsuite and spaCy, which train on the same task. seqvat loads its model anew in each turn
 start   the whole process for one line
 cores   `seqvat predict` on two cores against one, and against two processes that share nothing
-int8    an int8 export against the model in torch, with the F1 of both
+int8    a transformer recipe as it loads, against a transformers pipeline of its encoder and against torch, with F1
 parity  the array engine, compiled, against torch
 """
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
@@ -16,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 from threadpoolctl import threadpool_limits
 
 import seqvat
 from seqvat.evaluation.metrics import F1
 from seqvat.models.archive import Archive
-from seqvat.models.export import export_onnx
 
 from benchmarks.shared.corpora import read
 from benchmarks.shared.peers import features, train_crfsuite, train_spacy
@@ -29,7 +30,7 @@ from benchmarks.shared.timing import SEQVAT, in_turn, measure_command
 from benchmarks.shared.typing_out import as_typed
 
 SPACY_SHARE = 10  # it reads one line in so many
-TIMED_BY_INT8 = 500  # sentences
+TIMED_BY_INT8 = 300  # sentences
 
 
 def peers(model: str, task: Path, lines: list[str], folder: Path) -> None:
@@ -73,15 +74,26 @@ def cores(model: str, task: Path, lines: list[str], folder: Path) -> None:
 
 
 def int8(model: str, task: Path, lines: list[str], folder: Path) -> None:
-    archive, test = Archive.load(model), as_typed(read(task / "test.conll"))
-    export_onnx(archive, folder, int8=True)
-    ways = {"torch": seqvat.Predictor(archive), "int8": seqvat.load(folder, threads=1)}
+    """The pipeline has an untrained layer of as many tags. It is timed as it comes, and in batches sorted by length."""
+    ours, test = seqvat.load(model, device="cpu", threads=1), as_typed(read(task / "test.conll"))
+    in_torch = seqvat.Predictor(ours.archive)
+    name = ours.description.config["model"]["embedders"]["transformer"]["model_name"]
+    network = transformers.AutoModelForTokenClassification.from_pretrained(name, num_labels=len(ours.tagset))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    pipeline = transformers.pipeline(
+        "token-classification", network, tokenizer=tokenizer, aggregation_strategy="simple", device="cpu"
+    )
     texts = [record["text"] for record in test[:TIMED_BY_INT8]]
-    seconds = in_turn({name: lambda each=each: each.predict_batch(texts) for name, each in ways.items()}, rounds=1)
-    for name, each in ways.items():
-        speed = f"{words_in(texts) / seconds[name]:,.0f} words a second, {seconds['torch'] / seconds[name]:.2f}x"
-        print(f"{name}: {speed}, F1 {100 * each.evaluate(test)[F1]:.2f}", flush=True)
-    print(f"the export has {sum(file.stat().st_size for file in folder.rglob('*')) / 1e6:.0f} MB")
+    contenders: dict[str, Callable[[], object]] = {
+        "seqvat": lambda: ours.predict_batch(texts),
+        "seqvat in torch": lambda: in_torch.predict_batch(texts),
+        "pipeline": lambda: pipeline(texts),
+        "pipeline, sorted batches of 32": lambda: pipeline(sorted(texts, key=len), batch_size=32),
+    }
+    seconds = in_turn(contenders, rounds=2, warm_up=False, clock=time.process_time)
+    for name, each in seconds.items():
+        print(f"{name}: {words_in(texts) / each:,.0f} words a second; seqvat is {each / seconds['seqvat']:.2f}x")
+    print(f"F1 {100 * ours.evaluate(test)[F1]:.2f} in int8, and {100 * in_torch.evaluate(test)[F1]:.2f} in torch")
 
 
 def parity(model: str, task: Path, lines: list[str], folder: Path) -> None:

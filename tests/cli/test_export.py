@@ -91,17 +91,31 @@ def test_an_operator_that_onnx_lacks_is_one_message(model, tmp_path, monkeypatch
         export.export_onnx(archive, tmp_path / "onnx")
 
 
-def test_int8_leaves_no_float_weights_of_a_network_in_several_files(model, tmp_path, monkeypatch):
-    import onnx
-
-    def write_in_parts(tagger, example, path, write=export._write_network):
-        write(tagger, example, path)
-        onnx.save(onnx.load(path), path, save_as_external_data=True, location="floats")
-
-    monkeypatch.setattr(export, "_write_network", write_in_parts)
+def test_a_network_too_large_for_one_file_has_its_weights_beside_it(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("seqvat.inference.graph_weights._LARGEST_FILE", 0)
     export.export_onnx(seqvat.load(model).archive, tmp_path / "onnx", int8=True)
-    assert not (tmp_path / "onnx/floats").exists()
+    assert (tmp_path / "onnx/model.onnx.data").exists()
     assert seqvat.load(tmp_path / "onnx").predict("how do I boil eggs")["tags"][-1] == "B-food"
+
+
+def test_pip_installs_exports_side_by_side_each_with_its_card(cli, model, tmp_path):
+    first, second, site = tmp_path / "Cooking-1", tmp_path / "2nd", tmp_path / "site"
+    cli("export", model, "--onnx", first)
+    cli("extend", first, second, "--rename", "food=dish")
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", site]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, first, second], check=True)
+    code = """import sys; sys.modules.update(torch=None, seqvat=None); import cooking_1, tagger_2nd
+print(*(each.load().predict("how do I boil eggs")["tags"][-1] for each in (cooking_1, tagger_2nd)))"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=site).split() == [b"B-food", b"B-dish"]
+    metadata = next(site.glob("cooking_1-*/METADATA")).read_text(encoding="utf-8")
+    assert all(part in metadata for part in ("from cooking_1 import load", "On dev data", "Requires-Dist: onnxruntime"))
+
+
+def test_an_edited_card_outlasts_a_new_export(cli, model, tmp_path):
+    cli("export", model, "--onnx", tmp_path)
+    (tmp_path / "README.md").write_text("Mine.")
+    cli("export", model, "--onnx", tmp_path)
+    assert (tmp_path / "README.md").read_text() == "Mine."
 
 
 def test_the_script_has_help_and_refuses_a_table_or_a_pdf(exported, write):
