@@ -80,7 +80,7 @@ class WeightedGraph:
         if node.op_type == "MatMul" and self._transposed.get(node.input[1]) in self._int8:
             self._add_product(node.input[0], self._transposed[node.input[1]], node.output[0])
         elif node.op_type == "Gather" and node.input[0] in self._int8 and not settings.get("axis"):
-            self._add_lookup(*node.input, node.output[0])
+            self._add_lookup(node.input[0], node.input[1], node.output[0])
         elif node.op_type == "Gemm" and node.input[1] in self._int8 and _is_linear_layer(node, settings):
             rows, matrix, bias = node.input
             product = f"{node.output[0]}.product"

@@ -18,6 +18,7 @@ from seqvat.common.config import DATA_PATH_KEYS
 from seqvat.common.digests import digest_of_json
 from seqvat.common.errors import DataError, SeqvatError, flag_or_argument
 from seqvat.common.logs import logging_unless_set_up, silenced
+from seqvat.common.model_paths import MARKER
 from seqvat.common.plugins import import_plugins
 from seqvat.common.upgrade import FORMAT, refuse_if_newer
 from seqvat.data.seen_texts import text_key
@@ -153,7 +154,7 @@ class TeachingJob:
     def run(self, folder: Path, *, force: bool) -> Predictor:
         gold = [list(map(json_record, records)) for records in self.gold.values()]
         job = digest_of_json([self.teacher.identity, self.config, gold, self.held_out, self.pool, self.sizes])
-        state = folder / run_folder.MARKER / REPORT
+        state = folder / MARKER / REPORT
         progress = _read_progress(state)
         # The digest covers the recipe, which may have changed since an earlier release made the folder. Such a folder
         # is known by its questions and answers instead, and its run keeps the settings that it began with.
