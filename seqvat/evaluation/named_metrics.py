@@ -1,5 +1,6 @@
 """The scores that a config can ask for by name, beside those that every evaluation has."""
 
+import logging
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +12,8 @@ from seqvat.common.schema import check
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Span, from_layers, to_units
 from seqvat.evaluation.metrics import CHOSEN, MatchCounts, count_by_label, word_counts
+
+logger = logging.getLogger(__name__)
 
 Measure = Literal["f1", "precision", "recall"]
 
@@ -65,6 +68,8 @@ class SpanScore(Metric):
     def __call__(self, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> float:
         by_type = count_by_label(zip(map(self._spans, gold), map(self._spans, predicted), strict=True))
         counts = [each for label, each in by_type.items() if self.types is None or label in self.types]
+        if self.types and not counts:
+            logger.warning("The data has no span of the type %s, so its score is 0.", " or ".join(self.types))
         if self.average == "micro" or not counts:
             counts = [MatchCounts.total(counts)]
         return statistics.fmean(getattr(each, self.measure) for each in counts)
