@@ -26,7 +26,7 @@ def import_onnxruntime() -> ModuleType:
 
 
 class OnnxNetwork:
-    """Gives the scores of a graph, on `threads` threads or with 0 on every core.
+    """Gives the scores of a graph, on `threads` threads or with 0 on every core or `OMP_NUM_THREADS`.
 
     `weights` are the values of the initializers that the graph declares to be held elsewhere.
     """
@@ -36,7 +36,7 @@ class OnnxNetwork:
     ) -> None:
         onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = threads or _limit_of_threads()
         options.log_severity_level = _FATAL
         options.add_session_config_entry("session.load_model_format", "ONNX")
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
@@ -78,3 +78,9 @@ class OnnxNetwork:
         for number, features in enumerate(self._features):
             inputs |= {f"{name}_{number}": array for name, array in features(sentences).items()}
         return self._session.run(None, {name: inputs[name] for name in self._input_names})
+
+
+def _limit_of_threads() -> int:
+    """Return `OMP_NUM_THREADS`, which torch obeys and ONNX Runtime does not, or 0 if it is not set."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(limit) if limit.isdecimal() else 0
