@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, needs_extra
 
 ARCHIVE_NAME = "model.tar.gz"
 METRICS_NAME = "metrics.json"
@@ -11,7 +11,9 @@ HISTORY_NAME = "metrics.jsonl"
 HELD_OUT_NAME = "held_out.jsonl"
 DESCRIPTION, NETWORK, TRANSITIONS = "tagger.json", "model.onnx", "transitions.npy"
 HEAD_TRANSITIONS, HEAD_WEIGHTS = "transitions_of_head_{}.npy", "weights_of_head_{}.npz"
-
+CARD_NAME = "README.md"
+MARKER = ".seqvat"
+"""The subfolder that says that seqvat made a folder, and holds its lock."""
 
 _ADDRESS = re.compile(r"hf:[/\\]+(.*)")  # `Path` leaves one slash of the two
 _MODEL = re.compile(r"(?P<repository>[\w.-]+/[\w.-]+)(?:@(?P<revision>\S+?))?/?")
@@ -37,7 +39,8 @@ def is_on_hub(model: str | Path) -> bool:
 
 def download_archive(model: str | Path) -> Path:
     """Return the model's archive in the hub's local cache, which also serves when there is no network."""
-    from huggingface_hub import errors, hf_hub_download
+    with needs_extra("hub"):
+        from huggingface_hub import errors, hf_hub_download
 
     name = _ADDRESS.sub(r"\1", str(model)).replace("\\", "/")
     parts = _MODEL.fullmatch(name)
