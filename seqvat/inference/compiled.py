@@ -218,4 +218,4 @@ def _join_both_ways(from_left: Array, from_right: Array, emitted: Array) -> floa
         scale = _ONE / total
         for j in range(len(weights)):
             left[j] *= scale
-    return least
+    return float(least)

@@ -1,7 +1,9 @@
 """Text in, one JSON-ready object out: everything about a prediction but the network. It needs no torch."""
 
+import gc
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from numbers import Integral
 from typing import NamedTuple, TypeVar
@@ -86,7 +88,8 @@ class BasePredictor:
         if hasattr(texts, "iloc") and hasattr(texts, "columns"):  # a DataFrame, which would give its column names
             raise TypeError("predict_batch takes a list of texts: pass a column, or frame.to_dict('records')")
         answers = self.predictions_or_errors(list(texts), top_k=top_k, min_probability=min_probability)
-        return list(_raising_errors(answers))
+        with collector_paused():
+            return list(_raising_errors(answers))
 
     def predictions_or_errors(
         self,
@@ -269,6 +272,21 @@ def windows(items: Iterable[T], words: Callable[[T], int]) -> Iterator[list[T]]:
         yield window
         raise
     yield window
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Keep Python's garbage collector from running inside this block.
+
+    Tagging makes many objects and no cycles. Walking them again and again took a third of a large batch's time.
+    """
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _check_options(top_k: int, min_probability: float) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from seqvat.common.errors import DataError, did_you_mean
 from seqvat.data.prediction import Prediction, labelled_parts
-from seqvat.inference.predictor import BasePredictor
+from seqvat.inference.predictor import BasePredictor, collector_paused
 
 SPAN_FIELDS = {
     "label": pa.string(),
@@ -65,8 +65,8 @@ def tag_table(predictor: BasePredictor, table: Any, text_column: str) -> Any:
     texts = column.to_pylist() if is_arrow else column.astype(object).where(column.notna(), None).tolist()
     answers = predictor.predictions_or_errors(["" if text is None else text for text in texts])
     schema, rows = schema_of(predictor), map(as_row, answers)
-    # A few rows at a time, so that their Python objects go before the garbage collector has to walk them.
-    parts = [as_batch(list(islice(rows, _ROWS_AT_ONCE)), schema) for _ in range(0, len(texts), _ROWS_AT_ONCE)]
+    with collector_paused():
+        parts = [as_batch(list(islice(rows, _ROWS_AT_ONCE)), schema) for _ in range(0, len(texts), _ROWS_AT_ONCE)]
     added = pa.concat_batches([as_batch([], schema), *parts])
     if not is_arrow:
         import pandas
