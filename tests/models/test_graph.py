@@ -31,7 +31,6 @@ pytestmark = pytest.mark.slow
 GRU = {"type": "gru", "hidden_size": 48, "num_layers": 1}
 
 
-@seqvat.Seq2SeqEncoder.register("stock_attention")
 class StockAttention(seqvat.Seq2SeqEncoder):
     def __init__(self, *, input_dim: int) -> None:
         super().__init__()
@@ -66,7 +65,9 @@ def int8(tmp_path_factory, transformer):
 
 
 @pytest.mark.parametrize("kind", ["gru", "dilated_cnn", "stock_attention", "lora", "energy"])
-def test_it_predicts_what_torch_does(kind, tmp_path, transformer):
+def test_it_predicts_what_torch_does(kind, tmp_path, transformer, monkeypatch):
+    monkeypatch.setattr(seqvat.Seq2SeqEncoder, "_implementations", dict(seqvat.Seq2SeqEncoder._implementations))
+    seqvat.Seq2SeqEncoder.register("stock_attention")(StockAttention)
     patches = {
         "lora": {"model.embedders.bert": transformer | {"lora": {"rank": 2}}},
         "energy": {"model.decoder": {"type": "energy", "terms": {"chain": "linear_chain"}, "inference": "exact"}},

@@ -117,7 +117,8 @@ def test_vat_is_the_divergence_at_its_perturbation(decoder, divergence):
         build({"type": "seqvat", "divergence": divergence, "word_radius": 3}, tagger),
         tagger(tagger.batch(SHORT)),
     )
-    p = clean.distribution.detach()
+    p = tagger.eval()(clean.batch).distribution.detach()
+    tagger.train()
     torch.manual_seed(1)
     deltas = vat.worst_deltas(clean, lambda run: vat.divergence_from(p)(run.distribution), probe_norm=0.1)
     q = clean.rerun(deltas).distribution

@@ -21,7 +21,7 @@ from seqvat.training.optimizers import Exponential, LinearWithWarmup, MovingAver
 from seqvat.training.settings import TrainerSettings
 from seqvat.training.streams import DataLoader
 from seqvat.training.tuning import calibrate
-from tests.paths import CONFIGS, TEST, TRAIN
+from tests.paths import CONFIGS, FIXTURES, TEST, TRAIN
 
 pytestmark = pytest.mark.slow
 
@@ -315,9 +315,13 @@ def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, mo
     for embedder in config["model"]["embedders"].values():
         if "model_name" in embedder:
             embedder["model_name"] = transformer["model_name"]
-    if "distillation" in config["regularizers"]:
+    if "distillation" in config.get("regularizers", {}):
         config["regularizers"]["distillation"]["teacher_path"] = str(model)
-    assert config["train_data_path"].startswith(str(TRAIN.parent))
+    without_sample_data = {"srl": FIXTURES / "semantic_roles.conll", "ccg": TRAIN}
+    if path.stem in without_sample_data:
+        config["train_data_path"] = str(without_sample_data[path.stem])
+    else:
+        assert config["train_data_path"].startswith(str(TRAIN.parent))
     assert "test_f1-measure-overall" in seqvat.train(config, "run")
 
 
