@@ -1,4 +1,4 @@
-"""The models of an energy sweep under each way to infer. Prints CSV: test scores as mean ± sd over seeds, or speeds.
+"""The models of an energy sweep under each way to infer. Prints CSV: test scores as mean ± sd over seeds.
 
 A descent's rate is chosen on dev, with the first seed. An energy has an encoder of its own, so the local classifier is
 also scored in pairs: each seed averaged with the next.
@@ -8,7 +8,6 @@ import argparse
 import csv
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from seqvat import Sentence, Tagger
 from seqvat.inference.batches import tagging_groups
 
 from benchmarks.shared.sweep_models import Models, Tags, load, mean_and_spread, models_of, points
-from benchmarks.shared.timing import in_turn
 
 DESCENT_STEPS = {"descent": 20, "warm_start": 10}
 DESCENT_RATES = (0.03, 0.1, 0.5, 2)
@@ -49,7 +47,7 @@ def inferences(models: Models) -> dict[str, dict[str, Any]]:
         tagger = load(first, **settings)
         return points(tagger, dev, tagger.tag(dev))
 
-    solver = "mean_field" if load(first).decoder.energy.high_order_terms() else "exact"
+    solver = "k_best" if load(first).decoder.energy.high_order_terms() else "exact"
     ways: dict[str, dict[str, Any]] = {name: {"inference": name} for name in ("network", solver)}
     for name, steps in DESCENT_STEPS.items():
         tried = ({"inference": name, "descent_steps": steps, "descent_lr": rate} for rate in DESCENT_RATES)
@@ -72,34 +70,17 @@ def scores(models: Models, split: str) -> Rows:
         yield ["two averaged", mean_and_spread(points(a, gold, mean_logit_tags([a, b], gold)) for a, b in pairs)]
 
 
-def speeds(models: Models, local: Tagger, split: str) -> Rows:
-    """Of the first seed, as a share of the local classifier's speed."""
-    sentences = models.sentences(split)
-    taggers = {name: load(models.runs[0], **settings) for name, settings in inferences(models).items()}
-    contenders = {name: partial(tagger.tag, sentences) for name, tagger in (taggers | {LOCAL: local}).items()}
-    seconds = in_turn(contenders, rounds=7)
-    for name in taggers:
-        yield [name, f"{seconds[LOCAL] / seconds[name]:.2f}"]
-
-
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["score", "speed"])
     parser.add_argument("sweep", type=Path, help=f"the folder of a sweep with a method named {LOCAL}")
     parser.add_argument("--split", choices=["train", "validation", "test"], default="test")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    trained = list(models_of(arguments.sweep))
-    local_runs = {models.dataset: models.runs[0] for models in trained if models.method == LOCAL}
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(["dataset", "method", "inference", arguments.table])
-    for models in trained:
-        if arguments.table == "score":
-            rows = scores(models, arguments.split)
-        else:
-            rows = speeds(models, load(local_runs[models.dataset]), arguments.split)
-        table.writerows([models.dataset, models.method, *row] for row in rows)
+    table.writerow(["dataset", "method", "inference", "score"])
+    for models in models_of(arguments.sweep):
+        table.writerows([models.dataset, models.method, *row] for row in scores(models, arguments.split))
 
 
 if __name__ == "__main__":

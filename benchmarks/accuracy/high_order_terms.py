@@ -30,7 +30,8 @@ from seqvat.modules.decoders.energy.function import reranked
 
 from benchmarks.shared.corpora import CONFIGS, read
 
-TASKS = {"roles": ("ewt_srl", "srl.jsonnet"), "supertags": ("pmb_ccg", "ccg.jsonnet")}
+TASKS = {"roles": ("ewt_srl", "srl_static", 2_400), "supertags": ("pmb_ccg", CONFIGS / "ccg.jsonnet", 1_200)}
+"""The corpus, the config and the number of steps."""
 TERMS = {
     "control": {"near": {"type": "skip_chain", "order": 1, "rank": 32}},
     "skip-chain": {"skip": {"type": "skip_chain", "order": 3, "rank": 32}},
@@ -48,7 +49,7 @@ def sample_by_sentence(records: list[Sentence], size: int) -> list[Sentence]:
 
 def trained(task: str, corpora: Path, out: Path, seed: int) -> tuple[Path, list[Sentence], list[Sentence]]:
     """Return the run of the classifier and the chain, its training records and those of dev."""
-    folder, config = TASKS[task]
+    folder, config, steps = TASKS[task]
     train = read(corpora / folder / "train.conll.gz")
     if task == "roles":
         train = sample_by_sentence(train, ROLE_RECORDS)
@@ -59,10 +60,10 @@ def trained(task: str, corpora: Path, out: Path, seed: int) -> tuple[Path, list[
         for path, records in zip(paths.values(), (train, dev), strict=True):
             write_json_lines(path, map(json_record, records))
         model = {"decoder": {"type": "energy", "terms": {"chain": "linear_chain"}, "inference": "k_best"}}
-        trainer = {"min_steps": 1_200, "min_epochs": 1, "validation_interval": 400, "calibrate": False}
+        trainer = {"min_steps": steps, "min_epochs": 1, "validation_interval": 400, "calibrate": False}
         metric = {"validation_metric": "srl_f1" if task == "roles" else "accuracy"}
         patch = {"model": model | {"span_threshold": None}, "trainer": trainer | metric, "random_seed": seed}
-        seqvat.train(CONFIGS / config, run, overrides=paths | patch, recover=True)
+        seqvat.train(config, run, overrides=paths | patch, recover=True)
     return run, train, dev
 
 
