@@ -21,7 +21,7 @@ from seqvat.training.optimizers import Exponential, LinearWithWarmup, MovingAver
 from seqvat.training.settings import TrainerSettings
 from seqvat.training.streams import DataLoader
 from seqvat.training.tuning import calibrate
-from tests.paths import CONFIGS, FIXTURES, TEST, TRAIN
+from tests.paths import CONFIGS, TEST, TRAIN
 
 pytestmark = pytest.mark.slow
 
@@ -303,8 +303,27 @@ def test_tracking_writes_to_real_stores(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "record", "score"),
+    [
+        ("srl", "Ada\t_\tB-ARG0\nsold\tPRED\tO\n{}\t_\tB-ARG1\n", "validation-metric"),
+        ("ccg", "Ada\tn\nsold\t(s:dcl\\np)/np\n{}\tn\n", "accuracy"),
+    ],
+)
+def test_a_shipped_config_without_sample_data_takes_a_step(name, record, score, write, tmp_path):
+    data = write("\n".join(record.format("mill" * length) for length in range(1, 21)))
+    metrics = seqvat.train(
+        CONFIGS / f"{name}.jsonnet", tmp_path / "run", overrides={"train_data_path": data, "trainer.max_steps": 1}
+    )
+    assert 0 <= metrics[f"best_validation_{score}"] <= 1
+
+
+@pytest.mark.parametrize(
     "path",
-    [p for p in sorted(CONFIGS.rglob("*.jsonnet")) if p.parent.name not in ("sweeps", "slot_filling")],
+    [
+        p
+        for p in sorted(CONFIGS.rglob("*.jsonnet"))
+        if {p.parent.name, p.stem}.isdisjoint({"sweeps", "slot_filling", "srl", "ccg"})
+    ],
     ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, monkeypatch, transformer, model):
@@ -315,13 +334,9 @@ def test_every_shipped_config_takes_a_step_from_any_directory(path, tmp_path, mo
     for embedder in config["model"]["embedders"].values():
         if "model_name" in embedder:
             embedder["model_name"] = transformer["model_name"]
-    if "distillation" in config.get("regularizers", {}):
+    if "distillation" in config["regularizers"]:
         config["regularizers"]["distillation"]["teacher_path"] = str(model)
-    without_sample_data = {"srl": FIXTURES / "semantic_roles.conll", "ccg": TRAIN}
-    if path.stem in without_sample_data:
-        config["train_data_path"] = str(without_sample_data[path.stem])
-    else:
-        assert config["train_data_path"].startswith(str(TRAIN.parent))
+    assert config["train_data_path"].startswith(str(TRAIN.parent))
     assert "test_f1-measure-overall" in seqvat.train(config, "run")
 
 
