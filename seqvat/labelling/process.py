@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
+from tqdm import tqdm
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ def _set_up(parent: int) -> None:
         os.setsid()  # Ctrl-C is for the server, which then ends this process
         os.nice(5)
     sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115 - a job's error comes back, and its progress bar is noise
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which would leak with a warning when this is killed
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 
 

@@ -72,7 +72,8 @@ def test_the_command_trains_in_a_process_that_ends_with_it(tmp_path, write, cli)
         children = psutil.Process(server.pid).children()
         server.send_signal(signal.SIGINT)
         assert server.wait() == 0
-        assert "Traceback" not in server.stderr.read()  # which ends only once the children have closed it too
+        log = server.stderr.read()  # which ends only once the children have closed it too
+        assert "Traceback" not in log and "leaked" not in log
     assert children
     cli("evaluate", folder, folder / "labels.jsonl")
 
