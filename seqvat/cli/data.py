@@ -184,9 +184,9 @@ def _describe(audit: "FileAudit", limit: int) -> str:
 
 
 def _counts(audit: "FileAudit") -> list[str]:
+    if not audit.scheme:  # it is raw text, whose records may be whole documents
+        return [f"{audit.num_sentences} texts", f"{audit.num_words} words"]
     counts = [f"{audit.num_sentences} sentences", f"{audit.num_words} words"]
-    if not audit.scheme:  # it is raw text
-        return counts
     if audit.scheme != "plain":
         counts.append(f"{audit.labels.total()} spans")
     if audit.relations.counts.total():

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seqvat.common.errors import SeqvatError, did_you_mean, flag_or_argument
+from seqvat.common.errors import SeqvatError, did_you_mean, flag_or_argument, shorten
 from seqvat.data.lexicon import Lexicon
 from seqvat.formats.files import checked_encoding
 from seqvat.formats.lexicons import read_lexicon, within_limit
@@ -30,10 +30,11 @@ def _refuse_unusable_entries(new: Lexicon, model: Description) -> None:
     """Raise an error if a list or a rule could have no effect on the model."""
     tags = model.tagset
     for label in new.rules_beyond(tags):
-        advice = did_you_mean(label, tags.labels)
         if not tags.has_spans:
+            advice = did_you_mean(label, tags.labels)
             raise SeqvatError(f"the model has no tag {label!r}, so a rule cannot give it. {advice}")
-        logger.warning("The model has no type %r, so only its rules will give it. %s", label, advice)
+        types = shorten(", ".join(tags.labels))
+        logger.warning("Only its rules will give the type %r, since the model has others: %s.", label, types)
     for entries in new.lists:
         is_catalogue = entries.ids and entries.label in tags.labels
         if entries.are_rules or is_catalogue or entries.label in model.list_labels:

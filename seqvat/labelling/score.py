@@ -55,7 +55,9 @@ class Score:
     @property
     def advice(self) -> str:
         if self.f1 is None:
-            return f"The score needs a model, and {FEWEST_TO_SCORE} random texts with something marked in them."
+            return (
+                f"The score needs a model, and {FEWEST_TO_SCORE} random texts, with something marked in at least one."
+            )
         if self.gain is None:
             return "Go on. It is too early to say what more answers would bring."
         gain, low, high = (round(100 * each) for each in (self.gain.value, self.gain.low, self.gain.high))

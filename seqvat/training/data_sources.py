@@ -188,7 +188,7 @@ def _restrict_if_it_lacks_types(file: _File, others: Sequence[_File]) -> None:
     rest = [record for other in others for record in other.records]
     if file.is_judged and plainly_lacks_types(file.records, rest):
         logger.info(
-            "%s has no %s, so it is not taken to say that those are absent. If they are, give it `types`.",
+            "%s marks no %s, so its unmarked words may be of those types. If not, give it `types` with them.",
             *(file.name, ", ".join(sorted(types_marked_in(rest) - file.types))),
         )
         file.records = labelling_only(file.records, file.types)

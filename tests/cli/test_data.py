@@ -77,7 +77,7 @@ def test_check_lists_misaligned_spans_and_goes_on_after_a_bad_file(cli, write):
 
 def test_check_takes_prose_with_commas_or_brackets_for_raw_text(cli, write):
     report = cli("data", "check", write("yes, I do\nno, I do not\n" * 20 + "a fire, [Photo: AP]\n")).stdout
-    assert "format: raw text\n  counts: 41 sentences" in report
+    assert "format: raw text\n  counts: 41 texts" in report
 
 
 def test_check_reports_the_other_files_after_bad_raw_text(cli, write):

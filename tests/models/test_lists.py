@@ -122,7 +122,8 @@ def test_extend_replaces_lists_and_refuses_what_could_have_no_effect(cli, listed
         "Did you mean 'catalogue'"
         in cli("extend", listed, new, "--lexicon", write("a", "catalog.txt"), fails=True).stderr
     )
-    assert "no type 'city'" in cli("extend", listed, f"{new}.tar.gz", "--rules", write("a", "city.txt")).stderr
+    warning = cli("extend", listed, f"{new}.tar.gz", "--rules", write("a", "city.txt")).stderr
+    assert "Only its rules will give the type 'city'" in warning and "Choose from" not in warning
     cli("extend", listed, new, "--replace")
     assert spans(seqvat.load(new), f"send {LISTED[-1]} now") == []
     assert spans(seqvat.load(listed).extended(rules=write("now", "part.txt"), replace=True), "now ORD1") == [
