@@ -41,13 +41,19 @@ _PLAIN_TEXT = """.adoc .ann .bat .bib .bio .c .cfg .conf .conll .conllu .cpp .cs
     .tex .text .toml .ts .txt .vcf .vtt .xml .yaml .yml""".split()
 _DOCUMENTS = (".pdf", ".docx", ".html", ".htm", ".xhtml", ".eml", ".emlx", ".mbox", ".parquet")
 _KNOWN_SUFFIXES = {*_DELIMITERS, *_WORKBOOKS, *_JSON, *_JSON_LINES, *_PLAIN_TEXT, *_DOCUMENTS}
+_ALSO_DOMAINS = (".bio", ".java", ".md", ".org", ".py", ".rs", ".sh")
+_START_OF_ADDRESS = re.compile(r"@|\bwww\.", re.IGNORECASE)
+_FIELD_NAME = re.compile(r"[a-z][A-Za-z_]*\d?")
 _NAMES_A_KIND = re.compile(r"\.[a-z][a-z\d]{0,7}")  # as against the ends of "server.log.1" and "Dr. Lee"
 
 
 def split_suffix(name: str) -> tuple[str, str]:
     """Split a file's name into the part that a person chose, and a suffix that says only its kind."""
     suffix = Path(name).suffix
-    return (name.removesuffix(suffix), suffix) if suffix.lower() in _KNOWN_SUFFIXES else (name, "")
+    ends_an_address = suffix.lower() in _ALSO_DOMAINS and _START_OF_ADDRESS.search(Path(name).name)
+    if ends_an_address or suffix.lower() not in _KNOWN_SUFFIXES:
+        return name, ""
+    return name.removesuffix(suffix), suffix
 
 
 def distinct(name: str, taken: set[str], suffix: str = "") -> str:
@@ -149,22 +155,29 @@ class Copier:
     def _rows_as_pieces(self, grid: Grid) -> Iterator[tuple[list[str], list[Piece]]]:
         """Yield each row, and its cells as pieces. The piece of a cell that is to stay is empty.
 
-        A column is masked from its heading down, in whichever row that stands, since a sheet may hold several tables.
+        A sheet may hold several tables. So a column is masked from its heading down, in whichever row that stands, and
+        is kept only from its heading down to the next empty row.
         """
         place = grid.header_row(TEXT_FIELDS)
         names = [] if place is None else [cell.strip() for cell in grid.sample[place]]
-        kept = {column for column, name in enumerate(names) if self._is_kept(name)}
+        headings_to_keep = {column: name for column, name in enumerate(names) if self._is_kept(name)}
+        kept: set[int] = set()
         labels: dict[int, str] = {}
         for number, (_, row) in enumerate(unless_error(grid.rows)):
+            if not any(map(str.strip, row)):
+                kept.clear()
             # A delimiter that should have been quoted moves the cells after it to the right.
-            shift = max(0, len(row) - len(names)) if labels and grid.delimiter != "\t" else 0
+            shift = 0 if grid.delimiter == "\t" else max(0, len(row) - len(names))
             pieces = []
             for column, cell in enumerate(row):
-                label = next((labels[each] for each in range(column, column - shift - 1, -1) if each in labels), "")
+                if headings_to_keep.get(column) == cell.strip():
+                    kept.add(column)
+                origins = range(max(0, column - shift), column + 1)  # the columns that this cell may belong to
+                label = next((labels[each] for each in reversed(origins) if each in labels), "")
                 if self._masked_as(cell):
                     labels[column] = self._masked_as(cell)
                     pieces.append(Piece(""))
-                elif column in kept and not label and number >= (place or 0):
+                elif kept.issuperset(origins) and not label:
                     pieces.append(Piece(""))
                 elif number == place and not label:
                     pieces.append(Piece.title(cell))
@@ -276,7 +289,12 @@ class Copier:
                 if not label and self._is_kept(key):
                     result[distinct(key, taken)] = inner
                     continue
-                new_key = key if self._masked_as(key) else change(Piece.title(key))
+                if self._masked_as(key):
+                    new_key = key
+                elif label and not _FIELD_NAME.fullmatch(key):  # then it is data, as in {"Ann Lee": {"age": 3}}
+                    new_key = change(Piece(key, heading, label))
+                else:
+                    new_key = change(Piece.title(key))
                 result[distinct(new_key, taken)] = self._walk(inner, change, key, label or self._masked_as(key))
             return result
         if isinstance(value, list | tuple):

@@ -56,8 +56,7 @@ def redact_texts(
         raise TypeError("redact_texts takes a list of texts; for one text, pass [text]")
     redactor = _redactor(model, recall, types, style, patterns, rules, key_file, None)
     redacted = redactor.redact_texts(list(texts))
-    if isinstance(model, BasePredictor):
-        model.drift.warn_of(redactor.take_oddities() or model.drift.oddities(redactor.profile))
+    redactor.warn_if_unlike()
     if key_file:
         write_key(Path(key_file), redactor.pseudonyms.key)
     return redacted

@@ -152,7 +152,7 @@ class Redactor:
         kept = [mask for mask in found if mask.label == OUTSIDE]
         if kept:
             is_kept = _coverage(kept, piece.text)
-            masks = [mask for mask in masks if 0 in is_kept[mask.start : mask.end]]
+            masks = [mask for mask in masks if not all(is_kept[mask.start : mask.end])]
         return joined(apart(masks, piece.text), piece.text, keeps_names_apart=self._style == "pseudonym")
 
     def redact(self, document: Sequence[Piece]) -> list[str]:
@@ -174,6 +174,11 @@ class Redactor:
                 done = mask.end
             results.append("".join(parts) + piece.text[done:])
         return results
+
+    def warn_if_unlike(self) -> None:
+        """Log a warning if the text so far is unlike the model's own."""
+        if self._model:
+            self._model.drift.warn_of(self.take_oddities() or self._model.drift.oddities(self.profile))
 
     def take_oddities(self) -> list[str]:
         """Describe how any stretch of the text that was judged since the last call is unlike the model's dev text."""
@@ -289,7 +294,7 @@ class Redactor:
     def _as_named(self, mask: Mask) -> Mask:
         """Return a model's span with the label that its name has throughout.
 
-        Names in a row give way to each of them.
+        A span that is several known names side by side gets a lower priority, so that each is masked separately.
         """
         if mask.reason != Reason.NAME:
             return mask
@@ -328,7 +333,7 @@ class RedactingPredictor(BasePredictor):
         """
         redactor = Redactor(self, recall=recall, types=types, style=style, patterns=patterns)
         (redacted,) = redactor.redact_texts([text])
-        self.drift.warn_of(redactor.take_oddities() or self.drift.oddities(redactor.profile))
+        redactor.warn_if_unlike()
         return redacted
 
 

@@ -309,3 +309,36 @@ def test_a_pdf_keeps_its_layout_with_the_masks_of_the_whole_job(write, tmp_path)
     masked, plain = ((page.render(scale=2).to_numpy() < 60).sum() for page in pages)
     assert masked > 3 * plain > 0 and report["files"]["a.pdf"]["masked"] == {"PER": 1}
     assert [page.get_textpage().get_text_range() for page in pages] == ["", ""]
+
+
+@pytest.mark.parametrize(
+    "name", ["carl@example.org/a.txt", "carl@example.org", "carl@example.sh", "carl@example.org.md"]
+)
+def test_an_address_in_a_path_is_masked_though_it_ends_as_a_kind_of_file_does(write, tmp_path, name):
+    write("hello", f"in/{name}")
+    redact_files("patterns", tmp_path / "in", tmp_path / "out")
+    assert list(copies_in(tmp_path / "out").values()) == ["hello"]
+    for path in (tmp_path / "out").rglob("*"):
+        assert "carl" not in path.name
+        assert path.is_dir() or b"carl" not in path.read_bytes()
+
+
+def test_a_kept_column_keeps_no_cell_of_another_column_or_table(write, tmp_path):
+    rows = [
+        "note,id",
+        *["hi,kept@example.org"] * 5,
+        "write to me, ann@example.org,4",
+        "",
+        "who,mail",
+        "Bo,bo@example.org",
+    ]
+    rows += ["", "note,id", "hi,again@example.org"]
+    redact_files("patterns", write("\n".join(rows), "a.csv"), tmp_path / "out", keep_columns=["id"])
+    (copy,) = copies_in(tmp_path / "out").values()
+    assert re.findall(r"\w+(?=@)", copy) == [*["kept"] * 5, "again"]
+
+
+def test_keys_that_are_data_are_masked_with_their_field(write, tmp_path):
+    source = write(json.dumps({"patients": {"Ann Lee": {"age": 3}}}), "a.json")
+    redact_files("patterns", source, tmp_path / "out", mask_columns=["patients"])
+    assert json.loads((tmp_path / "out/a.json").read_text()) == {"patients": {"[PATIENTS]": {"age": "[PATIENTS]"}}}
