@@ -200,7 +200,7 @@ def load(
 
 
 def _reason_for_torch(file: ArchiveFile, overrides: object, device: str) -> str:
-    """Return why the archive's graph is not to be used, or an empty string. A fault is never such a reason."""
+    """Return why torch is needed, or an empty string. A graph that fails to run is an error, and not a reason."""
     if overrides:
         return "its config is overridden"
     if device not in ("auto", "cpu"):

@@ -61,6 +61,11 @@ def on_command_line() -> Iterator[None]:
         _on_command_line.reset(token)
 
 
+def first_line(error: Exception) -> str:
+    """Return as much of another library's error as a message can quote."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def shorten(text: str) -> str:
     """Return as much of a user's text as a message can quote."""
     return text if len(text) <= 60 else text[:57] + "..."

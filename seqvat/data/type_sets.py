@@ -1,8 +1,10 @@
 """Files that label different span types. A *type set* is the types that one file labels."""
 
+import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from seqvat.data.features import fold
 from seqvat.data.sentence import Sentence, tags_of
@@ -44,23 +46,30 @@ def types_overlap(some: Records, others: Records) -> bool:
     Names lie in noun phrases, for example. The files have different texts, so this goes by the words that they share.
     """
     mine, theirs = types_marked_in(some), types_marked_in(others)
-    marks = [_marked_words(some, mine - theirs), _marked_words(others, theirs - mine)]
-    for (marked_here, _), (marked_there, all_there) in (marks, marks[::-1]):
-        shares = {word: marked_there[word] / all_there[word] for word in marked_here if word in all_there}
-        of_any_word = marked_there.total() / max(all_there.total(), 1)  # one vote, in case they share no word
-        if sum(shares.values()) + of_any_word > _MOSTLY * (len(shares) + 1):
-            return True
-    return False
+    here, there = _marked_words(some, mine - theirs), _marked_words(others, theirs - mine)
+    return _lie_mostly_inside(here.marked, there) or _lie_mostly_inside(there.marked, here)
 
 
-def _marked_words(records: Records, types: Collection[str]) -> tuple[Counter[str], Counter[str]]:
+class _WordCounts(NamedTuple):
+    marked: Counter[str]
+    everywhere: Counter[str]
+
+
+def _lie_mostly_inside(words: Iterable[str], other: _WordCounts) -> bool:
+    """Return whether another file marks these words more often than not, on average over those that it has."""
+    shares = [other.marked[word] / other.everywhere[word] for word in words if word in other.everywhere]
+    shares.append(other.marked.total() / max(other.everywhere.total(), 1))  # in case it has none of them
+    return statistics.fmean(shares) > _MOSTLY
+
+
+def _marked_words(records: Records, types: Collection[str]) -> _WordCounts:
     """Count each word within the spans of these types, and in all."""
     marked, everywhere = Counter[str](), Counter[str]()
     for record in records:
         words = list(map(fold, record.words))
         everywhere.update(words)
         marked.update(word for start, end, label in spans_in(record) if label in types for word in words[start:end])
-    return marked, everywhere
+    return _WordCounts(marked, everywhere)
 
 
 def labelling_only(records: Records, types: Collection[str]) -> list[Sentence]:
@@ -87,8 +96,10 @@ def as_a_scored_file(
 
 
 def as_one_word_spans(record: Sentence) -> Sentence:
-    """Return a record of plain tags with a span for each word, so that it can stand beside records of spans."""
-    return replace(record, tags=record.tags and [tag and f"B-{tag}" for tag in record.tags])
+    """Return a record of plain tags with a span for each word that is not O, to stand beside records of spans."""
+    if not record.tags:
+        return record
+    return replace(record, tags=[tag if tag in (None, OUTSIDE) else f"B-{tag}" for tag in record.tags])
 
 
 def with_types_apart(records: Records, separate: Collection[str]) -> list[Sentence]:

@@ -1,22 +1,25 @@
 """The scores that a config can ask for by name, beside those that every evaluation has."""
 
 import logging
+import re
 import statistics
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from seqvat.common.errors import ConfigError, did_you_mean
 from seqvat.common.registry import Registrable
 from seqvat.common.schema import check
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Span, from_layers, to_units
-from seqvat.evaluation.metrics import CHOSEN, MatchCounts, count_by_label, word_counts
+from seqvat.evaluation.metrics import ACCURACY, CHOSEN, EXACT_MATCH, MatchCounts, count_by_label, word_counts
 
 logger = logging.getLogger(__name__)
 
 Measure = Literal["f1", "precision", "recall"]
 
+_BUILT_IN_KEY = re.compile(rf"(precision|recall|f1|relation)-.+|(.+-)?{ACCURACY}(-on-new-text)?|{EXACT_MATCH}|{CHOSEN}")
 _VERB = "V"
 _CONTINUED = "C-"
 
@@ -38,10 +41,24 @@ class Metric(Registrable, ABC):
 def metrics_of(config: Mapping[str, Any], *, has_spans: bool) -> dict[str, Metric]:
     """Build the `metrics` of a config and its `trainer.validation_metric`, by the keys of their scores."""
     nodes = dict(config.get("metrics") or {})
+    for name in nodes:
+        if _BUILT_IN_KEY.fullmatch(name):
+            raise ConfigError("this is the name of a built-in score. Choose another.", key=f"metrics.{name}")
     chooser = config.get("trainer", {}).get("validation_metric")
     if chooser:
         nodes[CHOSEN] = chooser
     return {name: check(node, Metric, f"metrics.{name}").build(has_spans=has_spans) for name, node in nodes.items()}
+
+
+def refuse_unknown_types(config: Mapping[str, Any], known: Collection[str]) -> None:
+    """Raise `ConfigError` if a metric of the config names a type that is not `known`, and so could only score 0."""
+    for name, metric in metrics_of(config, has_spans=True).items():
+        if not isinstance(metric, SpanScore):
+            continue
+        key = "trainer.validation_metric" if name == CHOSEN else f"metrics.{name}"
+        for label in metric.types or ():
+            if label not in known:
+                raise ConfigError(f"the model has no type {label!r}. {did_you_mean(label, known)}", key=f"{key}.types")
 
 
 @Metric.register("accuracy")

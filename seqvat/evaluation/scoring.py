@@ -12,7 +12,7 @@ from seqvat.data.retokenizing import recut
 from seqvat.data.seen_texts import cautions, text_key
 from seqvat.data.sentence import Sentence, tags_of
 from seqvat.data.spans import Relation, Tags, from_layers, to_units
-from seqvat.data.type_sets import as_a_scored_file
+from seqvat.data.type_sets import as_a_scored_file, types_marked_in
 from seqvat.evaluation.gold import read_gold_records
 from seqvat.evaluation.matching import Match, SpanSets, match_spans, span_sets
 from seqvat.evaluation.metrics import (
@@ -215,6 +215,14 @@ def _warn_of_what_the_model_cannot_find(predictor: BasePredictor, path: str, rec
     if inner_spans and not predictor.nests:
         logger.warning("%s: %d inner spans count too, and only the `nested` recipe can find them.", path, inner_spans)
     warn_of_unseen_tags(records, predictor.tagset)
+    marked = types_marked_in(records)
+    for head in predictor.description.heads:
+        shared = sorted(label for label in marked if f"{head.name}.{label}" in head.tagset.labels)
+        if shared:
+            logger.warning(
+                "%s: %s is scored on the main output. To score the head %r, rename it to %s.%s in the data.",
+                *(path, shared[0], head.name, head.name, shared[0]),
+            )
     warn_of_unseen_labels(records, predictor.labels)
 
 

@@ -1,4 +1,4 @@
-"""Matrices as whole multiples of a step that each row has to itself, which take a byte a number."""
+"""Int8 quantisation of matrices. Each row has a scale of its own, which is called its step."""
 
 import numpy as np
 

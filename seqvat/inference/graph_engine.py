@@ -6,7 +6,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from seqvat.common.errors import SeqvatError, needs_extra
+from seqvat.common.errors import SeqvatError, first_line, needs_extra
 from seqvat.data.features import columns_read_by
 from seqvat.data.sentence import Sentence
 from seqvat.inference.archive_file import ArchiveFile, blaming, weights_under
@@ -61,5 +61,4 @@ def _naming_faults() -> Iterator[None]:
     except SeqvatError:
         raise
     except Exception as error:  # protobuf and ONNX Runtime each have their own
-        problem = str(error).strip().partition("\n")[0]
-        raise SeqvatError(f"damaged: its graph does not run ({problem})") from error
+        raise SeqvatError(f"damaged: its graph does not run ({first_line(error)})") from error

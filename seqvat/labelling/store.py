@@ -113,6 +113,7 @@ class Store:
         """How often the answers that a model learns from have changed."""
         self._standing: list[Answer] = []
         self._size = 0
+        self._lines_ever_given: set[bytes] = set()
         self._replay()
 
     def add(self, event: Event) -> None:
@@ -129,6 +130,7 @@ class Store:
 
     def write_labels(self) -> None:
         """Bring `labels.jsonl` up to date."""
+        self._set_aside_if_edited()
         with replacing(self.folder / LABELS) as stream:
             stream.writelines(answer.line for answer in self.answers.values())
 
@@ -146,6 +148,7 @@ class Store:
             case Answered():
                 answer = Answer(self.offers[event.id], event)
                 self._standing.append(answer)
+                self._lines_ever_given.add(answer.line)
                 self.answers[event.id] = answer
                 self.taken_back.pop(event.id, None)
                 self._count_change(answer)
@@ -170,7 +173,6 @@ class Store:
         """Read the history. A last line that has no end was never acknowledged, and is dropped."""
         path = self.folder / HISTORY
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        written_labels = set()
         for number, line in enumerate(lines, start=1):
             try:
                 event = _EVENT.validate_python(json.loads(line))
@@ -178,14 +180,12 @@ class Store:
             except (ValueError, KeyError):
                 raise DataError(f"{path}:{number}", "this line is damaged. Mend it, or remove it.") from None
             self._size += len(line) + 1
-            if isinstance(event, Answered):
-                written_labels.add(self.answers[event.id].line)
-        self._set_aside_if_edited(written_labels)
+        self._set_aside_if_edited()
 
-    def _set_aside_if_edited(self, written: set[bytes]) -> None:
-        """Rename `labels.jsonl` if it has a line that was not `written` here, lest somebody's changes be lost."""
+    def _set_aside_if_edited(self) -> None:
+        """Rename `labels.jsonl` if it has a line that no answer gave, lest somebody's changes be lost."""
         path = self.folder / LABELS
-        if not path.exists() or written.issuperset(path.read_bytes().splitlines(keepends=True)):
+        if not path.exists() or self._lines_ever_given.issuperset(path.read_bytes().splitlines(keepends=True)):
             return
         names = (path.with_name(f"labels.edited-{number}.jsonl") for number in count(1))
         kept = path.rename(next(name for name in names if not name.exists()))

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqvat.common.errors import SeqvatError
+from seqvat.common.errors import SeqvatError, first_line
 from seqvat.data.features import Features
 from seqvat.data.sentence import Sentence, Source
 from seqvat.inference.batches import Array
@@ -185,7 +185,7 @@ def _naming_what_onnx_lacks() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a plugin's code can fail in any way on traced values
-        raise SeqvatError(f"this model's network cannot be written in ONNX: {_first_line(error)}") from error
+        raise SeqvatError(f"this model's network cannot be written in ONNX: {first_line(error)}") from error
 
 
 def _wiring(tagger: Tagger, description: Description) -> dict[str, Any]:
@@ -222,12 +222,12 @@ def _table(distribution: TagDistribution) -> Array:
 def _compare_with_tagger(graph: Graph, tagger: Tagger, description: Description) -> None:
     """Raise unless the graph, in floats, reads made-up sentences of many lengths as the tagger does."""
     batches = _made_up_batches(description)
-    expected = [reading for batch in batches for reading in read_in_torch(tagger, batch, top_k=1)]
     try:
+        expected = [reading for batch in batches for reading in read_in_torch(tagger, batch, top_k=1)]
         read = _engine_in_floats(graph, tagger, description)
         found = [reading for batch in batches for reading in read(batch, 1)]
-    except Exception as error:  # onnxruntime has many of its own
-        raise SeqvatError(f"this model's graph does not run: {_first_line(error)}") from error
+    except Exception as error:  # onnxruntime has many of its own, and a plugin may fail on a long sentence
+        raise SeqvatError(f"this model or its graph fails on a trial sentence: {first_line(error)}") from error
     differing = sum(not _agree(*pair) for pair in zip(expected, found, strict=True))
     if differing:
         raise SeqvatError(
@@ -241,10 +241,6 @@ def _engine_in_floats(graph: Graph, tagger: Tagger, description: Description) ->
     features = features_of(json.loads(json.dumps(graph.wiring)))  # as they are once they have been stored
     network = OnnxNetwork(model, features, torch.get_num_threads(), initializers)
     return wired_tagger(network, graph.wiring, description, graph.tables, relation_weights(tagger)).read
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _made_up_batches(description: Description) -> list[list[Sentence]]:

@@ -21,6 +21,7 @@ from seqvat.data.sentence import Location, labels_types
 from seqvat.data.vocabulary import TYPE_SETS
 from seqvat.evaluation.held_out import measured_on
 from seqvat.evaluation.metrics import Metrics
+from seqvat.evaluation.named_metrics import refuse_unknown_types
 from seqvat.evaluation.scoring import Evaluation
 from seqvat.formats.reading import warn_of_unseen_labels, warn_of_unseen_tags
 from seqvat.formats.writers import json_record, write_json_lines
@@ -70,9 +71,15 @@ def train(
 
     `dry_run` checks the config and the data, builds the model, and writes nothing.
     """
-    import_plugins(include_package)
     metrics, _ = train_and_score(
-        config, serialization_dir, overrides=overrides, recover=recover, force=force, dry_run=dry_run, device=device
+        config,
+        serialization_dir,
+        overrides=overrides,
+        recover=recover,
+        force=force,
+        dry_run=dry_run,
+        device=device,
+        include_package=include_package,
     )
     return metrics
 
@@ -304,6 +311,8 @@ def build_trainer(
             tagger, average.tagger if average else None, corpus.train, held_out
         )
     credit = experiment.weak_labels.credit(tagger.vocabulary.tags, corpus.weak, corpus.train, corpus.dev)
+    description = Archive(tagger, corpus.tokenizer, experiment.to_config(), corpus.split).description
+    refuse_unknown_types(description.config, types_of(description))
     return Trainer(
         settings,
         Objective(tagger, regularizers, experiment.weak_labels, credit).to(world.device),
@@ -315,7 +324,7 @@ def build_trainer(
         checkpoints=Checkpoints(folder / "checkpoints"),
         world=world,
         seed=seed,
-        description=Archive(tagger, corpus.tokenizer, experiment.to_config(), corpus.split).description,
+        description=description,
         pace=PACE_ON_MADE_UP_TEXT if corpus.is_made_up else 1.0,
         augmentations=[each.build(labelled=corpus.train + corpus.weak) for each in experiment.augmentations.values()],
     )

@@ -85,3 +85,15 @@ def test_a_person_sees_the_validation_metric_by_its_name():
     score = f1_score(*tags, average="macro")
     assert headline(evaluation).endswith(f"macro_f1 {score:.4f}")
     assert re.search(f"dev: macro_f1 +{score:.3f}", score_table({"dev": evaluation}))
+
+
+@pytest.mark.parametrize(
+    ("patch", "message"),
+    [
+        ({"metrics": {"f1-measure-overall": "accuracy"}}, "metrics.f1-measure-overall: this is the name of a built-in"),
+        ({"trainer.validation_metric": {"type": "f1", "types": ["fod"]}}, "validation_metric.types: .* mean 'food'"),
+    ],
+)
+def test_a_metric_that_would_mislead_is_refused_before_training(tmp_path, patch, message):
+    with pytest.raises(ConfigError, match=message):
+        seqvat.train(tiny_config(patch), tmp_path / "run", dry_run=True)

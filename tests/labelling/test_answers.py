@@ -166,6 +166,15 @@ def test_edits_of_the_labels_file_are_not_overwritten(tmp_path, caplog):
     assert "was edited" in caplog.text
 
 
+def test_nor_are_edits_that_are_made_while_the_page_is_open(tmp_path):
+    with desk(tmp_path) as at:
+        at.answer()
+        (tmp_path / "labels.jsonl").write_text('{"text": "mine"}\n')
+        at.answer()
+    assert [file.read_text() for file in tmp_path.glob("labels.edited*")] == ['{"text": "mine"}\n']
+    assert len(labels_in(tmp_path)) == 2
+
+
 def test_a_folder_of_other_files_or_in_use_is_refused(at, tmp_path):
     with pytest.raises(SeqvatError, match="another `seqvat label`"), desk(tmp_path):
         pass

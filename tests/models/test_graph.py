@@ -76,6 +76,18 @@ def test_it_predicts_what_torch_does(kind, tmp_path, transformer, monkeypatch):
     assert_same(ours.predict_batch(TEXTS, top_k=2), oracle.predict_batch(TEXTS, top_k=2))
 
 
+def test_a_network_that_fails_on_long_sentences_is_still_saved(tmp_path, monkeypatch):
+    class ShortSighted(StockAttention):
+        def forward(self, inputs, mask):
+            return inputs + torch.zeros(512, 1)[torch.arange(inputs.shape[1])]
+
+    monkeypatch.setattr(seqvat.Seq2SeqEncoder, "_implementations", dict(seqvat.Seq2SeqEncoder._implementations))
+    seqvat.Seq2SeqEncoder.register("short_sighted")(ShortSighted)
+    model = seqvat.load(trained(tmp_path, {"model.encoder": {"type": "short_sighted"}}, steps=1), device="cpu")
+    assert isinstance(model.stored, Archive)
+    assert model.predict("boil eggs")["words"] == ["boil", "eggs"]
+
+
 def test_a_column_is_read_as_in_torch(tmp_path):
     roles = str(FIXTURES / "semantic_roles.conll")
     patch = {

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import seqvat
+from seqvat.data.type_sets import as_one_word_spans
 from seqvat.models.archive import Archive
 from seqvat.models.export import export_onnx
 from seqvat.testing import tiny_config
@@ -98,13 +99,19 @@ def test_types_that_overlap_are_all_predicted_by_every_engine(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_head_by_name_may_have_plain_tags_or_the_types_of_another(tmp_path):
+def test_a_head_by_name_may_have_plain_tags_or_the_types_of_another(tmp_path, caplog):
     others = [{"path": written(tmp_path, "pos"), "head": "pos"}, {"path": written(tmp_path, "people"), "head": "other"}]
     files = [written(tmp_path, "names"), *others]
     metrics = seqvat.train(config(files, validation_data_path=files), tmp_path / "run")
     model = seqvat.load(tmp_path / "run")
     assert {("PER", "Odo"), ("other.PER", "Odo"), ("NNP", "Odo"), ("JJ", "sunny")} < found(model)
     assert metrics["best_validation_f1-measure-overall"] == model.evaluate(others[0]["path"])["f1-measure-overall"] == 1
+    model.evaluate(others[1]["path"])
+    assert "rename it to other.PER" in caplog.text
+
+
+def test_o_is_no_type_in_a_file_of_plain_tags():
+    assert as_one_word_spans(seqvat.Sentence(["hi", "Ann", "Lee"], ["O", "PER", None])).tags == ["O", "B-PER", None]
 
 
 @pytest.mark.slow

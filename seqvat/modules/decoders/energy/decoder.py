@@ -30,7 +30,7 @@ ENERGY = "energy"
 
 @Decoder.register("energy")
 class EnergyDecoder(Softmax):
-    """A test-time network A, one softmax a word, trained to minimise an energy that is trained beside it.
+    """A softmax tagger, the network A, trained beside a second model, the energy E, which scores whole tag sequences.
 
     The energy is a second copy of the model's embedders and encoder, plus `terms`. `likelihood_weight` scales its
     loss of -log p(gold) under p ∝ exp(-E), which makes it a good tagger itself. `game_weight` scales the paper's
@@ -99,7 +99,7 @@ class EnergyDecoder(Softmax):
         return self.inference == "network" or not self.energy.high_order_terms()
 
     def loss(self, distribution: TagDistribution, states: Tensor, batch: Batch) -> Tensor:
-        """Return the networks' loss: c CE(A) - g (h_F + λ h_A)"""
+        """Return the networks' loss: A's cross-entropy, less the two `violations` if there is a game."""
         loss = self.cross_entropy_weight * super().loss(distribution, states, batch)
         if not self.game_weight:
             return loss
@@ -111,7 +111,7 @@ class EnergyDecoder(Softmax):
         return loss - self.game_weight * (margin + self.perceptron_weight * perceptron)
 
     def energy_loss(self, distribution: TagDistribution, states: Tensor, batch: Batch) -> Tensor:
-        """Return the energy's loss: g ([h_F]₊ + λ [h_A]₊)"""
+        """Return the energy's loss in the game: the two `violations`, where they are positive."""
         margin, perceptron = self.violations(self.energy(batch), distribution, states, batch)
         return self.game_weight * (margin.relu() + self.perceptron_weight * perceptron.relu())
 
