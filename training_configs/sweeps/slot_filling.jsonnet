@@ -18,7 +18,7 @@ local radii = [{ word_radius: radius, character_radius: radius / 2 } for radius 
       patch: { unlabeled_data_path: null, 'regularizers.seqvat': null },
       tune: { 'model.encoder.dropout': [0.3, 0.5] },
     },
-    { name: 'SeqVAT', tune: { 'regularizers.seqvat': radii } },
+    { name: 'SeqVAT', patch: { 'regularizers.seqvat.target': 'same' }, tune: { 'regularizers.seqvat': radii } },
   ],
   seeds: [0, 1, 2],
 }
