@@ -17,9 +17,9 @@ from seqvat.common.plugins import import_plugins
 from seqvat.data.renaming import Renames, Renaming
 from seqvat.inference.archive_file import ArchiveFile, only_an_export
 from seqvat.inference.cutting import Query
+from seqvat.inference.export_engine import ExportEngine
 from seqvat.inference.graph_engine import GraphEngine
 from seqvat.inference.numpy_engine import NumpyEngine
-from seqvat.inference.onnx_engine import OnnxEngine
 from seqvat.inference.onnx_network import import_onnxruntime
 from seqvat.redaction.redactor import RedactingPredictor
 
@@ -38,14 +38,14 @@ Paths = str | Path | Sequence[str | Path]
 class Predictor(RedactingPredictor):
     """A trained model, ready to tag. `seqvat.fit` and `seqvat.load` make one."""
 
-    def __init__(self, archive: Archive | NumpyEngine | GraphEngine | OnnxEngine) -> None:
+    def __init__(self, archive: Archive | NumpyEngine | GraphEngine | ExportEngine) -> None:
         super().__init__(archive.description, archive.read)
         self.stored = archive
 
     @cached_property
     def archive(self) -> Archive:
         """The model in torch. To tag with changes that you make to it, use `Predictor(model.archive)`."""
-        if isinstance(self.stored, OnnxEngine):
+        if isinstance(self.stored, ExportEngine):
             raise only_an_export(self.stored.folder)
         if isinstance(self.stored, NumpyEngine | GraphEngine):
             return _in_torch(self.stored.file, device=self.stored.device)
@@ -86,7 +86,7 @@ class Predictor(RedactingPredictor):
         from seqvat.evaluation.scoring import read_scored
 
         _, records = read_scored(self, dev)
-        return Predictor(self.stored.described_as(measured_on(self, records)))
+        return Predictor(self.stored.with_description(measured_on(self, records)))
 
     def tag_table(self, table: Any, text_column: str = "text") -> Any:
         """Return an Arrow table or batch, or a DataFrame, with the columns of `table_schema` added.
@@ -130,7 +130,7 @@ class Predictor(RedactingPredictor):
         from seqvat.evaluation.scoring import evaluate
 
         scores = None if test is None else evaluate(self, test)
-        if isinstance(self.stored, OnnxEngine):
+        if isinstance(self.stored, ExportEngine):
             save_export(self.stored, self, Path(path), test=scores)
         else:
             save_model(self.savable.save, self, Path(path), test=scores, force=force)
@@ -157,7 +157,7 @@ class Predictor(RedactingPredictor):
         extended = with_renamed_types(self.description, renaming)
         if lexicon or rules or replace:
             extended = with_more_lists(extended, as_list(lexicon), as_list(rules), replaces=replace, encoding=encoding)
-        return Predictor(self.stored.described_as(extended))
+        return Predictor(self.stored.with_description(extended))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (pickle.dumps(self.stored), os.getpid())
@@ -239,12 +239,12 @@ def as_list(paths: Paths) -> list[str]:
     return [str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))
 
 
-def _open_export(folder: Path, overrides: object, threads: int) -> OnnxEngine:
+def _open_export(folder: Path, overrides: object, threads: int) -> ExportEngine:
     if overrides:
         raise SeqvatError(f"{folder} is an export, which has no config to override. Export again with -o.")
     with needs_extra("onnx"):
         import_onnxruntime()
     try:
-        return OnnxEngine(folder, threads=threads)
+        return ExportEngine(folder, threads=threads)
     except Exception as error:  # JSON, NumPy and onnxruntime each have their own
         raise SeqvatError(f"{folder}: cannot load this export: {error}") from None

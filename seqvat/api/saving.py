@@ -11,7 +11,7 @@ from seqvat.common.atomic import claimed, replacing_in
 from seqvat.common.errors import SeqvatError
 from seqvat.common.model_paths import ARCHIVE_NAME, CARD_NAME, MARKER, is_export, is_on_hub
 from seqvat.evaluation.scoring import Evaluation
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.export_engine import ExportEngine
 from seqvat.inference.predictor import BasePredictor
 from seqvat.models.export_runtime import copy_export, package_name
 from seqvat.reports.model_card import is_unedited_card, model_card
@@ -42,7 +42,7 @@ def save_model(
         (draft / CARD_NAME).write_text(card, encoding="utf-8", newline="\n")
 
 
-def save_export(export: OnnxEngine, model: BasePredictor, folder: Path, *, test: Evaluation | None) -> None:
+def save_export(export: ExportEngine, model: BasePredictor, folder: Path, *, test: Evaluation | None) -> None:
     copy_export(export, folder, card_of_export(model, folder, test))
 
 

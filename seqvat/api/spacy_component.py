@@ -19,7 +19,7 @@ from seqvat.data.prediction import PredictedSpan, Prediction
 from seqvat.data.sentence import INTENT
 from seqvat.data.text import place_words
 from seqvat.formats.writers import SPAN_GROUP
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.export_engine import ExportEngine
 from seqvat.inference.predictor import read_records
 from seqvat.inference.readings import Reading
 
@@ -79,7 +79,7 @@ class SeqvatComponent:
                 yield doc
 
     def to_disk(self, path: str | Path, **_: Any) -> None:
-        if isinstance(self.predictor.stored, OnnxEngine):
+        if isinstance(self.predictor.stored, ExportEngine):
             self.predictor.save(path)
         else:
             self.predictor.savable.save(Path(path) / ARCHIVE_NAME)

@@ -67,8 +67,10 @@ class TokenizerSettings:
             return Tokenizer(
                 self.type, self.language, unspaced=unspaced and self.type == "characters", trims=self._trims
             )
-        has_text = self.is_current and any(record.source.spans is not None for record in records)  # a reader cut it
-        is_korean = self.is_current and 2 * len(HANGUL.findall(text)) > len(text)
+        has_text = self.is_from_format_3_on and any(
+            record.source.spans is not None for record in records
+        )  # a reader cut it
+        is_korean = self.is_from_format_3_on and 2 * len(HANGUL.findall(text)) > len(text)
         if (is_unspaced_script(text) or is_korean) and _is_spelled_out(words) and not has_text:
             return Tokenizer("characters", unspaced=True)
         if has_spans and self._allows_the_rule:
@@ -79,7 +81,7 @@ class TokenizerSettings:
             closest = replace(self._closest_to(_in_pieces(words), _in_pieces(raw)), unspaced=True)
         else:
             closest = self._closest_to(words, raw)
-        if not self.is_current:
+        if not self.is_from_format_3_on:
             return closest
         typed = for_typed_text(closest, words, has_spans=has_spans, keep=words)
         return replace(typed, keep=list(filter(self._may_be_stored, typed.keep)))
@@ -90,16 +92,16 @@ class TokenizerSettings:
         return self.revision < 4 or not is_private(word)
 
     @property
-    def is_current(self) -> bool:
+    def is_from_format_3_on(self) -> bool:
         return self.revision >= 3
 
     @property
     def _allows_the_rule(self) -> bool:
-        return self.type == "auto" and self.is_current and self.language not in _SPLIT_BY_DICTIONARY
+        return self.type == "auto" and self.is_from_format_3_on and self.language not in _SPLIT_BY_DICTIONARY
 
     @property
     def _trims(self) -> bool:
-        return self.type in ("auto", "spacy") and self.is_current
+        return self.type in ("auto", "spacy") and self.is_from_format_3_on
 
     def _closest_to(self, words: Counter[str], tokenised_raw: Counter[str]) -> Tokenizer:
         def is_cut(word: str) -> bool:

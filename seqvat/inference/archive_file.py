@@ -123,13 +123,13 @@ class ArchiveFile:
             **of_network,
         )
 
-    def described_as(self, description: Description) -> Self:
-        """Return the same network with other lists, other names of types, or other figures of dev text."""
+    def with_description(self, description: Description) -> Self:
+        """Return a copy with the same weights and this description."""
         return replace(
             self,
             meta=self.meta | {"summary": description.summary},
             vocabulary=description.written_into(self.vocabulary),
-            graph=self.graph and self.graph.described_as(description),
+            graph=self.graph and self.graph.with_description(description),
         )
 
     @contextmanager
@@ -150,7 +150,7 @@ class ArchiveFile:
         One that an older release chose by itself is corrected to split off punctuation.
         """
         settings = TokenizerSettings(**self.config.get("tokenizer", {}) | {"language": "en"})  # naming one loads spaCy
-        if settings.is_current or settings.type != "auto":
+        if settings.is_from_format_3_on or settings.type != "auto":
             return self.trained_tokenizer
         return for_typed_text(self.trained_tokenizer, self.vocabulary.words, has_spans=self.vocabulary.tags.has_spans)
 

@@ -46,7 +46,7 @@ class Graph:
         """The names of the weights that are multiplied in whole numbers."""
         return self.wiring["int8"]
 
-    def described_as(self, description: Description) -> Self:
+    def with_description(self, description: Description) -> Self:
         """Return the same graph for a model with other lists or other names of types."""
         return replace(self, wiring=rewired(self.wiring, description))
 

@@ -45,9 +45,9 @@ class GraphEngine:
             # Weights of the wrong shape are found now, and not in a job.
             self.read([Sentence(["a", "trial"], columns=self.description.known_columns(2))])
 
-    def described_as(self, description: Description) -> "GraphEngine":
-        """Return the same network with other lists, other names of types, or other figures of dev text."""
-        return GraphEngine(self.file.described_as(description), self.device, self.threads)
+    def with_description(self, description: Description) -> "GraphEngine":
+        """Return a copy with the same weights and this description."""
+        return GraphEngine(self.file.with_description(description), self.device, self.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the file, to run on one thread: a cluster has a worker for each core."""

@@ -70,9 +70,9 @@ class NumpyEngine:
         self._network.kernels = compiled
         self._tagger = replace(self._tagger, decoder=replace(self._tagger.decoder, kind=compiled.CompiledChains))
 
-    def described_as(self, description: Description) -> "NumpyEngine":
-        """Return the same network with other lists, other names of types, or other figures of dev text."""
-        return NumpyEngine(self.file.described_as(description), self.device)
+    def with_description(self, description: Description) -> "NumpyEngine":
+        """Return a copy with the same weights and this description."""
+        return NumpyEngine(self.file.with_description(description), self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the file, and not the caches that were built from it."""

@@ -91,7 +91,7 @@ def check_marks(marks: Marks, text: str, schema: Schema) -> None:
         raise DataError("", "choose an intent, or skip the text")
 
 
-def read_examples(train: Data, schema: Schema) -> list[Example]:
+def read_given_labels(train: Data, schema: Schema) -> list[Example]:
     """Read labelled data as one example a sentence. A type that the data never has is unknown in all of it."""
     records = list(filter(None, read_gold(train, "train")))
     found = types_in(records)

@@ -21,7 +21,7 @@ from seqvat.formats.readers.records.memory import Data
 from seqvat.formats.texts_to_tag import BadRecords, InputRecord, OnError
 from seqvat.inference.archive_file import ArchiveFile
 from seqvat.labelling.choosing import PassagePool
-from seqvat.labelling.examples import read_examples
+from seqvat.labelling.examples import read_given_labels
 from seqvat.labelling.jobs import Recipe
 from seqvat.labelling.learner import Learner
 from seqvat.labelling.passages import id_of, sample_passages
@@ -79,7 +79,7 @@ def open_session(
         config = _config(settings, schema, initial)
         recipe = Recipe(config, folder / _SCRATCH, settings.device, settings.include_package)
         lists = read_lexicon(settings.lexicon, settings.rules, schema.types)
-        given = [] if settings.train is None else read_examples(settings.train, schema)
+        given = [] if settings.train is None else read_given_labels(settings.train, schema)
         labelled = {id_of(example.text) for example in given}
         if initial:  # a text that it has trained on would raise the score
             labelled |= initial.file.split.train

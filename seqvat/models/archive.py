@@ -82,8 +82,8 @@ class Archive:
     def read(self, sentences: Sequence[Sentence], top_k: int = 0) -> list[Reading]:
         return read_in_torch(self.tagger, sentences, top_k)
 
-    def described_as(self, description: Description) -> "Archive":
-        """Return a copy of the network with other lists, other names of types, or other figures of dev text."""
+    def with_description(self, description: Description) -> "Archive":
+        """Return a copy with the same weights and this description."""
         tagger = check(self.config["model"], Lazy[Tagger]).build(vocabulary=description.written_into(self.vocabulary))
         tagger.load_state_dict(self.tagger.state_dict())
         tagger.to(self.tagger.temperature.device).eval()

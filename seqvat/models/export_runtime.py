@@ -15,7 +15,7 @@ from seqvat.common.atomic import replacing_in, write_json
 from seqvat.common.errors import SeqvatError
 from seqvat.common.model_paths import CARD_NAME, DESCRIPTION
 from seqvat.data.lexicon import Lexicon, MatchFeatures
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.export_engine import ExportEngine
 
 RUNTIME_PACKAGE = "seqvat_runtime"
 """Not `seqvat`, so that an export and any installed release can share a process."""
@@ -56,7 +56,7 @@ def copy_runtime(folder: Path) -> None:
     _copy(script, folder / "__init__.py", runtime, imported_as=f".{RUNTIME_PACKAGE}.")
 
 
-def copy_export(export: OnnxEngine, target: Path, card: str) -> None:
+def copy_export(export: ExportEngine, target: Path, card: str) -> None:
     """Write an export to a new folder. It gets today's runtime, since its description is in today's format."""
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise SeqvatError(f"{target} exists, and is left as it is. Save an ONNX export to a new folder.")

@@ -16,17 +16,17 @@ from pathlib import Path
 from seqvat.common.errors import SeqvatError
 from seqvat.formats.files import open_bytes, suffix_of, unless_error
 from seqvat.formats.queries import between_pauses, queries_or_errors
-from seqvat.inference.onnx_engine import OnnxEngine
+from seqvat.inference.export_engine import ExportEngine
 from seqvat.redaction.redactor import RedactingPredictor
 
 _TABLES_AND_DOCUMENTS = ".csv .tsv .xls .xlsx .parquet .pdf .doc .docx .rtf .htm .html .xml .eml .mbox".split()
 
 
 def load(folder: str | Path = Path(__file__).parent, *, threads: int = 1) -> RedactingPredictor:
-    runtime = OnnxEngine.__module__.removesuffix(".inference.onnx_engine")  # once installed, it is within a package
+    runtime = ExportEngine.__module__.removesuffix(".inference.export_engine")  # once installed, it is within a package
     for plugin in Path(__file__).parent.glob("seqvat_runtime/plugins/*.py"):  # they register their features
         import_module(f"{runtime}.plugins.{plugin.stem}")
-    engine = OnnxEngine(Path(folder), threads=threads)
+    engine = ExportEngine(Path(folder), threads=threads)
     return RedactingPredictor(engine.description, engine.read)
 
 

@@ -20,7 +20,7 @@ from seqvat.formats.findings import Findings
 from seqvat.formats.readers.markup import LISTS_UNUSED
 from seqvat.formats.reading import LabelledData, read_labelled, read_raw
 from seqvat.models.archive import Archive
-from seqvat.training.data_sources import DataPaths, DataSource, Layout, joined, sources_in
+from seqvat.training.data_sources import DataPaths, DataSource, Layout, join_training_files, sources_in
 from seqvat.training.dev_split import (
     Halves,
     HeldOutText,
@@ -178,7 +178,7 @@ def _divide(records: _Records, experiment: Experiment, initial: Archive | None) 
         weak = apart_from(weak, [*gold, *dev, *test], earlier.dev, held_out, experiment)
     split = earlier.extended(chain(gold, train, weak), dev)
     given = len(train)
-    if has_spans and experiment.tokenizer.is_current:  # a run of an older format goes on as it began
+    if has_spans and experiment.tokenizer.is_from_format_3_on:  # a run of an older format goes on as it began
         train, dev = with_listed_types(train, dev, weak, experiment)
         if initial:
             train = with_lacking_relations(train, initial)
@@ -202,9 +202,9 @@ def read_training_files(experiment: Experiment, tokenizer: Tokenizer | None = No
             reader.report_findings = lambda found: Findings(each for each in found if each.kind != LISTS_UNUSED).warn()
         data = _as_the_model_takes_it(read_labelled(reader, source.path), experiment)
         read.append((_renamed(source, experiment), replace(data, sentences=list(filter(None, data.sentences)))))
-    if not experiment.tokenizer.is_current and len(read) == 1:  # a run of an older format goes on as it began
+    if not experiment.tokenizer.is_from_format_3_on and len(read) == 1:  # a run of an older format goes on as it began
         return read[0][1], Layout()
-    return joined(read, experiment.separate_heads)
+    return join_training_files(read, experiment.separate_heads)
 
 
 def _renamed(source: DataSource, experiment: Experiment) -> DataSource:

@@ -88,7 +88,7 @@ class _File:
     name: str
     records: list[Sentence]
     head: str | None
-    is_judged: bool
+    infers_types: bool
     """Whether the types that it labels are to be worked out from its spans."""
 
     @property
@@ -97,7 +97,7 @@ class _File:
         return types_marked_in(self.records).union(*listed)
 
 
-def joined(
+def join_training_files(
     read: Sequence[tuple[DataSource, LabelledData]], heads: Mapping[str, Sequence[str]]
 ) -> tuple[LabelledData, Layout]:
     """Return the training files as one data set, and its layout. `heads` are those that the config has already."""
@@ -117,7 +117,7 @@ def joined(
 def _files_of(source: DataSource, data: LabelledData) -> Iterator[_File]:
     records = data.sentences if data.has_spans else list(map(as_one_word_spans, data.sentences))
     if source.types is not None:
-        yield _File(source.path, labelling_only(records, source.types), source.head, is_judged=False)
+        yield _File(source.path, labelling_only(records, source.types), source.head, infers_types=False)
         return
     by_file = [
         (name, list(group)) for name, group in groupby(records, lambda each: each.location and each.location.file)
@@ -126,16 +126,19 @@ def _files_of(source: DataSource, data: LabelledData) -> Iterator[_File]:
     if source.head or has_intents or any(len(group) < _FEWEST_RECORDS for _, group in by_file):
         by_file = [(source.path, records)]
     for name, group in by_file:
-        yield _File(name or source.path, group, source.head, is_judged=all(each.types is None for each in group))
+        yield _File(name or source.path, group, source.head, infers_types=all(each.types is None for each in group))
 
 
 def _keep_names_distinct(files: Sequence[_File]) -> None:
     """Put a head's name before each of its types that another output has too, so that a span's label tells which."""
     for head in dict.fromkeys(file.head for file in files):
+        if head in (None, _main_head(files)):
+            continue
         others = {label for file in files if file.head != head for label in file.types}
         for file in files:
-            if head and file.head == head != _main_head(files) and others & file.types:
-                renaming = Renaming({label: f"{head}.{label}" for label in sorted(others & file.types)})
+            shared = others & file.types
+            if file.head == head and shared:
+                renaming = Renaming({label: f"{head}.{label}" for label in sorted(shared)})
                 logger.info(
                     "%s: another head has the same types, so these are %s.",
                     file.name,
@@ -186,7 +189,7 @@ def _with_main(heads: Mapping[str, set[str]], files: Sequence[_File]) -> list[se
 
 def _restrict_if_it_lacks_types(file: _File, others: Sequence[_File]) -> None:
     rest = [record for other in others for record in other.records]
-    if file.is_judged and plainly_lacks_types(file.records, rest):
+    if file.infers_types and plainly_lacks_types(file.records, rest):
         logger.info(
             "%s marks no %s, so its unmarked words may be of those types. If not, give it `types` with them.",
             *(file.name, ", ".join(sorted(types_marked_in(rest) - file.types))),

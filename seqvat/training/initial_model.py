@@ -30,7 +30,7 @@ def load_initial_model(experiment: Experiment) -> Archive | None:
         archive = Archive.from_file(file)
     except SeqvatError as error:
         raise ConfigError(str(error), key=_KEY) from None
-    return archive if experiment.tokenizer.is_current else replace(archive, tokenizer=file.trained_tokenizer)
+    return archive if experiment.tokenizer.is_from_format_3_on else replace(archive, tokenizer=file.trained_tokenizer)
 
 
 def extend_vocabulary(old: Vocabulary, new: Vocabulary) -> Vocabulary:

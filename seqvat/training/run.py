@@ -140,7 +140,7 @@ class Run:
         if initial:
             self._use_config(with_lists_of(initial.config, self.config))
         if initial and self.experiment.rename:
-            initial = initial.described_as(with_renamed_types(initial.description, self.experiment.renaming))
+            initial = initial.with_description(with_renamed_types(initial.description, self.experiment.renaming))
         corpus = Corpus.read(self.experiment, initial, initial_types)
         self._use_config(with_language(self.config, corpus.language))
         self._use_config(self.experiment.with_separate_heads(corpus.layout.heads).to_config())
@@ -211,7 +211,7 @@ class Run:
             archive = self._finished_model(trainer, corpus, sizes, initial)
             file = archive.to_file(self.folder / ARCHIVE_NAME)
             predictor = self._predictor_to_score(archive, file, trainer)
-            file = file.described_as(self._measured_on_dev(predictor, trainer, corpus))
+            file = file.with_description(self._measured_on_dev(predictor, trainer, corpus))
             self.world.from_writer(lambda: file.save(file.path))
             if corpus.test:
                 logger.info("The model is %s. Scoring it on the test data.", self.folder / ARCHIVE_NAME)

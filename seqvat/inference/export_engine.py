@@ -19,7 +19,7 @@ from seqvat.inference.head_outputs import RelationOutput
 from seqvat.inference.onnx_network import OnnxNetwork
 
 
-class OnnxEngine:
+class ExportEngine:
     """An exported folder. `stored` is its `tagger.json`, if that is to differ from the one in the folder."""
 
     def __init__(self, folder: Path, stored: dict[str, Any] | None = None, threads: int = 1) -> None:
@@ -42,15 +42,15 @@ class OnnxEngine:
         network = OnnxNetwork(folder / NETWORK, features, threads)
         self.read = wired_tagger(network, self.stored, self.description, tables, relation_weights).read
 
-    def described_as(self, description: Description) -> "OnnxEngine":
-        """Return the same network with other lists, other names of types, or other figures of dev text."""
+    def with_description(self, description: Description) -> "ExportEngine":
+        """Return a copy with the same weights and this description."""
         stored = rewired(self.stored, description)
         stored |= {key: value for key, value in description.to_json().items() if key != "heads"}
-        return OnnxEngine(self.folder, stored, self.threads)
+        return ExportEngine(self.folder, stored, self.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it by its path, so another process must be able to read the folder."""
-        return OnnxEngine, (self.folder.absolute(), self.stored)
+        return ExportEngine, (self.folder.absolute(), self.stored)
 
 
 def _read_in_todays_format(folder: Path) -> dict[str, Any]:
