@@ -12,6 +12,10 @@ local short = {
   data_loader: { batch_size: 32, unlabeled_batch_size: 32 },
   trainer+: { optimizer+: { lr: 0.002 }, learning_rate_scheduler: { type: 'linear_with_warmup', warmup: 0.05 }, num_epochs: 2 },
 };
+local with_radius(radius) = {
+  unlabeled_data_path: std.extVar('POOL'),
+  'regularizers.seqvat': { word_radius: radius, character_radius: radius / 2 },
+};
 local supervised = { 'regularizers.seqvat': null };
 
 {
@@ -20,11 +24,8 @@ local supervised = { 'regularizers.seqvat': null };
   datasets: { conll2003: corpora.conll2003 },
   methods: [
     { name: 'Baseline', patch: supervised },
-    {
-      name: 'SeqVAT †',
-      // The radii are those that table_2.jsonnet chose on dev.
-      patch: { unlabeled_data_path: std.extVar('POOL'), 'regularizers.seqvat': { word_radius: 5, character_radius: 2.5 } },
-    },
+    { name: 'SeqVAT †', patch: with_radius(5) },  // as in table_2.jsonnet
+    { name: "SeqVAT †, the paper's radius", patch: with_radius(0.4) },
     { name: 'Baseline, 10 epochs', patch: supervised { 'trainer.num_epochs': 10 } },
   ],
   seeds: [0],
