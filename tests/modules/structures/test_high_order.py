@@ -45,7 +45,7 @@ def drawn(kind, seed):
     return Reranked(chain, score_all, k), tables, scores
 
 
-KINDS = pytest.mark.parametrize(("kind", "seed"), itertools.product(["second order", 5, 200], range(2)))
+KINDS = pytest.mark.parametrize(("kind", "seed"), list(itertools.product(["second order", 5, 200], range(2))))
 
 
 def total(table, holds):
