@@ -67,9 +67,8 @@ class TokenizerSettings:
             return Tokenizer(
                 self.type, self.language, unspaced=unspaced and self.type == "characters", trims=self._trims
             )
-        has_text = self.is_from_format_3_on and any(
-            record.source.spans is not None for record in records
-        )  # a reader cut it
+        was_cut_by_a_reader = any(record.source.spans is not None for record in records)
+        has_text = self.is_from_format_3_on and was_cut_by_a_reader
         is_korean = self.is_from_format_3_on and 2 * len(HANGUL.findall(text)) > len(text)
         if (is_unspaced_script(text) or is_korean) and _is_spelled_out(words) and not has_text:
             return Tokenizer("characters", unspaced=True)

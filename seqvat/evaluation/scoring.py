@@ -206,6 +206,7 @@ def evaluate(predictor: BasePredictor, data: Data, reader: Node | None = None) -
     path, records = read_scored(predictor, data, reader)
     records = keep_targets(records, labels=predictor.labels, nested=True, relations=bool(predictor.signatures))
     _warn_of_what_the_model_cannot_find(predictor, path, records)
+    _warn_of_types_that_a_head_shares(predictor, path, records)
     _warn_of_flattering_data(predictor, path, records)
     return Evaluation.of(predictor, records)
 
@@ -215,6 +216,10 @@ def _warn_of_what_the_model_cannot_find(predictor: BasePredictor, path: str, rec
     if inner_spans and not predictor.nests:
         logger.warning("%s: %d inner spans count too, and only the `nested` recipe can find them.", path, inner_spans)
     warn_of_unseen_tags(records, predictor.tagset)
+    warn_of_unseen_labels(records, predictor.labels)
+
+
+def _warn_of_types_that_a_head_shares(predictor: BasePredictor, path: str, records: Sequence[Sentence]) -> None:
     marked = types_marked_in(records)
     for head in predictor.description.heads:
         shared = sorted(label for label in marked if f"{head.name}.{label}" in head.tagset.labels)
@@ -223,7 +228,6 @@ def _warn_of_what_the_model_cannot_find(predictor: BasePredictor, path: str, rec
                 "%s: %s is scored on the main output. To score the head %r, rename it to %s.%s in the data.",
                 *(path, shared[0], head.name, head.name, shared[0]),
             )
-    warn_of_unseen_labels(records, predictor.labels)
 
 
 def _warn_of_flattering_data(predictor: BasePredictor, path: str, records: Sequence[Sentence]) -> None:

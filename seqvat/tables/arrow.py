@@ -21,7 +21,7 @@ SPAN_FIELDS = {
     "kb_candidates": pa.list_(pa.string()),
     "page": pa.int64(),
 }
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 256  # only so many rows are held as Python objects
 _LABEL = pa.struct({"label": pa.string(), "probability": pa.float64()})
 _RELATION = pa.struct({"label": pa.string(), "head": pa.int64(), "tail": pa.int64(), "probability": pa.float64()})
 
